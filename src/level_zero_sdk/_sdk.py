@@ -1,0 +1,36 @@
+"""What an SDK is."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Origin = Literal["environment", "system", "cache"]
+
+HEADER = "include/level_zero/ze_api.h"
+LINK_NAME = "libze_loader.so"
+REQUIRED = (HEADER, "lib/ze_loader.lib") if sys.platform == "win32" else (HEADER,)
+
+
+@dataclass(frozen=True)
+class Sdk:
+    """A Level Zero SDK on this machine.
+
+    `version` is the release where it is known: a header names only its API version.
+    """
+
+    root: Path
+    include_dir: Path
+    library_dir: Path
+    version: str | None
+    origin: Origin
+
+
+def is_sdk(folder: str | Path) -> bool:
+    return bool(folder) and all(os.path.isfile(os.path.join(folder, name)) for name in REQUIRED)
