@@ -1,0 +1,1 @@
+"""What `lz-sdk doctor` checks and what `lz-sdk explain` recognises."""
