@@ -1,0 +1,83 @@
+"""Adds GitHub's releases to the catalog: `python scripts/refresh_catalog.py [--check] [FILE]`.
+
+Every zip is downloaded and held to its digest. A digest that the catalog has is never changed.
+It needs level-zero-sdk installed in the Python that runs it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from level_zero_sdk import SdkError, _files, _release
+from level_zero_sdk._errors import SourceError
+from level_zero_sdk._release import Release
+from level_zero_sdk._report import Report
+from level_zero_sdk._sources import catalog, github
+from level_zero_sdk._sources.network import Network
+
+CATALOG = Path(__file__).resolve().parents[1] / "src/level_zero_sdk/_sources/catalog.json"
+PAGE_SIZE = 100
+
+
+def published(network: Network) -> Iterator[tuple[Release, str]]:
+    """Each final release whose SDK has a digest."""
+    for page in itertools.count(1):
+        replies = github.ask_api(network, f"{github.API}?per_page={PAGE_SIZE}&page={page}")
+        if not isinstance(replies, list) or not all(isinstance(item, dict) for item in replies):
+            raise SdkError(f"page {page} of the releases is not a list of releases")
+        if not replies:
+            return
+        for reply in replies:
+            release = _release.read(str(reply.get("tag_name")))
+            if release and not reply.get("draft") and not reply.get("prerelease"):
+                try:
+                    yield release, github.asset_digest(reply, release)
+                except SourceError as error:
+                    print(f"skipped: {error.problem}")
+
+
+def refresh(known: dict[Release, str]) -> dict[Release, str]:
+    network = Network(os.environ, Report(), 3600)
+    found = dict(published(network))
+    for release, digest in known.items():
+        if found.get(release, digest) != digest:
+            raise SdkError(
+                f"GitHub now gives {found[release]} for {release}, the catalog {digest}",
+                "find out why a released file changed; then edit the catalog by hand",
+            )
+    merged = dict(sorted({**found, **known}.items()))
+    for release, digest in merged.items():
+        with tempfile.TemporaryDirectory() as folder:
+            github.offer(network, release, digest).unpack(Path(folder, "sdk"))
+        print(f"{'verified' if release in known else 'new'}: {release}")
+    return merged
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", nargs="?", type=Path, default=CATALOG)
+    parser.add_argument("--check", action="store_true", help="write nothing; fail if it is behind")
+    args = parser.parse_args()
+    try:
+        known = catalog.load(args.file)
+        merged = refresh(known)
+    except SdkError as error:
+        sys.exit(str(error))
+    if merged != known and args.check:
+        sys.exit("the catalog lacks the new releases\nfix: run this command without --check")
+    if merged != known:
+        text = json.dumps({str(release): digest for release, digest in merged.items()}, indent=2)
+        with _files.scratch(args.file.parent) as draft:
+            draft.write_bytes(f"{text}\n".encode())
+            _files.rename(draft, args.file)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""Installs the test rigs: `python scripts/rigs.py [NAME...]`, all of them by default.
+
+It needs apt-get and micromamba, but not root. CONTRIBUTING.md lists the Debian packages that the
+rigs also use. Everything lands in .rigs, or in the folder that LZ_TEST_RIGS names.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+RIGS = Path(os.environ.get("LZ_TEST_RIGS") or Path(__file__).parents[1] / ".rigs").resolve()
+PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
+WINDOWS_PACKAGES = ["requests", "platformdirs", "filelock", "tqdm", "packaging", "truststore"]
+WINDOWS_PACKAGES += ["colorama", "pytest", "coverage"]
+
+
+def run(*command: str | Path, cwd: Path | None = None, **variables: str) -> None:
+    subprocess.run(command, check=True, cwd=cwd, env={**os.environ, **variables})
+
+
+def conda(folder: Path, *words: str) -> None:
+    command = ["micromamba", "create", "-q", "-y", "--override-channels", "-c", "conda-forge"]
+    run(*command, "-p", folder, *words, CONDA_OVERRIDE_WIN="10")
+
+
+def pip(folder: Path, *requirements: str) -> None:
+    """The tests put the packages of this environment on the path of their own."""
+    run(sys.executable, "-m", "venv", folder)
+    run(folder / "bin/python", "-m", "pip", "install", "-q", *requirements)
+
+
+def headers(folder: Path) -> None:
+    folder.mkdir()
+    run("apt-get", "-qq", "download", "libze-dev", "libze1", cwd=folder)
+    for package in folder.glob("*.deb"):
+        run("dpkg-deb", "-x", package, folder)
+
+
+def wine(folder: Path) -> None:
+    conda(folder / "python", "--platform", "win-64", "python=3.11")
+    target = ["--platform", "win_amd64", "--python-version", "3.11", "--only-binary=:all:"]
+    download = [sys.executable, "-m", "pip", "download", "-q", *target]
+    run(*download, "-d", folder / "wheels", *WINDOWS_PACKAGES)
+
+
+def pythons(folder: Path) -> None:
+    for version in PYTHONS:
+        conda(folder / version, f"python={version}")
+
+
+RECIPES: dict[str, Callable[[Path], None]] = {
+    "headers": headers,
+    "loader": lambda folder: conda(folder, "--no-deps", "level-zero=1.28.2"),
+    "triton": lambda folder: pip(
+        folder, "triton-xpu==3.3.0b1", "intel-sycl-rt==2025.0.5", "setuptools", "numpy"
+    ),
+    "torch": lambda folder: pip(folder, "torch==2.13.0"),
+    "icpx": lambda folder: conda(folder, "dpcpp_impl_linux-64=2025.3"),
+    "wine": wine,
+    "pythons": pythons,
+    "tools": lambda folder: conda(folder, "powershell", "actionlint"),
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(RECIPES):
+        sys.exit(f"no rig is named {', '.join(sorted(unknown))}; choose from {', '.join(RECIPES)}")
+    RIGS.mkdir(parents=True, exist_ok=True)
+    for name in names or RECIPES:
+        folder = RIGS / name
+        if not (folder / ".ready").exists():
+            print(f"installing the {name} rig", flush=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            try:
+                RECIPES[name](folder)
+            except FileNotFoundError as error:
+                sys.exit(f"the {name} rig needs {error.filename}: install it, then run this again")
+            (folder / ".ready").touch()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
