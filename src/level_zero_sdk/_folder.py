@@ -41,6 +41,8 @@ class Folder:
     def write(self, name: str, content: bytes) -> None:
         with _files.scratch(self.staging) as draft:
             draft.write_bytes(content)
+            if os.path.isdir(self.state / name):
+                self.drop(name)
             _files.rename(draft, self.state / name)
 
     def drop(self, name: str) -> None:

@@ -170,9 +170,10 @@ def _translated() -> Iterator[None]:
 
 def _meaning(error: Exception) -> TransferError:
     causes: list[BaseException] = [error]
-    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
-        causes.append(cause)
     for cause in causes:
+        # urllib3 hands some causes on as arguments.
+        inner = (cause.__cause__ or cause.__context__, *cause.args)
+        causes += [e for e in inner if isinstance(e, BaseException) and e not in causes][:1]
         if isinstance(cause, ssl.SSLCertVerificationError):
             why = f"the certificate is not trusted ({getattr(cause, 'verify_message', '')})"
             return TransferError(why, _CERTIFICATE_FIX, whole_host=True)

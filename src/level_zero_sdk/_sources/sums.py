@@ -8,6 +8,8 @@ from .._errors import SourceError
 
 NAME = "SHA256SUMS"
 MAX_BYTES = 1 << 20
+_WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_ONE_ZIP = r"((?!\.zip).)*(\.zip(\.\w+)*)?"
 _LINES = (
     re.compile(r"\\?(?P<digest>[0-9a-fA-F]{64})\s+\*?(?P<path>.+)"),
     re.compile(r"SHA2?-?256 ?\((?P<path>.+)\) ?= ?(?P<digest>[0-9a-fA-F]{64})"),
@@ -15,19 +17,19 @@ _LINES = (
 
 
 def decode(content: bytes) -> str:
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if content.startswith(_WIDE_MARKS) and not re.search(rb"[0-9a-fA-F]{64}", content):
         text = content.decode("utf-16", "replace")
     else:
-        # Without its NULs, UTF-16 that lacks a mark or was appended by PowerShell is ASCII too.
-        text = content.replace(b"\0", b"").decode("utf-8", "replace")
+        # Without its NULs, UTF-16 that lacks a mark or is mixed with narrow lines is ASCII too.
+        text = re.sub(b"|".join([b"\0", *_WIDE_MARKS]), b"", content).decode("utf-8", "replace")
     return re.sub("[\ufeff\u200b\x1a]", "", text)
 
 
 def parse_line(line: str) -> tuple[str, str] | None:
     """The path, with forward slashes, and the digest."""
     for pattern in _LINES:
-        if match := pattern.fullmatch(line.strip()):
-            path = re.sub(r"\\+", "/", match["path"].strip('"'))
+        if match := pattern.fullmatch(re.sub(r'"|\s+#.*', "", line).strip()):
+            path = re.sub(r"\\+", "/", match["path"])
             return re.sub(r"^(\./)+", "", path), match["digest"].lower()
     return None
 
@@ -41,7 +43,7 @@ def parse(content: bytes, origin: str) -> dict[str, str]:
     for number, line in lines:
         parsed = parse_line(line)
         # Passing over such a line would let a folder's zip in unverified.
-        if ".zip" in line.lower() and not (parsed and parsed[0].count(".zip") <= 1):
+        if ".zip" in line.lower() and not (parsed and re.fullmatch(_ONE_ZIP, parsed[0].lower())):
             raise SourceError(f"line {number} of {origin} is malformed: {line[:120]!r}", fix)
         if parsed and digests.setdefault(*parsed) != parsed[1]:
             raise SourceError(f"{origin} gives two digests for {parsed[0]!r}", "keep the right one")
