@@ -39,7 +39,8 @@ def _missing_header(needles: str, name: str, given: str = "") -> Sign:
     """As clang, gcc and MSVC report it. No gap may cross another file's name."""
     forms = (
         rf"{name}'(file not found|: no such file)",
-        rf":\d+:\d+:([^:/]{{0,30}}:)?{name}(?!:\d|[a-z])",
+        # In any language; in Chinese and Japanese the colons after the column are not ASCII.
+        rf":\d+:\d+:([^:/]{{0,30}}:{name}:(?!\d+[:,])|[^:/]{{0,8}}{name}(?![:']))",
         rf"c1083[^.]{{0,70}}{name}",
     )
     return Sign(needles, "|".join(forms), given)

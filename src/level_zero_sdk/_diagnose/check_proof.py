@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 
 from .. import _process
 from .._host import toolchain
@@ -37,9 +38,11 @@ def probe(facts: Facts) -> Result:
         flags = ["/nologo", "/LD", f"/I{include}", "/link", f"/OUT:{library}", f"/LIBPATH:{lib}"]
         flags.append("ze_loader.lib")
     else:
-        # Like Triton, name the SDK's lib folder on Windows only.
-        flags = ["-shared", f"-I{include}", f"-L{lib}" if sys.platform == "win32" else "-fPIC"]
-        flags += ["-lze_loader", "-o", str(library)]
+        flags = ["-shared", f"-I{include}", "-lze_loader", "-o", str(library)]
+        # As Triton does: the SDK's lib folder on Windows only, and a run path to icpx's runtime.
+        flags.append(f"-L{lib}" if sys.platform == "win32" else "-fPIC")
+        if sys.platform != "win32" and (icpx := toolchain.which(environ, "icpx")):
+            flags.append(f"-Wl,-rpath,{Path(icpx).parents[1] / 'lib'}")
     outcome = _process.run([cxx, "probe.cpp", *flags], environ, BUILD_SECONDS, facts.scratch)
     if outcome.code != 0:
         raise failure(outcome, BUILD_SECONDS, _EARLIER)
