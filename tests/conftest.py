@@ -1,0 +1,140 @@
+import os
+import shutil
+import ssl
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import rigs  # noqa: E402
+from support.machine import WINDOWS, Machine  # noqa: E402
+from support.servers import GitHub, Server  # noqa: E402
+from support.windows import standin  # noqa: E402
+from support.zips import write_tree  # noqa: E402
+
+import level_zero_sdk  # noqa: E402
+
+UNDER_WINE = "LZ_TEST_STANDINS" in os.environ
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-rigs", action="store_true", help="fail where a rig is missing")
+
+
+def pytest_configure(config):
+    rigs.REQUIRED = config.getoption("--require-rigs")
+    sys.addaudithook(_only_loopback)
+    installed = Path(level_zero_sdk.__file__).parents[1]
+    for source in (rigs.ROOT / "src").rglob("*.py"):
+        copy = installed / source.relative_to(rigs.ROOT / "src")
+        if not copy.exists() or copy.read_bytes() != source.read_bytes():
+            raise pytest.UsageError(f"{copy} is out of date: run `python scripts/test.py`")
+
+
+def _only_loopback(event, args):
+    host = None
+    if event == "socket.getaddrinfo":
+        host = args[0]
+    elif event == "socket.connect" and isinstance(args[1], tuple):
+        host = args[1][0]
+    if host not in (None, "127.0.0.1", "localhost", "::1"):
+        raise RuntimeError(f"a test tried to reach {host}")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leave out what is for another system. Wine is slow, so it repeats only some process tests."""
+
+    def applies(item):
+        marks = {mark.name for mark in item.iter_markers()}
+        if not WINDOWS:
+            return not marks & {"windows", "wine"}
+        if "linux" in marks or ("wine" in marks and not UNDER_WINE):
+            return False
+        wanted = marks & {"windows", "wine", "portable"}
+        return not UNDER_WINE or wanted or "machine" not in item.fixturenames
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Its processes reach other hosts only through a proxy that refuses, and that fails the test."""
+    for root in ("/usr", "/usr/local"):
+        if not WINDOWS and os.path.exists(f"{root}/include/level_zero/ze_api.h"):
+            rigs.missing(f"the SDK in {root} hides the failure that the tests must show")
+    with Server() as guard:
+        machine = Machine(tmp_path.resolve(), guard)
+        yield machine
+        for child in machine.children:
+            child.kill()
+            child.wait()
+    assert [path for path in guard.paths() if path not in guard.tunnels] == []
+
+
+@pytest.fixture
+def mirror(machine):
+    with Server() as server:
+        machine.env["LZ_SDK_MIRROR"] = server.url
+        yield server
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """A folder with ca.pem and server.pem. The run under Wine is handed one."""
+    if UNDER_WINE:
+        return Path(os.environ["LZ_TEST_STANDINS"])
+    import trustme
+
+    folder, authority = tmp_path_factory.mktemp("certificates"), trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    server = authority.issue_cert("127.0.0.1", *GitHub.HOSTS)
+    server.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    return folder
+
+
+@pytest.fixture
+def tls(certificates):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificates / "server.pem")
+    return context
+
+
+@pytest.fixture
+def github(machine, tls, certificates):
+    """The default source, behind HTTPS_PROXY."""
+    with GitHub(tls) as server:
+        machine.guard.tunnels.update({f"{host}:443": server.port for host in GitHub.HOSTS})
+        machine.env["SSL_CERT_FILE"] = certificates / "ca.pem"
+        machine.set_catalog({})
+        yield server
+
+
+@pytest.fixture(scope="session")
+def distributions(tmp_path_factory):
+    """The sdist, and the wheel built from it."""
+    folder = tmp_path_factory.mktemp("dist")
+    source = rigs.copy_checkout(folder / "checkout")
+    built = rigs.tool(sys.executable, "-m", "build", "--outdir", folder, source)
+    files = {"sdist": next(folder.glob("*.tar.gz")), "wheel": next(folder.glob("*.whl"))}
+    return {**files, "log": built.stdout + built.stderr}
+
+
+@pytest.fixture
+def windows_loader():
+    """Under Wine: call it with a version to put that stand-in in System32."""
+    target = Path(os.environ["SYSTEMROOT"], "System32/ze_loader.dll")
+    yield lambda version: shutil.copy(standin(f"{version}.dll"), target)
+    target.unlink(missing_ok=True)
+
+
+@pytest.fixture
+def real_triton(machine):
+    """Intel's Triton and the real loader. The one stand-in is a torch that claims to have a GPU."""
+    torch = "class xpu:\n    is_available = staticmethod(lambda: True)\n"
+    write_tree(machine.site, {"torch/__init__.py": torch})
+    machine.env["PYTHONPATH"] = f"{machine.site}:{rigs.packages('triton')}"
+    machine.env["LD_LIBRARY_PATH"] = rigs.rig("loader") / "lib"
+    machine.use_system_programs()

@@ -1,0 +1,1 @@
+"""Servers, stand-ins and processes for the tests."""

@@ -1,0 +1,106 @@
+"""What is exported."""
+
+import os
+from pathlib import Path
+
+import pytest
+from support.machine import DUMP, VARIABLES
+from support.zips import write_tree
+
+ACTIVATE = "import level_zero_sdk as lz; lz.activate()"
+V1 = "LEVEL_ZERO_V1_SDK_PATH"
+
+
+def both(environ):
+    return [environ.get(name) for name in VARIABLES]
+
+
+@pytest.mark.portable
+@pytest.mark.parametrize("dead", ["", "/no/such/sdk", '""'])
+def test_a_dead_variable_is_repaired(machine, dead):
+    machine.add_triton()
+    root, own = machine.install("1.21.1"), machine.add_sdk("own")
+    assert both(machine.environ_after(**{V1: dead})) == [str(root)] * 2
+    assert machine.import_triton(**{V1: dead}, ZE_PATH=own).path == own
+
+
+@pytest.mark.portable
+def test_a_good_variable_stays_as_typed(machine):
+    first, second = machine.add_sdk("a"), machine.add_sdk("b")
+    typed = f"{first}{os.sep}"
+    assert both(machine.environ_after(ACTIVATE, **{V1: typed})) == [typed, str(first)]
+    before = machine.environ_after(**{V1: typed}, ZE_PATH=second)
+    assert machine.environ_after(ACTIVATE, **{V1: typed}, ZE_PATH=second) == before
+    assert not machine.cache.exists()
+
+
+def test_a_variable_with_quotes_names_its_sdk(machine):
+    own = machine.add_sdk("my sdk")
+    assert both(machine.environ_after(ACTIVATE, ZE_PATH=f'"{own}" ')) == [str(own)] * 2
+
+
+def test_a_script_that_sets_ze_path_is_obeyed(machine):
+    machine.add_triton()
+    machine.install("1.21.1")
+    own = machine.add_sdk("own")
+    assert machine.import_triton(f"import os; os.environ['ZE_PATH'] = {str(own)!r}").path == own
+
+
+def test_a_pin_overwrites_both_and_a_child_can_see_through_it(machine):
+    root, own = machine.install("1.21.1"), machine.add_sdk("own")
+    pinned = machine.environ_after(ACTIVATE, ZE_PATH=own, LZ_SDK_VERSION="1.21.1")
+    assert both(pinned) == [str(root)] * 2
+    child = machine.environ_after(ACTIVATE, **{**pinned, "LZ_SDK_VERSION": None})
+    assert both(child) == [str(own)] * 2
+
+
+def test_activate_with_a_version_survives_the_import_of_triton(machine):
+    machine.add_triton()
+    old, new = machine.install("1.21.1"), machine.install("1.22.1")
+    parent = machine.environ_after(
+        "import level_zero_sdk as lz; lz.activate('1.21.1'); import triton"
+    )
+    assert both(parent) == [str(old)] * 2
+    assert machine.import_triton(**parent).path == old
+    assert machine.import_triton(**parent, LZ_SDK_VERSION="1.22.1").path == new
+
+
+@pytest.mark.portable
+def test_twice_or_in_a_child_changes_nothing(machine):
+    machine.env["LZ_SDK_CACHE"] = machine.folder / ("a" if "PATHEXT" in machine.env else "a*?s")
+    machine.install("1.21.1")
+    machine.env["ZE_PATH"] = "dead*?"
+    once = machine.environ_after(ACTIVATE)
+    assert machine.environ_after() == once  # So the hook and the package write the same marker.
+    assert machine.environ_after(f"{ACTIVATE}; lz.activate()") == once
+    assert machine.py(f"{ACTIVATE}\n{DUMP}", **once).json == once
+
+
+@pytest.mark.linux
+class TestLink:
+    def test_a_folder_with_one_link_and_no_run_time_path(self, machine):
+        machine.set_loader("1.21.1")
+        machine.install("1.21.1")
+        before = machine.environ_after(LIBRARY_PATH="/mine")
+        after = machine.environ_after(ACTIVATE, LIBRARY_PATH="/mine")
+        assert {name for name in after if after[name] != before[name]} == {"LIBRARY_PATH"}
+        mine, added = after["LIBRARY_PATH"].split(":")
+        links = {path.name: path.readlink() for path in Path(added).iterdir()}
+        assert (mine, links) == (
+            "/mine",
+            {"libze_loader.so": machine.folder / "driver/libze_loader.so.1"},
+        )
+        assert machine.environ_after(ACTIVATE, **after) == after
+
+    @pytest.mark.parametrize("lib", ["lib", "lib64"])
+    def test_the_sdks_own_library(self, machine, lib):
+        own = write_tree(machine.add_sdk("own"), {f"{lib}/libze_loader.so": ""})
+        assert machine.environ_after(ACTIVATE, ZE_PATH=own)["LIBRARY_PATH"] == str(own / lib)
+        assert machine.cli("path", "--lib", ZE_PATH=own).path == own / lib
+
+    def test_nothing_where_it_resolves_or_cannot(self, machine):
+        machine.install("1.21.1")
+        assert "LIBRARY_PATH" not in machine.environ_after(ACTIVATE)
+        machine.set_loader("1.21.1")
+        mine = write_tree(machine.folder / "mine", {"libze_loader.so": ""})
+        assert machine.environ_after(ACTIVATE, LIBRARY_PATH=mine)["LIBRARY_PATH"] == str(mine)

@@ -1,0 +1,169 @@
+"""`lz-sdk env` in the real shells, and `lz-sdk run`."""
+
+import json
+import os
+import re
+import signal
+import sys
+
+import pytest
+from support import rigs
+from support.machine import DUMP, LZ_SDK, VARIABLES
+from support.zips import sdk_zip, write_tree
+
+from level_zero_sdk import SdkError
+from level_zero_sdk._cli import shells
+
+NASTY = "a b'c\"d$HOME$(touch ran)`touch ran`%PATH%&!x!é中’😀;\\\n\\'z"
+NASTY_ON_WINDOWS = "a b'c $x `y %PATH% & echo ran !TMP! ^ (é)"
+SHOW = f'"{sys.executable}" -S dump.py'
+
+
+@pytest.fixture(autouse=True)
+def _dump_script(tmp_path):
+    (tmp_path / "dump.py").write_text(DUMP)
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    ("shell", "script"),
+    [
+        ("bash", f'eval "$(lz-sdk env)"; {SHOW}'),
+        ("zsh", f'eval "$(lz-sdk env --shell zsh)"; {SHOW}'),
+        ("fish", f"lz-sdk env --shell fish | source; {SHOW}"),
+        ("pwsh", f"lz-sdk env --shell powershell | Invoke-Expression; & {SHOW}"),
+    ],
+    ids=["bash", "zsh", "fish", "powershell"],
+)
+def test_the_shell_gets_all_of_it_unchanged(machine, shell, script):
+    program = rigs.rig("tools") / "bin/pwsh" if shell == "pwsh" else rigs.program(shell)
+    machine.use_system_programs()
+    machine.env.update(LZ_SDK_CACHE=machine.folder / NASTY, ZE_PATH="édead", LIBRARY_PATH="é")
+    machine.env.update(POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
+    machine.set_loader("1.21.1")
+    root = machine.install("1.21.1")  # From now on the hook exports inside lz-sdk itself.
+    expected = machine.cli("env", "--shell", "json").json
+    assert set(expected) == {*VARIABLES, "LZ_SDK_EXPORTED", "LIBRARY_PATH"}
+    assert expected["ZE_PATH"] == str(root)
+    environ = machine.run(program, "-c", script).json
+    assert {name: environ[name] for name in expected} == expected
+    assert not (machine.folder / "ran").exists()
+
+
+@pytest.mark.windows
+@pytest.mark.parametrize("expansion", ["/v:off", "/v:on"])
+def test_cmd_gets_it_unchanged(machine, expansion):
+    own = machine.add_sdk(NASTY_ON_WINDOWS)
+    script = f"@lz-sdk env --shell cmd > vars.cmd\r\n@set CPATH=\r\n@call vars.cmd\r\n@{SHOW}\r\n"
+    write_tree(machine.folder, {"test.cmd": script})
+    done = machine.run(
+        os.environ["COMSPEC"], "/d", expansion, "/c", "test.cmd", CPATH=own / "include"
+    )
+    assert [done.json[name] for name in VARIABLES] == [str(own)] * 2
+
+
+@pytest.mark.windows
+def test_the_default_on_windows_is_powershell(machine):
+    own = machine.add_sdk("own")
+    assert f"$env:ZE_PATH = '{own}'\n" in machine.cli("env", ZE_PATH=own).out
+    machine.cli("env", "--shell", "cmd", ZE_PATH=machine.add_sdk("😀")).refused("chcp 65001")
+
+
+@pytest.mark.windows
+def test_a_posix_shell_on_windows_gets_path_in_its_own_form():
+    assert shells._bash("PATH", "C:\\a;C:\\b") == "export PATH=\"$(cygpath -u -p 'C:\\a;C:\\b')\""
+    assert shells._fish("PATH", "C:\\a") == "set -gx PATH (cygpath -u -p 'C:\\\\a');"
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("name", ["a b=é$x", "a\nLZ_SDK_END\nEVIL=1"])
+def test_github_env(machine, name):
+    own = machine.add_sdk(name)
+    text = machine.cli("env", "--shell", "github", CPATH=own / "include").out
+    # The two forms that GitHub documents.
+    found = re.findall(r"(\w+)(?:<<(\w+)\n(.*?)\n\2|=([^\n]*))\n", text, re.DOTALL)
+    parsed = {name: long or short for name, _, long, short in found}
+    assert parsed == machine.cli("env", "--shell", "json", CPATH=own / "include").json
+
+
+@pytest.mark.parametrize(
+    ("shell", "value"),
+    [
+        ("cmd", "a\nb"),
+        ("cmd", 'a"&calc'),
+        ("cmd", "a" * 9000),
+        ("github", "a\rb"),
+        ("github", "\udcff"),
+    ],
+    ids=range(5),
+)
+def test_a_value_that_a_shell_cannot_carry_is_refused(shell, value):
+    with pytest.raises(SdkError, match=f"{shell} cannot carry the value of BAD"):
+        shells.show(shell, {"GOOD": "1", "BAD": value}, console=None)
+
+
+class TestRun:
+    @pytest.fixture(autouse=True)
+    def _sdk(self, machine):
+        machine.env["CPATH"] = machine.add_sdk("own") / "include"
+
+    @pytest.mark.portable
+    def test_environment_arguments_and_exit_code(self, machine):
+        words = ["", "-v", "--", "a b", '"', "\\", "$HOME", "%PATH%", "*", "é"]
+        code = "import json, os, sys; print(json.dumps([os.environ['ZE_PATH'], *sys.argv[1:]]))"
+        done = machine.cli("run", "--", "python", "-S", "-c", f"{code}; sys.exit(42)", *words)
+        assert (done.code, done.json) == (42, [str(machine.folder / "own"), *words])
+
+    @pytest.mark.portable
+    def test_a_missing_command_is_named(self, machine):
+        machine.cli("run", "--", "no-such-tool").refused("'no-such-tool': command not found")
+        machine.cli("run", machine.folder / "dump.py").refused("cannot run")
+
+    @pytest.mark.linux
+    def test_signals_reach_the_command(self, machine):
+        script = (
+            "trap 'exit 7' INT; /bin/grep SigIgn /proc/$$/status; while :; do /bin/sleep .1; done"
+        )
+        child = machine.start(LZ_SDK, "run", "--", "/bin/sh", "-c", script)
+        ignored = int(child.stdout.readline().split()[1], 16)
+        child.send_signal(signal.SIGINT)
+        assert (machine.finish(child).code, ignored >> (signal.SIGPIPE - 1) & 1) == (7, 0)
+
+    @pytest.mark.windows
+    def test_ctrl_c_is_left_to_the_command(self, machine):
+        before = "import signal, threading; threading.Timer(1.5, signal.raise_signal, [signal.SIGINT]).start()"
+        code = "import ctypes, time; time.sleep(3); ctypes.windll.kernel32.ExitProcess(0xC000013A)"
+        assert machine.cli("run", "python", "-c", code, before=before).code == 0xC000013A
+
+    @pytest.mark.windows
+    def test_a_batch_file(self, machine):
+        script = (
+            f'@"{sys.executable}" -c "import sys, json; print(json.dumps(sys.argv[1:]))" %*\r\n'
+        )
+        write_tree(machine.folder, {"tool.cmd": script})
+        words = ["a b", "x&echo", "plain"]
+        assert json.loads(machine.cli("run", "tool", *words, PATH=machine.folder).out) == words
+        machine.cli("run", "tool.cmd", "%PATH%").refused("cmd would change")
+
+    @pytest.mark.linux
+    def test_cmake_finds_and_links_level_zero(self, machine):
+        """With the recipe from the docs."""
+        recipe = re.search(
+            r"```cmake\n(.*?)```", (rigs.ROOT / "docs/recipes.md").read_text(), re.DOTALL
+        )
+        project = (
+            "cmake_minimum_required(VERSION 3.18)\nproject(demo C)\nadd_executable(app program.c)\n"
+        )
+        source = (rigs.STANDINS / "program.c").read_text()
+        write_tree(machine.folder, {"CMakeLists.txt": project + recipe[1], "program.c": source})
+        machine.use_system_programs()
+        machine.env.update(CPATH=None, LD_LIBRARY_PATH=rigs.rig("loader") / "lib")
+        machine.cli(
+            "install", machine.add_zip("1.28.2", content=sdk_zip("", rigs.real_sdk_files()))
+        )
+        cmake = rigs.program("cmake")
+        assert machine.run(cmake, "-B", "without").code == 1
+        for words in (["-B", "build"], ["--build", "build"]):
+            done = machine.cli("run", "--", cmake, *words)
+            assert done.code == 0, done
+        assert machine.run(machine.folder / "build/app").out.split()[0] == "zeInit"
