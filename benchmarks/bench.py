@@ -1,0 +1,110 @@
+"""The means of measuring: environments, a mirror on loopback, a clock and an instruction count."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import sysconfig
+import threading
+import time
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+RIGS = Path(os.environ.get("LZ_TEST_RIGS") or ROOT / ".rigs")
+SITE = Path(sysconfig.get_path("purelib"))
+Command = Sequence[str | Path]
+
+
+class Job(NamedTuple):
+    command: Command
+    environ: Mapping[str, str]
+    cold: Path | None = None  # A folder to delete before each run.
+
+
+def rig(name: str) -> Path:
+    if not (RIGS / name / ".ready").exists():
+        sys.exit(f"a rig is missing: run `python scripts/rigs.py {name}`")
+    return RIGS / name
+
+
+def environment(folder: Path, *patterns: str) -> Path:
+    """A virtual environment with copies of only these installed files. Returns its Python."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    site = next(folder.glob("lib/*/site-packages"))
+    subprocess.run(["cp", "-a", *(p for g in patterns for p in SITE.glob(g)), site], check=True)
+    return folder / "bin/python"
+
+
+def write_release(folder: Path, version: str, copies: int = 1) -> tuple[str, str]:
+    """Add a zip of the real headers to a mirror. Returns its name and digest."""
+    folder.mkdir(exist_ok=True)
+    name, top = f"level-zero-win-sdk-{version}.zip", rig("headers") / "usr"
+    with zipfile.ZipFile(folder / name, "w", zipfile.ZIP_DEFLATED) as archive:
+        for copy in range(copies):
+            for header in top.rglob("*.h"):
+                archive.write(header, f"{header.relative_to(top)}{copy or ''}")
+    digest = hashlib.sha256((folder / name).read_bytes()).hexdigest()
+    with open(folder / "SHA256SUMS", "a") as index:
+        index.write(f"{digest}  {name}\n")
+    return name, digest
+
+
+def serve(folder: Path) -> str:
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *args: object) -> None:
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=str(folder)))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}"
+
+
+def execute(job: Job, wrapper: Command = ()) -> tuple[float, str]:
+    """The seconds that it took, and its stderr."""
+    if job.cold:
+        shutil.rmtree(job.cold, ignore_errors=True)
+    start = time.perf_counter()
+    done = subprocess.run([*wrapper, *job.command], env=job.environ, capture_output=True, text=True)
+    seconds = time.perf_counter() - start
+    if done.returncode:
+        sys.exit(f"{job.command} failed:\n{done.stderr}")
+    return seconds, done.stderr
+
+
+def milliseconds(*jobs: Job, rounds: int = 40) -> list[float]:
+    """Medians. The jobs take turns, so that a drifting machine slows all alike."""
+    return _medians(jobs, rounds, lambda job: execute(job)[0] * 1000)
+
+
+def own_milliseconds(*jobs: Job, rounds: int = 60) -> list[float]:
+    """Medians for jobs that time themselves and print the seconds on stderr."""
+    return _medians(jobs, rounds, lambda job: float(execute(job)[1]) * 1000)
+
+
+def _medians(jobs: Sequence[Job], rounds: int, measure: Callable[[Job], float]) -> list[float]:
+    samples = [[measure(job) for job in jobs] for _ in range(rounds + 2)][2:]
+    return [statistics.median(column) for column in zip(*samples, strict=True)]
+
+
+def instructions(job: Job) -> int:
+    execute(job)  # Compile the bytecode.
+    valgrind = shutil.which("valgrind") or sys.exit("install valgrind")
+    _, report = execute(job, [valgrind, "--tool=callgrind", "--callgrind-out-file=/dev/null"])
+    return int(re.findall(r"Collected : (\d+)", report)[0])
+
+
+def peak_megabytes(job: Job) -> float:
+    """From a small parent of its own, since a child's peak starts at its parent's size."""
+    parent = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True)\n"
+    parent += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+    return int(execute(job, [sys.executable, "-S", "-c", parent])[1].split()[-1]) / 1024

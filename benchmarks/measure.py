@@ -1,0 +1,141 @@
+"""The rows of docs/performance.md. run.py sets up and runs this."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import bench
+from bench import Job
+
+OURS = ("level_zero_sdk", "level_zero_sdk.pth", "_level_zero_sdk_hook.py")
+NEEDS = ["requests", "urllib3", "idna", "certifi", "charset_normalizer", "*__mypyc*"]
+NEEDS += ["platformdirs", "filelock", "tqdm", "packaging", "truststore", "typing_extensions.py"]
+Row = tuple[str, str, str, float, float]  # What, ours, the peer's, the figure, its limit.
+
+
+class Setup:
+    """The default cache, a loader and a mirror: as a user has it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.python = bench.environment(folder / "ours", *OURS, *NEEDS)
+        self.script = Path(sys.executable).with_name("lz-sdk")
+        self.name, self.digest = bench.write_release(folder / "mirror", "1.28.2")
+        self.url = bench.serve(folder / "mirror")
+        self.environ = {
+            "HOME": str(folder / "home"),
+            "LANG": "C.UTF-8",
+            "PYTHONHASHSEED": "0",
+            "LD_LIBRARY_PATH": str(bench.rig("loader") / "lib"),
+            "LZ_SDK_MIRROR": self.url,
+        }
+        self.cache = folder / "home/.cache/level-zero-sdk"
+
+    def cli(self, *words: str, cold: bool = False, **variables: str) -> Job:
+        command = [self.python, self.script, *words]
+        return Job(command, {**self.environ, **variables}, self.cache if cold else None)
+
+
+def start_up(setup: Setup) -> Iterator[Row]:
+    bench.execute(setup.cli("path"))
+    bench.execute(Job([setup.python, "-c", "import os; os.environ['ZE_PATH']"], setup.environ))
+    files = (*OURS, *NEEDS)
+    # The three differ only in their .pth file.
+    bare = bench.environment(setup.folder / "bare", *(f for f in files if not f.endswith(".pth")))
+    hack = ("_distutils_hack", "distutils-precedence.pth")
+    peer = bench.environment(setup.folder / "peer", *OURS[::2], *NEEDS, *hack)
+    base, ours, theirs = (
+        bench.instructions(Job([python, "-c", "pass"], setup.environ))
+        for python in (bare, setup.python, peer)
+    )
+    shown = [f"+{(n - base) / 1e6:.2f} M (+{n / base - 1:.1%})" for n in (ours, theirs)]
+    yield (
+        "Python start, instructions added",
+        shown[0],
+        shown[1],
+        (ours - base) / (theirs - base),
+        0.8,
+    )
+
+
+def import_triton(setup: Setup) -> Iterator[Row]:
+    packages = next(bench.rig("triton").glob("lib/*/site-packages"))
+    code = "import sys, time; t = time.perf_counter(); import triton\n"
+    code += "print(time.perf_counter() - t, file=sys.stderr)"
+    environ = {**setup.environ, "PYTHONPATH": str(packages)}
+    jobs = [
+        Job([setup.python, "-c", code], e) for e in (environ, {**environ, "LZ_SDK_DISABLE": "1"})
+    ]
+    yield timed("`import triton`, warm", bench.own_milliseconds(*jobs), 1.08)
+
+
+def path(setup: Setup) -> Iterator[Row]:
+    python = bench.environment(setup.folder / "pooch", "pooch", *NEEDS)
+    store = setup.folder / "pooch-cache"
+    arguments = f"'{setup.url}/{setup.name}', '{setup.digest}', path='{store}'"
+    code = f"import pooch; print(pooch.retrieve({arguments}, processor=pooch.Unzip())[0])"
+    pooch = Job([python, "-c", code], setup.environ)
+    yield timed("`lz-sdk path`, warm", bench.milliseconds(setup.cli("path"), pooch), 0.6)
+    cold = (setup.cli("path", cold=True), pooch._replace(cold=store))
+    yield timed("`lz-sdk path`, cold", bench.milliseconds(*cold), 1.25)
+    ours, theirs = map(bench.peak_megabytes, cold)
+    yield "`lz-sdk path`, cold, peak MB", f"{ours:.0f} MB", f"{theirs:.0f} MB", ours, 50
+
+
+def scale(setup: Setup) -> Iterator[Row]:
+    bench.write_release(setup.folder / "mirror", "1.29.0", copies=10)
+    jobs = (setup.cli("path", cold=True, LZ_SDK_VERSION=v) for v in ("1.29.0", "1.28.2"))
+    yield timed("cold, ten times the files", bench.milliseconds(*jobs, rounds=15), 10)
+
+    crowded = {"XDG_CACHE_HOME": str(setup.folder / "crowded")}
+    for number in range(99):
+        bench.write_release(setup.folder / "mirror", f"1.21.{number}")
+    fill = "import level_zero_sdk as lz; [lz.ensure(f'1.21.{n}') for n in range(99)]"
+    bench.execute(Job([setup.python, "-c", fill], {**setup.environ, **crowded}))
+    times = bench.milliseconds(setup.cli("path", **crowded), setup.cli("path"))
+    yield timed("warm, 100 cache entries", times, 1.1)
+
+
+def diagnosis(setup: Setup) -> Iterator[Row]:
+    def failing(*words: str) -> Job:
+        """Here exit code 1 is the right answer: no GPU, no known cause."""
+        job = setup.cli(*words)
+        return job._replace(command=["/bin/sh", "-c", '"$@"; test $? = 1', "sh", *job.command])
+
+    [quick] = bench.milliseconds(failing("doctor", "--quick"), rounds=10)
+    yield "`lz-sdk doctor --quick`, ms", f"{quick:.0f} ms", "", quick, 1000
+    line = b"2026-01-01T10:00:00.1234567Z step 78000 loss 0.25, built against ze_api.h\n"
+    sizes = {setup.folder / f"{size}.log": size for size in (100, 10)}
+    for log, size in sizes.items():
+        log.write_bytes(line * ((size << 20) // len(line)))
+    jobs = [failing("explain", str(log)) for log in sizes]
+    yield timed("`lz-sdk explain`, 100 MB and 10 MB", bench.milliseconds(*jobs, rounds=1), 11)
+    peak = bench.peak_megabytes(jobs[0])
+    yield "`lz-sdk explain`, 100 MB, peak MB", f"{peak:.0f} MB", "", peak, 100
+
+
+def timed(what: str, times: list[float], limit: float) -> Row:
+    return what, f"{times[0]:.1f} ms", f"{times[1]:.1f} ms", times[0] / times[1], limit
+
+
+def main() -> None:
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
+    print("| path | ours | peer | result | target |\n|---|---|---|---|---|")
+    missed = []
+    with tempfile.TemporaryDirectory() as folder:
+        setup = Setup(Path(folder))
+        for rows in (start_up, import_triton, path, scale, diagnosis):
+            for what, ours, peer, figure, limit in rows(setup):
+                print(f"| {what} | {ours} | {peer} | {figure:.3g} | at most {limit} |", flush=True)
+                missed += [what] if figure > limit else []
+    if missed:
+        sys.exit(f"missed: {'; '.join(missed)}")
+
+
+if __name__ == "__main__":
+    main()

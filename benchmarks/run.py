@@ -1,0 +1,15 @@
+"""Measures each cost beside its peer: `python benchmarks/run.py`.
+
+Linux only. It needs valgrind, and the rigs from `python scripts/rigs.py headers loader triton`.
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "scripts"))
+
+from environment import run, set_up
+
+if __name__ == "__main__":
+    set_up("benchmark")
+    run("python", "benchmarks/measure.py")
