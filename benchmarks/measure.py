@@ -37,7 +37,7 @@ class Setup:
         self.cache = folder / "home/.cache/level-zero-sdk"
 
     def cli(self, *words: str, cold: bool = False, **variables: str) -> Job:
-        command = [self.python, self.script, *words]
+        command: bench.Command = [self.python, self.script, *words]
         return Job(command, {**self.environ, **variables}, self.cache if cold else None)
 
 
@@ -97,7 +97,8 @@ def scale(setup: Setup) -> Iterator[Row]:
         bench.write_release(setup.folder / "mirror", f"1.21.{number}")
     fill = "import level_zero_sdk as lz; [lz.ensure(f'1.21.{n}') for n in range(99)]"
     bench.execute(Job([setup.python, "-c", fill], {**setup.environ, **crowded}))
-    times = bench.milliseconds(setup.cli("path", **crowded), setup.cli("path"))
+    plain = setup.cli("path")
+    times = bench.milliseconds(plain._replace(environ={**setup.environ, **crowded}), plain)
     yield timed("warm, 100 cache entries", times, 1.1)
 
 

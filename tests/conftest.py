@@ -61,7 +61,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def machine(tmp_path):
-    """Its processes reach other hosts only through a proxy that refuses, and that fails the test."""
+    """Its processes reach other hosts only through a proxy that refuses and fails the test."""
     for root in ("/usr", "/usr/local"):
         if not WINDOWS and os.path.exists(f"{root}/include/level_zero/ze_api.h"):
             rigs.missing(f"the SDK in {root} hides the failure that the tests must show")

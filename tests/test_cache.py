@@ -68,7 +68,8 @@ def test_a_kill_at_any_step(machine, mirror, stride):
         def count(event, args):
             global left
             writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)
-            if (writes or event.startswith(("os.mkdir", "os.re", "os.rm"))) and "cache" in str(args[0]):
+            writes = writes or event.startswith(("os.mkdir", "os.re", "os.rm"))
+            if writes and "cache" in str(args[0]):
                 left -= 1
                 if left < 0:
                     os._exit(99)
@@ -218,7 +219,7 @@ class TestDisks:
         mirror.publish("1.22.1")
         machine.cache.mkdir()
         machine.wrapper = rigs.with_mounts(f"mount -t tmpfs -o size=80k none {machine.cache}")
-        script = f"""
+        script = """
             lz-sdk -q install 1.21.1 && lz-sdk -q install 1.22.1; echo $?
             /bin/cat /dev/zero > cache/filler 2> /dev/null
             lz-sdk path; /bin/ls cache/.lz-sdk/staging

@@ -194,9 +194,7 @@ class TestClean:
 
     @pytest.mark.portable
     def test_it_keeps_the_choice_and_whatever_is_not_ours(self, machine):
-        theirs = {
-            name: b"mine" for name in ("a.txt", "sdk-notes/a", "sdk-1.2.3/a", "tmp/a", "lock")
-        }
+        theirs = dict.fromkeys(("a.txt", "sdk-notes/a", "sdk-1.2.3/a", "tmp/a", "lock"), b"mine")
         write_tree(machine.cache, theirs)
         old, new = machine.install("1.21.1"), machine.install("1.22.1")
         rows = [line.split(None, 2) for line in machine.cli("list").out.splitlines()]

@@ -222,7 +222,8 @@ class TestDevices:
         ("node", "mode", "status"), [("dxg", 600, "ok"), ("dri/renderD128", 0, "failure")]
     )
     def test_access_to_the_device(self, machine, node, mode, status):
-        script = f"mount -t tmpfs none /dev && mkdir /dev/dri && touch /dev/null /dev/{node} && chmod {mode} /dev/{node}"
+        script = "mount -t tmpfs none /dev && mkdir /dev/dri && "
+        script += f"touch /dev/null /dev/{node} && chmod {mode} /dev/{node}"
         drop = [rigs.program("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
         machine.wrapper = [*rigs.with_mounts(script), *drop]
         tools = write_tree(machine.folder / "bin", {"ocloc": ""})

@@ -83,7 +83,8 @@ def test_the_systems_own_sdk_and_loader(machine):
     usr, hidden = rigs.rig("headers") / "usr", machine.folder / "opt"
     machine.wrapper = rigs.with_mounts(
         f"cp -a {usr}/lib/*-gnu {hidden} && ldconfig -X -C {hidden}/cache {hidden} && "
-        f"mount --bind {hidden}/cache /etc/ld.so.cache && mount --bind {usr}/include /usr/local/include"
+        f"mount --bind {hidden}/cache /etc/ld.so.cache && "
+        f"mount --bind {usr}/include /usr/local/include"
     )
     done = machine.cli("-v", "env", "--shell", "json")
     assert f"loader: {hidden}/libze_loader.so.1, version 1.8.0" in done.err

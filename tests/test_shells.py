@@ -131,7 +131,8 @@ class TestRun:
 
     @pytest.mark.windows
     def test_ctrl_c_is_left_to_the_command(self, machine):
-        before = "import signal, threading; threading.Timer(1.5, signal.raise_signal, [signal.SIGINT]).start()"
+        before = "import signal, threading\n"
+        before += "threading.Timer(1.5, signal.raise_signal, [signal.SIGINT]).start()"
         code = "import ctypes, time; time.sleep(3); ctypes.windll.kernel32.ExitProcess(0xC000013A)"
         assert machine.cli("run", "python", "-c", code, before=before).code == 0xC000013A
 
