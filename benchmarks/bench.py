@@ -37,9 +37,9 @@ def rig(name: str) -> Path:
     return RIGS / name
 
 
-def environment(folder: Path, *patterns: str) -> Path:
+def environment(folder: Path, *patterns: str, python: str | Path = sys.executable) -> Path:
     """A virtual environment with copies of only these installed files. Returns its Python."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
     site = next(folder.glob("lib/*/site-packages"))
     subprocess.run(["cp", "-a", *(p for g in patterns for p in SITE.glob(g)), site], check=True)
     return folder / "bin/python"

@@ -12,10 +12,10 @@ from pathlib import Path
 import bench
 from bench import Job
 
-OURS = ("level_zero_sdk", "level_zero_sdk.pth", "_level_zero_sdk_hook.py")
+OURS = ("level_zero_sdk", "_level_zero_sdk_hook.py")
 NEEDS = ["requests", "urllib3", "idna", "certifi", "charset_normalizer", "*__mypyc*"]
 NEEDS += ["platformdirs", "filelock", "tqdm", "packaging", "truststore", "typing_extensions.py"]
-Row = tuple[str, str, str, float, float]  # What, ours, the peer's, the figure, its limit.
+Row = tuple[str, str, str, float, float | None]  # What, ours, the peer's, a figure, its limit.
 
 
 class Setup:
@@ -23,7 +23,7 @@ class Setup:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.python = bench.environment(folder / "ours", *OURS, *NEEDS)
+        self.python = bench.environment(folder / "ours", "level_zero_sdk.pth", *OURS, *NEEDS)
         self.script = Path(sys.executable).with_name("lz-sdk")
         self.name, self.digest = bench.write_release(folder / "mirror", "1.28.2")
         self.url = bench.serve(folder / "mirror")
@@ -42,25 +42,25 @@ class Setup:
 
 
 def start_up(setup: Setup) -> Iterator[Row]:
-    bench.execute(setup.cli("path"))
-    bench.execute(Job([setup.python, "-c", "import os; os.environ['ZE_PATH']"], setup.environ))
-    files = (*OURS, *NEEDS)
-    # The three differ only in their .pth file.
-    bare = bench.environment(setup.folder / "bare", *(f for f in files if not f.endswith(".pth")))
-    hack = ("_distutils_hack", "distutils-precedence.pth")
-    peer = bench.environment(setup.folder / "peer", *OURS[::2], *NEEDS, *hack)
-    base, ours, theirs = (
-        bench.instructions(Job([python, "-c", "pass"], setup.environ))
-        for python in (bare, setup.python, peer)
-    )
-    shown = [f"+{(n - base) / 1e6:.2f} M (+{n / base - 1:.1%})" for n in (ours, theirs)]
-    yield (
-        "Python start, instructions added",
-        shown[0],
-        shown[1],
-        (ours - base) / (theirs - base),
-        0.8,
-    )
+    for base in sorted(bench.rig("pythons").glob("3.*")):
+        pythons = []
+        # The three differ only in their hook's .pth file.
+        for hook in ([], ["level_zero_sdk.pth"], ["distutils-precedence.pth"]):
+            folder = setup.folder / f"start-{base.name}-{len(pythons)}"
+            files = [*OURS, *NEEDS, "_distutils_hack", *hook]
+            pythons.append(bench.environment(folder, *files, python=base / "bin/python"))
+            # Python loads a codec for the first .pth file, whatever that holds.
+            next(folder.glob("lib/*/site-packages")).joinpath("a.pth").write_text("# Nothing.\n")
+        for code in (
+            "import level_zero_sdk as lz; lz.ensure()",
+            "import os; os.environ['ZE_PATH']",
+        ):
+            bench.execute(Job([pythons[1], "-c", code], setup.environ))
+        bare, *hooked = (bench.instructions(Job([p, "-c", "pass"], setup.environ)) for p in pythons)
+        ours, theirs = (f"+{(n - bare) / 1e6:.2f} M (+{n / bare - 1:.1%})" for n in hooked)
+        ratio = (hooked[0] - bare) / (hooked[1] - bare)
+        what = f"start of Python {base.name}, instructions"
+        yield what, ours, theirs, ratio, 0.8 if base.name == "3.12" else None
 
 
 def import_triton(setup: Setup) -> Iterator[Row]:
@@ -132,8 +132,9 @@ def main() -> None:
         setup = Setup(Path(folder))
         for rows in (start_up, import_triton, path, scale, diagnosis):
             for what, ours, peer, figure, limit in rows(setup):
-                print(f"| {what} | {ours} | {peer} | {figure:.3g} | at most {limit} |", flush=True)
-                missed += [what] if figure > limit else []
+                target = f"at most {limit}" if limit else ""
+                print(f"| {what} | {ours} | {peer} | {figure:.3g} | {target} |", flush=True)
+                missed += [what] if limit and figure > limit else []
     if missed:
         sys.exit(f"missed: {'; '.join(missed)}")
 

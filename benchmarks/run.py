@@ -1,6 +1,6 @@
 """Measures each cost beside its peer: `python benchmarks/run.py`.
 
-Linux only. It needs valgrind, and the rigs from `python scripts/rigs.py headers loader triton`.
+Linux only. It needs valgrind, and `python scripts/rigs.py headers loader triton pythons`.
 """
 
 import sys

@@ -9,9 +9,6 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from importlib.machinery import ModuleSpec
-    from types import ModuleType
     from typing import Any
 
 # True once the finder is on sys.meta_path. A virtual environment runs a .pth file twice.
@@ -70,16 +67,15 @@ def _export() -> None:
     root = os.fsdecode(path)
     if owner != prefix or _setting("LZ_SDK_VERSION") or not _is_sdk(root):
         return
-    fields = [""]
+    marker = ""
     for name in ("LEVEL_ZERO_V1_SDK_PATH", "ZE_PATH"):
         value = os.environ.get(name)
         if value and _is_sdk(os.path.expanduser(_unquote(value))):
             return
-        fields += (root, "" if value is None else "=" + value)
+        for field in (root, "" if value is None else "=" + value):
+            marker += "*" + field.replace("?", "?q").replace("*", "?s")
     os.environ["LEVEL_ZERO_V1_SDK_PATH"] = os.environ["ZE_PATH"] = root
-    os.environ["LZ_SDK_EXPORTED"] = "*".join(
-        [field.replace("?", "?q").replace("*", "?s") for field in fields]
-    )
+    os.environ["LZ_SDK_EXPORTED"] = marker
 
 
 class _Finder:
@@ -88,9 +84,7 @@ class _Finder:
     searching = False
     done = False
 
-    def find_spec(
-        self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
-    ) -> "ModuleSpec | None":
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name != "triton.backends" or self.done or self.searching:
             return None
         self.searching = True  # Another import hook may ask every finder, this one included.
@@ -109,36 +103,35 @@ class _Finder:
         # mere probes too.
         for folder in spec.submodule_search_locations or ():
             if hasattr(spec.loader, "exec_module") and os.path.isdir(folder + "/intel"):
-                spec.loader = _Loader(self, spec)  # type: ignore[assignment]
+                _stand_in(self, spec)
                 break
         return spec
 
 
-class _Loader:
-    """Stands in for the loader of Intel's `triton.backends` until that module is about to run."""
+def _stand_in(finder: _Finder, spec: "Any") -> None:
+    """Replace the loader of Intel's `triton.backends` until that module is about to run."""
+    real = spec.loader
 
-    def __init__(self, finder: _Finder, spec: "ModuleSpec") -> None:
-        self._finder = finder
-        self._spec = spec
-        self._real: Any = spec.loader
+    class Loader:  # Not at the top level, where every start would pay for building it.
+        def __getattr__(self, name: str) -> "Any":
+            return getattr(real, name)
 
-    def __getattr__(self, name: str) -> "Any":
-        return getattr(object.__getattribute__(self, "_real"), name)
+        def exec_module(self, module: "Any") -> None:
+            spec.loader = module.__loader__ = real
+            if not finder.done and not _disabled():
+                try:
+                    from level_zero_sdk._activate import on_import
 
-    def exec_module(self, module: "ModuleType") -> None:
-        self._spec.loader = module.__loader__ = self._real
-        if not self._finder.done and not _disabled():
-            try:
-                from level_zero_sdk._activate import on_import
+                    on_import()
+                except Exception as error:  # noqa: BLE001 - nothing may break the import
+                    import logging
 
-                on_import()
-            except Exception as error:  # noqa: BLE001 - nothing may break the import
-                import logging
+                    logging.getLogger("level_zero_sdk").warning(
+                        "level-zero-sdk: cannot prepare Triton: %r\n"
+                        "fix: reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1",
+                        error,
+                    )
+                finder.done = True
+            real.exec_module(module)
 
-                logging.getLogger("level_zero_sdk").warning(
-                    "level-zero-sdk: cannot prepare Triton: %r\n"
-                    "fix: reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1",
-                    error,
-                )
-            self._finder.done = True
-        self._real.exec_module(module)
+    spec.loader = Loader()

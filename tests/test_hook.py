@@ -9,6 +9,7 @@ from support.zips import release_in, write_tree
 import _level_zero_sdk_hook as hook
 
 UNMEASURED = {"COVERAGE_PROCESS_START": None}  # coverage imports modules and writes files.
+HEAVY = {"requests", "filelock", "tqdm", "subprocess", "zipfile", "ssl", "packaging", "logging"}
 WATCH = """
 import os, sys
 def watch(event, args):
@@ -117,8 +118,7 @@ def test_a_warm_activation_is_light(machine):
         machine.set_loader("1.21.1")
     machine.install("1.21.1")
     machine.import_triton()
-    heavy = {"requests", "filelock", "tqdm", "subprocess", "zipfile", "ssl", "packaging", "logging"}
-    done = machine.py(f"{WATCH}import triton; print(*{heavy} & set(sys.modules))", **UNMEASURED)
+    done = machine.py(f"{WATCH}import triton; print(*{HEAVY} & set(sys.modules))", **UNMEASURED)
     assert done == (0, "\n", "")
 
 
@@ -127,7 +127,7 @@ def test_warm_path_and_a_bare_import_are_light(machine):
     show = f"{WATCH}import atexit; atexit.register(lambda: print(*sys.modules))\n"
     modules = set(machine.cli("path", before=show, **UNMEASURED).out.split())
     assert "level_zero_sdk._resolve" in modules
-    assert not modules & {"requests", "filelock", "tqdm", "subprocess", "zipfile", "logging"}
+    assert not modules & {*HEAVY, "inspect"}
     done = machine.py(show + "import level_zero_sdk", **UNMEASURED)
     ours = {name for name in done.out.split() if name.startswith("level_zero_sdk.")}
     assert (ours, done.err) == ({"level_zero_sdk._errors", "level_zero_sdk._sdk"}, "")

@@ -1,6 +1,5 @@
 """The order of search, and the Python API."""
 
-import dataclasses
 import pickle
 
 import pytest
@@ -18,7 +17,7 @@ def found(machine, **variables):
 def test_public_names(tmp_path):
     assert level_zero_sdk.__all__ == ["Sdk", "SdkError", "activate", "ensure", "find"]
     sdk = level_zero_sdk.Sdk(tmp_path, tmp_path, tmp_path, None, "cache")
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError):
         sdk.version = "1.2.3"
     error = pickle.loads(pickle.dumps(level_zero_sdk.SdkError("it failed", "do this")))
     assert str(error) == "it failed\nfix: do this"

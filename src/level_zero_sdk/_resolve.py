@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from . import _entry, _host, _release
 from ._entry import Entry
-from ._sdk import Sdk, is_sdk
+from ._sdk import Origin, Sdk, is_sdk
 from ._search import Search
 from ._settings import as_path, unquote
-
-if TYPE_CHECKING:
-    from ._sdk import Origin
 
 
 def find(search: Search) -> Sdk | None:

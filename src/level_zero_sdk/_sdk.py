@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal
-
-    Origin = Literal["environment", "system", "cache"]
+Origin = Literal["environment", "system", "cache"]
 
 HEADER = "include/level_zero/ze_api.h"
 LINK_NAME = "libze_loader.so"
 REQUIRED = (HEADER, "lib/ze_loader.lib") if sys.platform == "win32" else (HEADER,)
 
 
-@dataclass(frozen=True)
-class Sdk:
+class Sdk(NamedTuple):  # Importing dataclasses would add a fifth to `lz-sdk path`.
     """A Level Zero SDK on this machine.
 
     `version` is the release where it is known: a header names only its API version.

@@ -31,7 +31,7 @@ def _activation(console: Console) -> dict[str, str]:
 def path(args: Namespace, console: Console) -> int:
     sdk = _resolve.ensure(_search(console))
     if args.json:
-        console.json({key: value and str(value) for key, value in vars(sdk).items()})
+        console.json({key: value and str(value) for key, value in sdk._asdict().items()})
     else:
         folder = sdk.include_dir if args.include else sdk.library_dir if args.lib else sdk.root
         console.value(str(folder))
