@@ -42,6 +42,7 @@ class Setup:
 
 
 def start_up(setup: Setup) -> Iterator[Row]:
+    bench.execute(setup.cli("path"))  # The copied filelock and requests suit only this Python.
     for base in sorted(bench.rig("pythons").glob("3.*")):
         pythons = []
         # The three differ only in their hook's .pth file.

@@ -23,26 +23,32 @@ def wine(tmp_path_factory, request):
     return wine
 
 
-def measured():
-    names = ("COVERAGE_PROCESS_START", "COVERAGE_FILE")
-    return {name: windows_path(os.environ[name]) for name in names if name in os.environ}
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    """Coverage's variables, if it is on. On Windows it refuses to patch execv."""
+    if "COVERAGE_PROCESS_START" not in os.environ:
+        return {}
+    config = tmp_path_factory.mktemp("coverage") / "pyproject.toml"
+    config.write_text((rigs.ROOT / config.name).read_text().replace('patch = ["execv"]', ""))
+    paths = {"COVERAGE_PROCESS_START": config, "COVERAGE_FILE": os.environ["COVERAGE_FILE"]}
+    return {name: windows_path(path) for name, path in paths.items()}
 
 
 @pytest.fixture
-def variables(machine, mirror):
+def variables(machine, mirror, measured):
     """A Windows process that has a stand-in Triton, an empty cache and a mirror."""
     machine.add_triton()
     guard = {name: machine.env[name] for name in ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")}
     paths = {"PYTHONPATH": windows_path(machine.site), "LZ_SDK_CACHE": windows_path(machine.cache)}
-    return {**guard, **paths, **measured(), "LZ_SDK_MIRROR": mirror.url, "LZ_SDK_COMPILER": "0"}
+    return {**guard, **paths, **measured, "LZ_SDK_MIRROR": mirror.url, "LZ_SDK_COMPILER": "0"}
 
 
-def test_the_suite_passes_under_windows_python(wine, certificates):
+def test_the_suite_passes_under_windows_python(wine, certificates, measured):
     shutil.copytree(certificates, wine.standins, dirs_exist_ok=True)
     words = ["-q", "--tb=short", "-p", "no:cacheprovider", "--basetemp=C:\\t"]
     words += os.environ.get("LZ_TEST_WINE_ARGS", "").split()
     command = [wine.python, "-B", "-m", "pytest", *words, windows_path(rigs.ROOT / "tests")]
-    summary = wine.check(*command, LZ_TEST_STANDINS=windows_path(wine.standins), **measured())
+    summary = wine.check(*command, LZ_TEST_STANDINS=windows_path(wine.standins), **measured)
     print(summary)
     assert " passed" in summary
     assert "skipped" not in summary

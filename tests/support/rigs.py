@@ -60,7 +60,7 @@ def real_sdk_files():
 
 def tool(*command, **options):
     """Run a build tool or a package manager, in the tests' own environment."""
-    drop = ("LZ_SDK_", "COVERAGE_")
+    drop = ("LZ_SDK_", "COVERAGE_", "PYTHONDONTWRITEBYTECODE")
     environ = {k: v for k, v in os.environ.items() if not k.startswith(drop)}
     options["env"] = {**environ, **options.get("env", {})}
     check = options.pop("check", True)
