@@ -44,7 +44,7 @@ class Setup:
 def start_up(setup: Setup) -> Iterator[Row]:
     bench.execute(setup.cli("path"))  # The copied filelock and requests suit only this Python.
     for base in sorted(bench.rig("pythons").glob("3.*")):
-        pythons = []
+        pythons: list[Path] = []
         # The three differ only in their hook's .pth file.
         for hook in ([], ["level_zero_sdk.pth"], ["distutils-precedence.pth"]):
             folder = setup.folder / f"start-{base.name}-{len(pythons)}"
