@@ -9,14 +9,12 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import rigs  # noqa: E402
-from support.machine import WINDOWS, Machine  # noqa: E402
+from support.machine import UNDER_WINE, WINDOWS, Machine  # noqa: E402
 from support.servers import GitHub, Server  # noqa: E402
 from support.windows import standin  # noqa: E402
 from support.zips import write_tree  # noqa: E402
 
 import level_zero_sdk  # noqa: E402
-
-UNDER_WINE = "LZ_TEST_STANDINS" in os.environ
 
 
 def pytest_addoption(parser):

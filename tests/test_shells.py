@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from support import rigs
-from support.machine import DUMP, LZ_SDK, VARIABLES
+from support.machine import DUMP, LZ_SDK, UNDER_WINE, VARIABLES
 from support.zips import sdk_zip, write_tree
 
 from level_zero_sdk import SdkError
@@ -53,13 +53,20 @@ def test_the_shell_gets_all_of_it_unchanged(machine, shell, script):
 @pytest.mark.windows
 @pytest.mark.parametrize("expansion", ["/v:off", "/v:on"])
 def test_cmd_gets_it_unchanged(machine, expansion):
-    own = machine.add_sdk(NASTY_ON_WINDOWS)
+    # Under delayed expansion Wine's cmd, unlike Windows', has no escape for `!`.
+    no_escape = UNDER_WINE and expansion == "/v:on"
+    own = machine.add_sdk(NASTY_ON_WINDOWS.replace("!", "") if no_escape else NASTY_ON_WINDOWS)
     script = f"@lz-sdk env --shell cmd > vars.cmd\r\n@set CPATH=\r\n@call vars.cmd\r\n@{SHOW}\r\n"
     write_tree(machine.folder, {"test.cmd": script})
     done = machine.run(
         os.environ["COMSPEC"], "/d", expansion, "/c", "test.cmd", CPATH=own / "include"
     )
     assert [done.json[name] for name in VARIABLES] == [str(own)] * 2
+
+
+def test_cmd_gets_a_second_line_for_delayed_expansion():
+    assert shells._cmd("N", "a^b") == '@set "N=a^b"'
+    assert shells._cmd("N", "a!^") == '@set "N=a!^"\r\n@if "!!"=="" set "N=a^!^^"'
 
 
 @pytest.mark.windows

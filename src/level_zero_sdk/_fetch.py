@@ -111,7 +111,8 @@ def publish(search: Search, offer: Offer, stage: Path) -> Entry:
     with _files.scratch(stage) as tree:
         sha256 = offer.unpack(tree)
         entry = search.cache.publish(tree, offer.release, offer.source, sha256)
-    search.report.notice(f"installed Level Zero SDK {offer.release or ''} from {offer.source}")
+    release = offer.release or "(no version)"
+    search.report.notice(f"installed Level Zero SDK {release} from {offer.source}")
     return entry
 
 

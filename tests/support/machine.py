@@ -15,6 +15,7 @@ import level_zero_sdk
 from .zips import asset, sdk_files, sdk_zip, write_tree
 
 WINDOWS = sys.platform == "win32"
+UNDER_WINE = "LZ_TEST_STANDINS" in os.environ
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 LZ_SDK = SCRIPTS / ("lz-sdk.exe" if WINDOWS else "lz-sdk")
 VARIABLES = ("LEVEL_ZERO_V1_SDK_PATH", "ZE_PATH")
@@ -112,7 +113,7 @@ class Machine:
 
     def environ_after(self, code="", **variables):
         done = self.py(f"{textwrap.dedent(code)}\n{DUMP}", **variables)
-        assert (done.code, done.err) == (0, "")
+        assert (done.code, done.err) == (0, ""), done.err
         return done.json
 
     def import_triton(self, before="", **variables):

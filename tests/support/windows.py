@@ -40,7 +40,8 @@ def registry_values(key, **values):
 class VisualStudio:
     """An installation that vswhere names, with a vcvars64.bat that counts its runs."""
 
-    def __init__(self, machine, name="Build Tools (é中) & 100%"):
+    # No `%` in the name: Wine's cmd would expand the script's variables a second time.
+    def __init__(self, machine, name="Build Tools (é中) & Co"):
         x86, data = machine.folder / "x86", machine.folder / "data"
         machine.env.update({"PROGRAMFILES(X86)": x86, "PROGRAMDATA": data, "LZ_SDK_COMPILER": None})
         self.root = machine.folder / name

@@ -31,19 +31,22 @@ def probe(facts: Facts) -> Result:
     cxx = toolchain.inspect(environ, facts.triton_version).cxx
     if cxx is None:
         return Result("skipped", "there is no C++ compiler", FIXES["no-compiler"])
-    (facts.scratch / "probe.cpp").write_text(_PROBE, "ascii")
+    source = facts.scratch / "probe.cpp"
+    source.write_text(_PROBE, "ascii")
     include, lib = facts.sdk.include_dir, facts.sdk.library_dir
-    library = facts.scratch / ("probe.dll" if sys.platform == "win32" else "probe.so")
+    library = source.with_suffix(".dll" if sys.platform == "win32" else ".so")
     if toolchain.gets_msvc_flags(cxx):
-        flags = ["/nologo", "/LD", f"/I{include}", "/link", f"/OUT:{library}", f"/LIBPATH:{lib}"]
-        flags.append("ze_loader.lib")
+        flags = ["/nologo", "/LD", f"/I{include}", f"/Fo{source.with_suffix('.obj')}", "/link"]
+        flags += [f"/OUT:{library}", f"/IMPLIB:{source.with_suffix('.lib')}"]
+        flags += [f"/LIBPATH:{lib}", "ze_loader.lib"]
     else:
         flags = ["-shared", f"-I{include}", "-lze_loader", "-o", str(library)]
         # As Triton does: the SDK's lib folder on Windows only, and a run path to icpx's runtime.
         flags.append(f"-L{lib}" if sys.platform == "win32" else "-fPIC")
         if sys.platform != "win32" and (icpx := toolchain.which(environ, "icpx")):
             flags.append(f"-Wl,-rpath,{Path(icpx).parents[1] / 'lib'}")
-    outcome = _process.run([cxx, "probe.cpp", *flags], environ, BUILD_SECONDS, facts.scratch)
+    # Not run inside the scratch folder: on Windows a helper that lingers there blocks its removal.
+    outcome = _process.run([cxx, str(source), *flags], environ, BUILD_SECONDS)
     if outcome.code != 0:
         raise failure(outcome, BUILD_SECONDS, _EARLIER)
     for error in facts.ask(["load", str(library)], DEVICE_SECONDS, _EARLIER).values():
