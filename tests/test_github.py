@@ -124,16 +124,32 @@ class TestTrust:
         machine.env.update(SSL_CERT_FILE=None, LZ_SDK_VERSION="1.22.1")
 
     @pytest.mark.portable
-    def test_an_unknown_authority_is_refused(self, machine, github):
+    def test_an_unknown_authority_is_refused(self, machine, github, tls, certificates):
+        # The server sends the root too: Wine accepts any chain that lacks its root.
+        chain = [(certificates / name).read_bytes() for name in ("server.pem", "ca.pem")]
+        (machine.folder / "chain.pem").write_bytes(b"".join(chain))
+        tls.load_cert_chain(machine.folder / "chain.pem")
         done = machine.cli("path", CURL_CA_BUNDLE="", REQUESTS_CA_BUNDLE="", PYTHONHTTPSVERIFY="0")
         done.refused("certificate is not trusted", "SSL_CERT_FILE")
         assert github.requests == []
 
-    @pytest.mark.portable
     @pytest.mark.parametrize("name", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
     def test_a_variable_names_the_authority(self, machine, certificates, name):
         machine.cli("path", **{name: "gone.pem"}).refused(f"{name} names")
         assert release_in(machine.cli("path", **{name: certificates / "ca.pem"}).path) == "1.22.1"
+
+    def test_no_two_handshakes_share_a_context(self, machine, github, certificates):
+        spy = """
+            import truststore
+            real, seen = truststore.SSLContext.wrap_socket, []
+            def wrap_socket(self, *args, **options):
+                print(self in seen, flush=True)
+                seen.append(self)
+                return real(self, *args, **options)
+            truststore.SSLContext.wrap_socket = wrap_socket
+        """
+        done = machine.cli("path", before=spy, SSL_CERT_FILE=certificates / "ca.pem")
+        assert done.out.split()[:-1] == ["False"] * 3  # The API, the redirect and the zip.
 
     def test_a_certificate_for_another_host_is_refused(self, machine, github, certificates):
         machine.guard.tunnels["other.example:443"] = github.port

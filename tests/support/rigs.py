@@ -73,7 +73,10 @@ def tool(*command, **options):
 
 def copy_checkout(target):
     ignored = (".*", "build", "dist", "*.egg-info", "__pycache__")
-    return shutil.copytree(ROOT, target, ignore=shutil.ignore_patterns(*ignored))
+    shutil.copytree(ROOT, target, ignore=shutil.ignore_patterns(*ignored))
+    for name in (".ci", ".github"):
+        shutil.copytree(ROOT / name, target / name)
+    return target
 
 
 def new_venv(folder, python=sys.executable):

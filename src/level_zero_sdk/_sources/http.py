@@ -11,7 +11,6 @@ import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -80,7 +79,7 @@ class Client:
             if parts.scheme not in ("https", first.scheme):
                 raise TransferError(f"the server redirects to an unsafe {parts.scheme[:9]}: URL")
             if parts.scheme == "https":
-                session.mount("https://", _TrustingAdapter(self._context))
+                session.mount("https://", _TrustingAdapter(self._new_context()))
             host = parts.netloc.rpartition("@")[2]
             auth: Any = None
             if (parts.scheme, host) == (first.scheme, first.netloc.rpartition("@")[2]):
@@ -100,9 +99,12 @@ class Client:
             url = urljoin(url, response.headers["Location"])
         raise TransferError("the server redirects in a loop (a proxy sign-in?)")
 
-    @cached_property
-    def _context(self) -> ssl.SSLContext:
-        """The system's store, and whatever the user names besides. `ssl` itself is not patched."""
+    def _new_context(self) -> ssl.SSLContext:
+        """The system's store, and whatever the user names besides. `ssl` itself is not patched.
+
+        Never shared: on Windows truststore relaxes a context for the length of a handshake, and
+        an abandoned attempt may still be in one.
+        """
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         named = {text(self._environ, name): name for name in _CERTIFICATE_VARIABLES}
         for path, name in ((as_path(value), name) for value, name in named.items() if value):
