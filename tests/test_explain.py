@@ -65,7 +65,7 @@ def test_every_sign_has_a_sample():
     for cause in CAUSES:
         samples = [logtext.squash(log.encode()) for log in FAILURES[cause.id]]
         for sign in cause.signs:
-            assert any(map(module._compiled(sign).search, samples)), sign
+            assert any(module._search(sign, sample) for sample in samples), sign
 
 
 @pytest.mark.parametrize("log", HEALTHY, ids=range(len(HEALTHY)))
@@ -140,3 +140,10 @@ def test_the_command(machine):
     done = machine.cli("explain", "--json")
     assert (done.code, done.json) == (1, {"causes": []})
     machine.cli("explain", "gone.log").refused("cannot read gone.log")
+
+
+def test_the_evidence_is_the_message_and_not_the_statement_that_raised_it():
+    statement = '    raise RuntimeError("Failed to find C compiler.")\n'
+    message = "RuntimeError: Failed to find C compiler."
+    for log, evidence in ((statement + message, message), (statement, statement.strip())):
+        assert [finding.evidence for finding in explain(log)] == [evidence]

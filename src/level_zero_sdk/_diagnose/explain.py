@@ -9,6 +9,8 @@ from .._errors import redact
 from . import logtext, ze_results
 from .causes import CAUSES, Cause, Sign
 
+_RAISE = re.compile(rb"raise[\w.]+\(f?'$")
+
 
 class Finding(NamedTuple):
     id: str
@@ -27,7 +29,7 @@ def explain(log: BinaryIO) -> list[Finding]:
         text = logtext.squash(block)
         seen.update(context for context in contexts - seen if _holds(text, context))
         for sign, cause in list(pending.items()):
-            if _holds(text, sign.needles) and (match := _compiled(sign).search(text)):
+            if _holds(text, sign.needles) and (match := _search(sign, text)):
                 hits[sign] = _finding(cause, block, match)
                 del pending[sign]
 
@@ -49,8 +51,13 @@ def _holds(text: bytes, needles: str) -> bool:
     return any(logtext.squash(needle.encode()) in text for needle in needles.split("|"))
 
 
-def _compiled(sign: Sign) -> re.Pattern[bytes]:
-    return re.compile(sign.pattern.replace(" ", "").replace("'", "'{0,3}").encode())
+def _search(sign: Sign, text: bytes) -> re.Match[bytes] | None:
+    """A traceback quotes the `raise` statement before the message. The message is the evidence."""
+    pattern = re.compile(sign.pattern.replace(" ", "").replace("'", "'{0,3}").encode())
+    match = pattern.search(text)
+    if match and _RAISE.search(text, max(match.start() - 50, 0), match.start()):
+        return pattern.search(text, match.end()) or match
+    return match
 
 
 def _finding(cause: Cause, block: bytes, match: re.Match[bytes]) -> Finding:
