@@ -48,8 +48,7 @@ class Search:
     @cached_property
     def loader(self) -> _host.Loader | None:
         loader = _host.find_loader(self.environ)
-        found = f"{loader.path}, version {loader.release or 'unknown'}" if loader else "none"
-        self.report.detail(f"loader: {found}")
+        self.report.detail(f"loader: {loader.describe() if loader else 'none'}")
         return loader
 
     @property

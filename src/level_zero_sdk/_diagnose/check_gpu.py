@@ -22,7 +22,7 @@ def loader(facts: Facts) -> Result:
     found = facts.search.loader
     if found is None:
         return Result("failure", "no Level Zero loader is installed", FIXES["loader-missing"])
-    return Result("ok", _describe(found))
+    return Result("ok", found.describe())
 
 
 def loader_copies(facts: Facts) -> Result:
@@ -37,9 +37,10 @@ def loader_copies(facts: Facts) -> Result:
     others = [copy for copy in copies.values() if own and copy != own]
     if own is None or not others:
         return Result("ok", "no second copy shadows the driver's")
+    shadows = "; ".join(copy.describe() for copy in others)
     return Result(
         "warning",
-        f"{'; '.join(map(_describe, others))} can shadow the driver's {_describe(own)}",
+        f"{shadows} can shadow the driver's {own.describe()}",
         "remove the second copy, or take it off the search path: "
         "a loader newer than the driver can hide the GPU",
     )
@@ -135,7 +136,3 @@ def capabilities(facts: Facts) -> Result:
         for index, known in enumerate(found)
     )
     return Result("ok", detail)
-
-
-def _describe(found: _host.Loader) -> str:
-    return f"{found.path}, version {found.release or 'unknown'}"

@@ -18,6 +18,9 @@ class Loader(NamedTuple):
     path: Path
     release: Release | None
 
+    def describe(self) -> str:
+        return f"{self.path}, version {self.release or 'unknown'}"
+
 
 def include_parents(environ: Mapping[str, str]) -> Iterator[Path]:
     """The parent of each `include` folder that the compiler is told to search."""
