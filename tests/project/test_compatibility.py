@@ -1,25 +1,47 @@
-"""Holds today's code against the released wheel, which is built from git history."""
+"""Holds today's code against each released wheel, which is built from git history."""
 
 import json
 import os
 import re
 import sys
+from functools import cache
+from typing import NamedTuple
 
 import pytest
 from support import rigs
 from support.doctor import quick
-from support.helpers import LOADED, STANDIN_ALL, use_standin
+from support.helpers import LOADED, STANDIN, STANDIN_ALL, use_standin
 from support.logs import FAILURES
 from support.zips import asset, python_zip, read_tree, release_in, sdk_zip, write_tree
 
+import level_zero_sdk
+
 pytestmark = [pytest.mark.linux, pytest.mark.xdist_group("release")]
-RELEASE = "4384773"
+
+
+class Release(NamedTuple):
+    commit: str
+    names: int
+    commands: int
+    checks: int
+    causes: int
+    print_causes: str
+
+
+FIRST = Release(
+    "4384773", 5, 9, 24, 21, "from level_zero_sdk._diagnose.causes import FIXES; print(*FIXES)"
+)
+SECOND = Release(
+    *("49a442e", 9, 10, 25, 29),
+    "from level_zero_sdk._problems.table import PROBLEMS; print(*(p.id for p in PROBLEMS))",
+)
 PUBLIC_NAMES = """
     import inspect, json, level_zero_sdk as lz
     names = {}
     for name in lz.__all__:
         parameters = inspect.signature(getattr(lz, name)).parameters.values()
         names[name] = [[p.name, str(p.kind), repr(p.default)] for p in parameters]
+        names[f"fields of {name}"] = getattr(getattr(lz, name), "_fields", None)
     error = lz.SdkError("it failed", "do this")
     names["error"] = [error.problem, error.fix, str(error)]
     print(json.dumps(names))
@@ -27,24 +49,40 @@ PUBLIC_NAMES = """
 
 
 @pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """The Python of an environment that holds the release."""
-    folder = tmp_path_factory.mktemp("release")
-    archive = folder / "source.tar"
-    command = [rigs.program("git"), "archive", "--prefix=source/", "-o", archive, RELEASE]
-    if rigs.tool(*command, cwd=rigs.ROOT, check=False).returncode:
-        rigs.missing(f"this checkout's history lacks {RELEASE}")
-    rigs.tool("tar", "-xf", archive, cwd=folder)
-    rigs.tool(sys.executable, "-m", "build", "--wheel", "--outdir", folder, folder / "source")
-    python = rigs.new_venv(folder / "venv")
-    rigs.uv(python, "install", "--compile-bytecode", next(folder.glob("*.whl")))
-    return python
+def install_release(tmp_path_factory):
+    """Call it for the Python of an environment that holds a release."""
+
+    @cache
+    def install(release):
+        folder = tmp_path_factory.mktemp("release")
+        command = [rigs.program("git"), "archive", "--prefix=source/", "-o", folder / "source.tar"]
+        if rigs.tool(*command, release.commit, cwd=rigs.ROOT, check=False).returncode:
+            rigs.missing(f"this checkout's history lacks {release.commit}")
+        rigs.tool("tar", "-xf", "source.tar", cwd=folder)
+        python = rigs.new_venv(folder / "venv")
+        rigs.uv(python, "install", "--compile-bytecode", folder / "source")
+        return python
+
+    return install
 
 
-def test_doctor_checks_an_environment_that_holds_the_release(machine, released):
+@pytest.fixture(params=[FIRST, SECOND], ids=lambda release: release.commit)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def released(install_release, release):
+    return install_release(release)
+
+
+def test_doctor_checks_an_environment_that_holds_the_release(machine, release, released):
     machine.install("1.21.1")
     report = quick(machine, "--python", released)
-    report.expect("hook", "warning", "older level-zero-sdk")
+    if release == FIRST:
+        report.expect("hook", "warning", "older level-zero-sdk")
+    else:
+        report.expect("hook", "ok")
     report.expect("sdk", "ok", "1.21.1")
 
 
@@ -76,13 +114,14 @@ def test_the_two_sides_are_different_code(machine, released):
     assert new.is_relative_to(sys.prefix)
 
 
-def test_public_names_and_their_arguments(machine, released):
+def test_public_names_and_their_arguments(machine, release, released):
     old, new = on_both(machine, released, lambda: machine.py(PUBLIC_NAMES).json)
     assert {"find", "ensure", "activate", "Sdk", "SdkError"} < set(old)
+    assert len([name for name in old if name.startswith("fields of")]) == release.names
     assert_kept(old, new)
 
 
-def test_commands_flags_choices_and_variables(machine, released):
+def test_commands_flags_choices_and_variables(machine, release, released):
     def words(*command):
         text = machine.cli(*command, "--help").out
         found = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*|LZ_SDK_\w+", text))
@@ -92,7 +131,7 @@ def test_commands_flags_choices_and_variables(machine, released):
 
     machine.python = released
     commands = re.findall(r"^    (\w+)  ", machine.cli("--help").out, re.MULTILINE)
-    assert len(commands) == 9
+    assert len(commands) == release.commands
     for command in [[], *([name] for name in commands)]:
         old, new = on_both(machine, released, lambda command=command: words(*command))
         assert "--help" in old
@@ -125,26 +164,24 @@ def test_json_fields(machine, released, words):
     assert_kept(*on_both(machine, released, lambda: machine.cli(*words).json))
 
 
-def test_doctors_fields_and_ids(machine, released):
+def test_doctors_fields_and_ids(machine, release, released):
     old, new = on_both(machine, released, lambda: machine.cli("doctor", "--quick", "--json"))
     assert old.code == new.code == 1
     assert set(old.json) <= set(new.json)
-    assert len(old.json["checks"]) == 24
-    for old_check, new_check in zip(old.json["checks"], new.json["checks"][:24], strict=True):
+    assert len(old.json["checks"]) == release.checks
+    for old_check, new_check in zip(old.json["checks"], new.json["checks"], strict=False):
         assert (old_check["id"], list(old_check)) == (new_check["id"], list(new_check))
 
 
-def test_cause_ids_and_their_fields(machine, released):
-    code = "from level_zero_sdk._diagnose.causes import FIXES; print(*FIXES)"
-    causes = machine.run(released, "-c", code).out.split()
-    assert len(causes) == 21
+def test_cause_ids_and_their_fields(machine, release, released):
+    causes = machine.run(released, "-c", release.print_causes).out.split()
+    assert len(causes) == release.causes
     for cause in causes:
         log = FAILURES[cause][0].encode()
-        old, new = on_both(
-            machine, released, lambda log=log: machine.cli("explain", "--json", stdin=log)
-        )
-        assert old.json["causes"][0]["id"] == new.json["causes"][0]["id"] == cause
-        assert list(old.json["causes"][0]) == list(new.json["causes"][0])
+        done = machine.run(released, "-m", "level_zero_sdk", "explain", "--json", stdin=log)
+        old, new = done.json["causes"][0], level_zero_sdk.explain(log)[0]
+        assert old["id"] == new.id == cause
+        assert list(old) == list(new._fields)
 
 
 @pytest.fixture(params=["the release writes", "today's code writes"])
@@ -202,9 +239,10 @@ def test_a_mirror_serves_the_other_side_offline(machine, mirror, sides):
         )
 
 
-def test_the_release_does_not_trip_over_helpers_and_pythons_headers(
-    machine, released, debian_python
+def test_the_first_release_passes_over_helpers_and_pythons_headers(
+    machine, install_release, debian_python
 ):
+    released = install_release(FIRST)
     use_standin(machine)
     machine.env["PATH"] = f"{machine.env['PATH']}:{machine.folder}/apt-tools"
     share = machine.add_zip("1.22.1", f"share/{asset('1.22.1')}").parent
@@ -227,3 +265,41 @@ def test_the_release_does_not_trip_over_helpers_and_pythons_headers(
     assert (machine.folder / "out/SHA256SUMS").read_text() == index
     assert all(path.exists() for path in new_kinds)
     assert machine.py(STANDIN_ALL, PATH="", LZ_SDK_MIRROR=None) == LOADED
+
+
+@pytest.mark.parametrize("writer_is_old", [True, False])
+def test_helpers_and_pythons_headers_serve_the_other_side(
+    machine, install_release, debian_python, writer_is_old
+):
+    """Both sides run in Debian's Python, which has no headers."""
+    old_site = next(install_release(SECOND).parents[1].glob("lib/*/site-packages"))
+    sites = [f"{machine.site}:{old_site}", machine.site]
+    writer, reader = sites if writer_is_old else reversed(sites)
+    use_standin(machine)
+    machine.env.update(PATH=f"{machine.env['PATH']}:{machine.folder}/apt-tools", PYTHONPATH=writer)
+    where = machine.py("import level_zero_sdk; print(level_zero_sdk.__file__)").path
+    assert where.is_relative_to(old_site) == writer_is_old
+    share = write_tree(machine.folder / "share", {"python-3.13.2-amd64.zip": python_zip("3.13")})
+    built = machine.cli("prebuild", "--into", "out", "--json").json["helpers"]
+    assert machine.cli("mirror", "out", "--python", "3.13.2", LZ_SDK_MIRROR=share).code == 0
+    written = machine.cli("list", "--json").json
+    assert len(written["helpers"]) == 3
+    assert len(written["python_headers"]) == 1
+
+    machine.env.update(PYTHONPATH=reader, LZ_SDK_OFFLINE="1")
+    listing = machine.cli("list", "--json").json
+    for kind in ("entries", "helpers", "python_headers"):
+        assert listing[kind] == written[kind]
+    again = machine.cli("prebuild", "--into", "out", "--json").json["helpers"]
+    assert again == [{**helper, "built": False} for helper in built]
+    assert machine.py(STANDIN_ALL, PATH="", TRITON_CACHE_DIR="from-cache") == LOADED
+    from_mirror = {"LZ_SDK_CACHE": "other", "LZ_SDK_MIRROR": "out", "TRITON_CACHE_DIR": "new"}
+    assert machine.py(STANDIN_ALL, PATH="", **from_mirror) == LOADED
+    copy = machine.cli("mirror", "copy", "--python", "3.13.2", LZ_SDK_MIRROR="out").path
+    assert copy.read_bytes() == python_zip("3.13")
+    launcher = "driver.compile_module_from_src('#include <Python.h>', '__triton_launcher')"
+    assert machine.py(STANDIN + launcher) == (0, "", "")
+    assert machine.cli("clean").code == 0
+
+    machine.env["PYTHONPATH"] = writer
+    assert machine.cli("list", "--json").json == written
