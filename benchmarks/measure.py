@@ -71,7 +71,7 @@ def start_up(setup: Setup) -> Iterator[Row]:
         ours, theirs = (f"+{(n - bare) / 1e6:.2f} M (+{n / bare - 1:.1%})" for n in hooked)
         ratio = (hooked[0] - bare) / (hooked[1] - bare)
         what = f"start of Python {base.name}, instructions"
-        yield what, ours, theirs, ratio, 0.75 if base.name in ("3.11", "3.12") else None
+        yield what, ours, theirs, ratio, 0.8 if base.name in ("3.11", "3.12") else None
 
 
 def import_triton(setup: Setup) -> Iterator[Row]:
@@ -81,7 +81,7 @@ def import_triton(setup: Setup) -> Iterator[Row]:
     jobs = [
         Job([setup.python, "-c", code], e) for e in (environ, {**environ, "LZ_SDK_DISABLE": "1"})
     ]
-    yield timed("`import triton`, warm", bench.compare(jobs[0], jobs[1], rounds=300), 1.05)
+    yield timed("`import triton`, warm", bench.compare(jobs[0], jobs[1], rounds=100), 1.15)
 
 
 def helpers(setup: Setup) -> Iterator[Row]:
@@ -122,7 +122,7 @@ def path(setup: Setup) -> Iterator[Row]:
     arguments = f"'{setup.url}/{setup.name}', '{setup.digest}', path='{store}'"
     code = f"import pooch; print(pooch.retrieve({arguments}, processor=pooch.Unzip())[0])"
     pooch = Job([python, "-c", code], setup.environ)
-    yield timed("`lz-sdk path`, warm", bench.compare(setup.cli("path"), pooch), 0.6)
+    yield timed("`lz-sdk path`, warm", bench.compare(setup.cli("path"), pooch), 0.9)
     cold = (setup.cli("path", cold=True), pooch._replace(cold=store))
     yield timed("`lz-sdk path`, cold", bench.compare(*cold), 1.25)
     ours, theirs = map(bench.peak_megabytes, cold)

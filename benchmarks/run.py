@@ -8,8 +8,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "scripts"))
 
-from environment import run, set_up
+from environment import TEST
 
 if __name__ == "__main__":
-    set_up("benchmark")
-    run("python", "benchmarks/measure.py", *sys.argv[1:])
+    TEST.set_up("benchmark")
+    TEST.run("python", "benchmarks/measure.py", *sys.argv[1:])

@@ -1,11 +1,11 @@
 """Checks style, types and the direction of imports: `python scripts/lint.py`."""
 
-from environment import run, set_up
+from environment import TEST
 
 if __name__ == "__main__":
-    set_up("lint")
-    run("ruff", "check")
-    run("ruff", "format", "--check")
+    TEST.set_up("lint")
+    TEST.run("ruff", "check")
+    TEST.run("ruff", "format", "--check")
     for platform in ("linux", "win32"):
-        run("mypy", "--platform", platform)
-    run("lint-imports", "--no-cache")
+        TEST.run("mypy", "--platform", platform)
+    TEST.run("lint-imports", "--no-cache")

@@ -1,26 +1,30 @@
-"""Sets up and runs the tests: `python scripts/test.py [--require-rigs] [--coverage] [ARGS...]`."""
+"""Sets up and runs the tests: `python scripts/test.py [--quick] [--coverage] [ARGS...]`."""
 
 from __future__ import annotations
 
 import os
 import sys
 
-from environment import ROOT, run, set_up
+from environment import QUICK, ROOT, TEST
 
 
 def main(words: list[str]) -> None:
-    set_up("test")
     workers = (os.cpu_count() or 1) + 1  # Many tests wait for a lock, a retry or the disk.
     pytest = ["pytest", "-n", str(workers), "--dist", "loadgroup"]
     pytest += [word for word in words if word != "--coverage"]
+    if "--quick" in words:
+        QUICK.link_checkout()
+        QUICK.run(*pytest, "-q", "-rf", PYTHONDONTWRITEBYTECODE="")
+        return
+    TEST.set_up("test")
     if "--coverage" not in words:
-        run(*pytest)
+        TEST.run(*pytest)
         return
     data = {"COVERAGE_FILE": str(ROOT / ".coverage")}
-    run("coverage", "erase", **data)
-    run(*pytest, COVERAGE_PROCESS_START=str(ROOT / "pyproject.toml"), **data)
-    run("coverage", "combine", "-q", **data)
-    run("coverage", "report", **data)
+    TEST.run("coverage", "erase", **data)
+    TEST.run(*pytest, COVERAGE_PROCESS_START=str(ROOT / "pyproject.toml"), **data)
+    TEST.run("coverage", "combine", "-q", **data)
+    TEST.run("coverage", "report", **data)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ import re
 import sys
 from pathlib import Path
 
-from level_zero_sdk._problems.advice import Advice
-from level_zero_sdk._problems.device import BAD_DRIVERS
-from level_zero_sdk._problems.table import CHECKS, PROBLEMS
+from level_zero_sdk._doctor.checks.driver import BAD_DRIVERS
+from level_zero_sdk._machine.advice import Advice
+from level_zero_sdk._problems.table import PROBLEMS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
 
@@ -33,9 +33,6 @@ def tables() -> dict[str, list[str]]:
             for problem in PROBLEMS
         ],
         "driver | symptom | remedy | source": drivers,
-        "check | group | looks at": [
-            f"`{check.id}` | {check.group} | {check.looks_at}" for check in CHECKS
-        ],
     }
 
 

@@ -8,12 +8,13 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 SUPPORTED = sys.platform == "linux" or (sys.platform == "win32" and "AMD64" in sys.version)
 ON = ("1", "true", "yes", "on")
 
-# True once the finder is on sys.meta_path. A virtual environment runs a .pth file twice.
+# True once `install` has run. A virtual environment runs a .pth file twice.
 armed = False
 
 
@@ -22,7 +23,7 @@ def install() -> None:
     if armed or not SUPPORTED or _setting("LZ_SDK_DISABLE").lower() in ON:
         return
     armed = True
-    sys.meta_path.insert(0, _Finder())
+    sys.meta_path.insert(0, finder)
     try:  # noqa: SIM105 - contextlib is not loaded yet
         _export()
     except (OSError, ValueError):  # No record, or a garbled one: the next search rewrites it.
@@ -94,35 +95,38 @@ def _export() -> None:
 
 
 class _Finder:
-    # Watches for `triton.backends`. It never leaves the list: Python would skip the next finder.
+    # Watches for Intel's Triton. It never leaves the list: Python would skip the next finder.
 
     searching = False
-    done = False
+    activated = False
+    # The package sets this. It is called when a watched module has run.
+    after_import: "Callable[[], None] | None" = None
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name != "triton.backends" or self.done or self.searching:
+        if name not in ("triton.backends", "triton.backends.intel.driver") or self.searching:
             return None
         self.searching = True  # Another import hook may ask every finder, this one included.
         spec = None
         try:
-            for finder in sys.meta_path:
-                if spec is None and hasattr(finder, "find_spec"):
-                    spec = finder.find_spec(name, path, target)
+            for other in sys.meta_path:
+                if spec is None and hasattr(other, "find_spec"):
+                    spec = other.find_spec(name, path, target)
         finally:
             self.searching = False
         if spec is None or not hasattr(spec.loader, "exec_module"):
             return spec
         # The work waits for exec_module: this method runs under the global import lock, and for
         # mere probes too.
-        for folder in spec.submodule_search_locations or ():
-            if os.path.isdir(folder + "/intel"):
-                _stand_in(self, spec)
-                break
+        folders = spec.submodule_search_locations or ()
+        if name != "triton.backends" or any(os.path.isdir(f + "/intel") for f in folders):
+            _replace_loader(spec)
         return spec
 
 
-def _stand_in(finder: _Finder, spec: "Any") -> None:
-    # Replaces the loader of Intel's `triton.backends` until that module is about to run.
+finder = _Finder()
+
+
+def _replace_loader(spec: "Any") -> None:
     real = spec.loader
 
     class Loader:  # Not at the top level, where every start would pay for building it.
@@ -131,12 +135,12 @@ def _stand_in(finder: _Finder, spec: "Any") -> None:
 
         def exec_module(self, module: "Any") -> None:
             spec.loader = module.__loader__ = real
-            afterwards = None
-            if not finder.done and _setting("LZ_SDK_DISABLE").lower() not in ON:
+            if armed and not finder.activated and _setting("LZ_SDK_DISABLE").lower() not in ON:
+                finder.activated = True
                 try:
                     from level_zero_sdk._activate import on_import
 
-                    afterwards = on_import()
+                    on_import()
                 except Exception as error:  # noqa: BLE001 - nothing may break the import
                     import logging
 
@@ -145,9 +149,8 @@ def _stand_in(finder: _Finder, spec: "Any") -> None:
                         "fix: reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1",
                         error,
                     )
-                finder.done = True
             real.exec_module(module)
-            if afterwards:
-                afterwards()
+            if finder.after_import:
+                finder.after_import()
 
     spec.loader = Loader()

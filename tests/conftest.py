@@ -21,10 +21,12 @@ import level_zero_sdk  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--require-rigs", action="store_true", help="fail where a rig is missing")
+    parser.addoption("--quick", action="store_true", help="only the tests that need just Python")
 
 
 def pytest_configure(config):
     rigs.REQUIRED = config.getoption("--require-rigs")
+    rigs.QUICK = config.getoption("--quick")
     sys.addaudithook(_only_loopback)
     installed = Path(level_zero_sdk.__file__).parents[1]
     for source in (rigs.ROOT / "src").rglob("*.py"):

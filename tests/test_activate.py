@@ -3,9 +3,9 @@
 import os
 
 import pytest
-from support.machine import DUMP, VARIABLES, WINDOWS
+from support.machine import DUMP, VARIABLES
 
-from level_zero_sdk._activate import CURES
+from level_zero_sdk._cures.table import CURES, REPAIRS
 from level_zero_sdk._problems.table import PROBLEMS
 
 ACTIVATE = "import level_zero_sdk as lz; lz.activate()"
@@ -79,7 +79,6 @@ def test_twice_or_in_a_child_changes_nothing(machine):
     assert machine.py(f"{ACTIVATE}\n{DUMP}", **once).json == once
 
 
-def test_every_cure_is_in_the_loop():
-    described = {problem.id: problem.cure for problem in PROBLEMS if problem.cure}
-    assert CURES.items() <= described.items()
-    assert set(described) - set(CURES) == (set() if WINDOWS else {"no-compiler", "compiler-flags"})
+def test_every_cure_and_repair_names_a_problem():
+    named = {*CURES, *(repair.problem for repair in REPAIRS)}
+    assert named <= {problem.id for problem in PROBLEMS}

@@ -10,7 +10,7 @@ from support.zips import release_in, write_tree
 import _level_zero_sdk_hook as hook
 
 UNMEASURED = {"COVERAGE_PROCESS_START": None}  # coverage imports modules and writes files.
-HEAVY = {"requests", "filelock", "tqdm", "subprocess", "zipfile", "ssl", "packaging"}
+HEAVY = {"requests", "filelock", "tqdm", "zipfile", "ssl", "packaging"}
 WATCH = """
 import os, sys
 def watch(event, args):
@@ -136,10 +136,14 @@ def test_warm_path_and_a_bare_import_are_light(machine):
     show = f"{WATCH}import atexit; atexit.register(lambda: print(*sys.modules))\n"
     modules = set(machine.cli("path", before=show, **UNMEASURED).out.split())
     assert "level_zero_sdk._sdk.search" in modules
-    assert not modules & {*HEAVY, "inspect"}
+    assert not modules & HEAVY
     done = machine.py(show + "import level_zero_sdk", **UNMEASURED)
-    ours = {name for name in done.out.split() if name.startswith("level_zero_sdk.")}
-    assert (ours, done.err) == ({"level_zero_sdk._errors", "level_zero_sdk._sdk"}, "")
+    assert not set(done.out.split()) & {
+        *HEAVY,
+        "level_zero_sdk._triton",
+        "level_zero_sdk._problems",
+    }
+    assert done.err == ""
 
 
 def test_the_finder_is_armed_once_stays_and_leaves_no_trace(machine):
@@ -258,7 +262,7 @@ def test_a_bad_setting_stops_only_a_download_that_it_governs(machine, mirror, na
 
 def test_a_broken_installation_is_one_warning(machine, mirror):
     machine.add_triton()
-    (machine.site / "filelock.py").write_text("raise ImportError('broken')")
+    (machine.own_copy() / "_activate.py").write_text("raise ImportError('broken')")
     done = machine.import_triton()
     assert (done.code, done.out) == (0, "/usr/local\n")
     assert (

@@ -1,59 +1,43 @@
 """One loop: ask each cure for its changes, apply them, and give one warning."""
 
 import os
-from collections.abc import Callable
-from functools import partial
 
-from . import _log, _settings, _store
-from ._errors import SdkError
-from ._machine import WINDOWS
-from ._problems import (
-    Changes,
-    Cure,
-    Occasion,
-    avoid_ocloc,
-    export_sdk,
-    helpers_are_prebuilt,
-    show_sdk_to_build_tools,
-)
-from ._sdk import Sdk, search
-from ._settings import Environ
-from ._triton import Seam
-
-# By their problem's id. Each cure sees the changes of those before it.
-CURES: dict[str, Cure] = {}
-if WINDOWS:
-    from ._problems import visual_studio
-
-    CURES["no-compiler"] = visual_studio.load_msvc
-    CURES["compiler-flags"] = visual_studio.respell_cl
-CURES["sdk-missing"] = export_sdk
-CURES["loader-link"] = show_sdk_to_build_tools
-CURES["ocloc-missing"] = avoid_ocloc
+from . import _log, _settings
+from ._cures import ocloc
+from ._cures.cure import Activation
+from ._cures.table import CURES
+from ._errors import SdkError, as_sdk_error
+from ._prebuilt import sources
+from ._sdk import search
+from ._sdk.sdk import Sdk
+from ._settings import Changes, Environ, changed
+from ._store import Store
+from ._triton import seam
 
 
-def plan(environ: Environ, occasion: Occasion) -> tuple[Changes, dict[str, SdkError]]:
-    """The changes, and by their problem's id the cures that failed. Those cancel no other."""
+def plan(environ: Environ, activation: Activation) -> tuple[Changes, dict[str, SdkError]]:
+    """The changes, and by their problem's id the cures that failed."""
     changes: Changes = {}
     failures = {}
     for problem, cure in CURES.items():
         try:
-            changes.update(cure(changed(environ, changes), occasion))
-        except SdkError as error:
-            failures[problem] = error
+            changes.update(cure(changed(environ, changes), activation))
+        except Exception as error:  # noqa: BLE001 - no cure's failure cancels another
+            failures[problem] = as_sdk_error(error)
     return changes, failures
 
 
-def on_import() -> Callable[[], None]:
-    """What the hook calls before `triton.backends` runs. It calls the result afterwards."""
+def on_import() -> None:
+    """What the hook calls before `triton.backends` runs."""
     environ = os.environ.copy()
-    store = _store.Store()
-    changes, failures = plan(environ, Occasion(store, implicit=True))
+    store = Store()
+    changes, failures = plan(environ, Activation(store, implicit=True))
     apply(changes)
+    seam.arm(store, failures)
     # With prebuilt helpers Triton may need no cure. If it does build, the note on its error tells.
-    is_harmless = bool(failures) and helpers_are_prebuilt(environ, store)
-    _warn([*_settings.errors(environ), *([] if is_harmless else failures.values())])
-    return partial(attach_seam, store, failures)
+    if failures and sources.cover_triton(environ, store):
+        failures = {}
+    _warn([*_settings.errors(environ), *failures.values()])
 
 
 def on_request(version: str | None = None, first: Changes | None = None) -> tuple[Sdk, Changes]:
@@ -61,24 +45,17 @@ def on_request(version: str | None = None, first: Changes | None = None) -> tupl
     first = first or {}
     environ = changed(os.environ, first)
     store = search.open_store()
-    found = search.ensure(environ, store, version)
-    changes, failures = plan(environ, Occasion(store, version=version, sdk=found))
+    sdk = search.ensure(environ, store, version)
+    changes, failures = plan(environ, Activation(store, version=version, sdk=sdk))
     _warn(list(failures.values()))
-    return found, {**first, **changes}
+    return sdk, {**first, **changes}
 
 
-def attach_seam(store: _store.Store, uncured: dict[str, SdkError]) -> None:
-    """Whatever goes wrong here, Triton runs as if we were not there."""
-    try:
-        if _settings.repair(os.environ):
-            Seam(store, uncured).attach()
-    except Exception as error:  # noqa: BLE001
-        _log.debug(f"Triton is left as it is: {error!r}")
-
-
-def changed(environ: Environ, changes: Changes) -> dict[str, str]:
-    merged = {**environ, **changes}
-    return {name: value for name, value in merged.items() if value is not None}
+def activate(version: str | None) -> Sdk:
+    sdk, changes = on_request(version)
+    apply(changes)
+    seam.arm(Store(), {})
+    return sdk
 
 
 def apply(changes: Changes) -> None:
@@ -87,6 +64,7 @@ def apply(changes: Changes) -> None:
             os.environ.pop(name, None)
         elif os.environ.get(name) != value:
             os.environ[name] = value
+    ocloc.tell_inductor(changes)
 
 
 def _warn(errors: list[SdkError]) -> None:

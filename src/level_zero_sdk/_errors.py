@@ -1,6 +1,8 @@
 """The errors, and keeping secrets out of them."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # What stands before the host. The second form is a password whose `/` was not percent-encoded.
 _CREDENTIALS = r"://(?:[^\s/?#]*@|[^\s/:@\[]+:(?!\d+[/?#])\S*?@)"
@@ -31,6 +33,26 @@ class CacheError(SdkError):
     """This machine's disk failed. Another offer would fare no better."""
 
 
+def as_sdk_error(error: Exception) -> SdkError:
+    """Any other error is a fault in this package, or in its installation."""
+    if isinstance(error, SdkError):
+        return error
+    fix = "reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1"
+    return SdkError(f"cannot prepare Triton: {error!r}", fix)
+
+
+@contextmanager
+def importing(library: str) -> Iterator[None]:
+    """For the import of a library. Other packages share it, and can break it in any way."""
+    try:
+        yield
+    except Exception as error:
+        raise SdkError(
+            f"the library {library} cannot be imported: {error!r}",
+            f"reinstall {library} and what it needs in this Python",
+        ) from error
+
+
 def reason(error: BaseException) -> str:
     """The system's words for an error, without the number and the path."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
@@ -40,6 +62,11 @@ def redact(text: str) -> str:
     """Remove the user name, password and query from each URL in the text."""
     text = re.sub(_CREDENTIALS, "://", text)
     return re.sub(_QUERY, r"\1", text)
+
+
+def shown(url: str) -> str:
+    """A URL without its secrets."""
+    return redact(url.replace(" ", "%20"))
 
 
 def printable(text: str) -> str:

@@ -1,38 +1,54 @@
-"""Remarks: what was tried at DEBUG, notices at INFO, trouble at WARNING.
+"""Remarks, on the `level_zero_sdk` logger: what was tried, notices, and trouble."""
 
-They go to the `level_zero_sdk` logger, unless the command line takes them. Importing logging would
-add a sixth to `lz-sdk path`, and until someone has imported it nobody listens below WARNING.
-"""
-
+import logging
 import sys
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 
 from ._errors import printable
 
-DEBUG, INFO, WARNING = 10, 20, 30
-consoles: dict[int, Callable[[str], None]] = {}  # The command line's, by level.
+logger = logging.getLogger("level_zero_sdk")
+on_command_line = False
+
+
+def debug(message: str) -> None:
+    _emit(logging.DEBUG, message)
+
+
+def info(message: str) -> None:
+    _emit(logging.INFO, message)
+
+
+def warning(message: str) -> None:
+    _emit(logging.WARNING, message)
 
 
 def _emit(level: int, message: str) -> None:
-    if level in consoles:
-        consoles[level](message)
-    elif not consoles and (level == WARNING or "logging" in sys.modules):
-        import logging
-
-        logging.getLogger("level_zero_sdk").log(level, "level-zero-sdk: %s", printable(message))
+    prefix = "" if on_command_line else "level-zero-sdk: "
+    logger.log(level, "%s%s", prefix, printable(message))
 
 
-debug = partial(_emit, DEBUG)
-info = partial(_emit, INFO)
-warning = partial(_emit, WARNING)
+def shows_notices() -> bool:
+    return logger.isEnabledFor(logging.INFO)
 
 
 def announce(message: str) -> None:
     """Say why an import or a build takes seconds, even to someone who has asked for no notices."""
-    logging = sys.modules.get("logging")
-    if consoles or (logging and logging.getLogger("level_zero_sdk").isEnabledFor(INFO)):
-        return  # They get the notices, which say more.
+    if on_command_line or shows_notices():
+        info(message)
+        return
     with suppress(AttributeError, OSError, ValueError):  # There may be no stderr.
         sys.stderr.write(f"level-zero-sdk is {printable(message)}\n")
+
+
+announce_once = cache(announce)
+
+
+@contextmanager
+def guard(what: str) -> Iterator[None]:
+    """For our code inside Triton's: a fault of any kind ends the block, and nothing else."""
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001
+        debug(f"{what} failed: {error!r}")

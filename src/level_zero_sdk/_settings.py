@@ -11,6 +11,7 @@ from ._errors import SdkError, redact
 from ._release import Release
 
 Environ = Mapping[str, str]
+Changes = dict[str, str | None]  # A variable's new value. None unsets it.
 TOKEN_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
 _OFF = ("0", "false", "no", "off")
 
@@ -98,6 +99,11 @@ def path_list(environ: Environ, name: str) -> list[str]:
     """The entries of a variable like PATH."""
     entries = map(unquote, environ.get(name, "").split(os.pathsep))
     return [entry for entry in entries if entry]
+
+
+def changed(environ: Environ, changes: Changes) -> dict[str, str]:
+    merged = {**environ, **changes}
+    return {name: value for name, value in merged.items() if value is not None}
 
 
 def _switch(environ: Environ, name: str, *, default: bool) -> bool:

@@ -12,8 +12,8 @@ from support.windows import VisualStudio, calls, registry_values, standin
 from support.zips import HEADER, asset, write_tree
 
 import level_zero_sdk
+from level_zero_sdk._doctor.checks.driver import judge_adapters
 from level_zero_sdk._machine.packages import numbers
-from level_zero_sdk._problems.device import judge_adapters
 
 ARC = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
 # Inductor's trial builds for each instruction set, and its precompiled header, take most of a run.
@@ -34,11 +34,11 @@ def standin_loader(machine):
 
 
 def test_a_crashing_check_or_a_bad_setting_hides_nothing(machine):
-    add_torch(machine, "2.13.0+xpu")
     machine.add_triton()
-    add_distribution(machine, "triton-xpu", "not a version")
+    add_torch(machine, "2.13.0+xpu", requires="Requires-Dist: triton-xpu ?\n")
+    add_distribution(machine, "triton-xpu", "3.7.2")
     report = quick(machine, crashed=("triton",), LZ_SDK_VERSION="banana", LZ_SDK_OFFLINE="2")
-    report.expect("triton", "failure", "InvalidVersion")
+    report.expect("triton", "failure", "InvalidRequirement")
     report.expect("settings", "failure", "banana", "LZ_SDK_OFFLINE")
     report.expect("variables", "ok")
 

@@ -7,7 +7,7 @@ import pytest
 from support.doctor import add_distribution, add_torch, doctor, quick
 from support.machine import LZ_SDK
 
-from level_zero_sdk._problems.table import CHECKS
+from level_zero_sdk._doctor.checks.table import CHECKS, REPORT_ORDER
 
 
 def in_terminal(machine, *words, columns=80, **variables):
@@ -88,7 +88,7 @@ def test_verbose_shows_every_check_and_nothing_is_fetched(machine, mirror):
     machine.add_triton()
     done = machine.cli("doctor", "-v")
     shown = re.findall(r"^(?:ok|warning|failure|skipped) +(\S+)", done.out, re.MULTILINE)
-    assert shown == [check.id for check in CHECKS]
+    assert shown == REPORT_ORDER
     assert (done.code, mirror.requests, machine.cache.exists()) == (1, [], False)
 
 

@@ -2,8 +2,11 @@
 
 import json
 import random
+import shutil
 
 import pytest
+from support import rigs
+from support.apt import make_package, routes_for
 from support.helpers import LOADED, STANDIN, STANDIN_ALL, commands, use_standin
 from support.machine import fast_clock
 from support.servers import stall
@@ -62,6 +65,24 @@ class TestDebian:
         assert machine.py(STANDIN_ALL, CPATH=mine) == LOADED
         assert (debian_python.requests, "cache/python" in str(commands(machine))) == ([], False)
 
+    def test_a_free_threaded_python_gets_its_own_pyconfig(self, machine, debian_python):
+        """The package is laid out as deadsnakes' is: one file, and links to the other headers."""
+        top = machine.folder / "nogil"
+        include = top / "usr/include/python3.11t"
+        write_tree(include, {"pyconfig.h": "#define WHOSE free_threaded"})
+        (include / "Python.h").symlink_to("../python3.11/Python.h")
+        (include / "gone.h").symlink_to("../python3.11/gone.h")
+        packages = machine.folder / "packages"
+        shutil.copytree(rigs.rig("python-dev"), packages)
+        make_package(top, packages, "libpython3.11-nogil", "3.11.2-1")
+        debian_python.routes.update(routes_for(packages))
+        code = "import sysconfig; sysconfig.get_config_vars()['Py_GIL_DISABLED'] = 1\n" + STANDIN
+        machine.py(code + "driver.compile_module_from_src('#include <Python.h>', 'launcher')")
+        [folder] = machine.cache.glob("python-3.11.2t-*/include/python3.11t")
+        assert sorted(path.name for path in folder.iterdir()) == ["Python.h", "pyconfig.h"]
+        assert not (folder / "Python.h").is_symlink()
+        assert f"-I{folder} " in commands(machine)[0]
+
     def test_doctor_says_what_will_be_repaired(self, machine, debian_python):
         def check(**variables):
             checks = machine.cli("doctor", "--json", **variables).json["checks"]
@@ -98,6 +119,7 @@ class TestMirror:
         second = [{"url": "https://other.example/python.3.10.11.nupkg"}]
         second += [build("python-3.13.2-amd64.zip", python_zip("3.13"))]
         second += [build("python-3.12.1-amd64.zip", make_zip({"python.exe": b""}))]
+        second += [build("python-3.15.0rc1-amd64.zip", python_zip("3.15"))]
         pages = {
             "index-windows": {"versions": first, "next": "more.json"},
             "more": {"versions": second},
@@ -131,6 +153,18 @@ class TestMirror:
     def test_what_cannot_be_had_is_named(self, machine, python_org, version, words):
         machine.cli("-q", "mirror", "out", "--python", version).refused(words)
         assert not (machine.folder / "out").exists()
+
+    def test_a_prerelease(self, machine, python_org):
+        done = machine.cli("mirror", "out", "--python", "3.15.0rc1")
+        assert done.path.read_bytes() == python_zip("3.15")
+        machine.cli("-q", "mirror", "out", "--python", "3.15.0").refused(
+            "there is no python-3.15.0-"
+        )
+
+    def test_offline_the_advice_is_not_the_one_for_sdks(self, machine):
+        done = machine.cli("mirror", "out", "--python", "3.13.2", LZ_SDK_OFFLINE="1")
+        done.refused("LZ_SDK_OFFLINE", f"copy it to {machine.folder / 'out'}")
+        assert "lz-sdk install" not in done.err
 
     def test_a_known_digest_needs_no_index_and_is_held(self, machine, python_org):
         python_org.routes["/ftp/python/3.12.10/python-3.12.10-amd64.zip"] = python_zip("3.12")

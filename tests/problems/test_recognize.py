@@ -8,10 +8,12 @@ from support import rigs
 from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, WRAPPER, XPU
 
 import level_zero_sdk
-from level_zero_sdk._problems import logtext, recognize, ze_results
-from level_zero_sdk._problems.advice import for_system
+from level_zero_sdk._logs import scan
+from level_zero_sdk._logs.sieve import Sieve
+from level_zero_sdk._logs.text import BLOCK, squash
+from level_zero_sdk._machine.advice import for_system
+from level_zero_sdk._problems import diagnosis, ze_results
 from level_zero_sdk._problems.contexts import NEW_HELPER
-from level_zero_sdk._problems.needles import Needles
 from level_zero_sdk._problems.table import PROBLEMS
 
 
@@ -67,11 +69,11 @@ def test_each_kind_however_it_was_saved(cause):
 
 def test_every_sign_has_a_sample():
     for cause in PROBLEMS:
-        samples = [logtext.squash(log.encode()) for log in FAILURES[cause.id]]
+        samples = [squash(log.encode()) for log in FAILURES[cause.id]]
         for sign in cause.signs:
             if NEW_HELPER in sign.given:  # No log can say so: see the test of a new helper.
                 continue
-            assert any(recognize.search(sign, sample) for sample in samples), sign
+            assert any(scan.search(sign, sample) for sample in samples), sign
 
 
 @pytest.mark.parametrize("log", HEALTHY, ids=range(len(HEALTHY)))
@@ -111,19 +113,19 @@ def test_a_healthy_log_names_nothing_and_hides_nothing(seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_sieves_lose_no_needle(seed):
+def test_the_sieves_lose_no_keyword(seed):
     rng = random.Random(seed)
-    needles = [bytes(rng.choices(b"abcdefgh", k=rng.randint(1, 14))) for _ in range(200)]
-    sieve = Needles(needles)
+    keywords = [bytes(rng.choices(b"abcdefgh", k=rng.randint(1, 14))) for _ in range(200)]
+    sieve = Sieve(keywords)
     for _ in range(200):
-        parts = [*rng.sample(needles, rng.randint(1, 4)), b"x" * rng.randrange(5)]
+        parts = [*rng.sample(keywords, rng.randint(1, 4)), b"x" * rng.randrange(5)]
         text = b"".join(rng.sample(parts, len(parts)))
         likely = sieve.likely_in(text)
-        assert {needle for needle in needles if needle in text} <= likely
+        assert {keyword for keyword in keywords if keyword in text} <= likely
         assert len(likely) < 120
 
 
-def test_a_cause_is_found_wherever_its_needle_repeats():
+def test_a_cause_is_found_wherever_its_keyword_repeats():
     harmless = "built against ze_api.h\n"
     for count in range(0, 1200, 7):
         assert ids(harmless * count + FAILURES["sdk-missing"][0]) == ["sdk-missing"], count
@@ -133,7 +135,7 @@ def test_a_helper_that_was_just_built_is_not_called_stale():
     for log, cause in zip(
         FAILURES["stale-cache"][1:], ["helper-load", "oneapi-clash"], strict=True
     ):
-        findings = recognize.explain(io.BytesIO(log.encode()), known=[NEW_HELPER])
+        findings = diagnosis.explain(io.BytesIO(log.encode()), known=[NEW_HELPER])
         assert [finding.id for finding in findings] == [cause]
 
 
@@ -199,7 +201,7 @@ def test_the_evidence_is_the_line_without_control_characters():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_match_across_two_blocks(encoding):
     line = FAILURES["sdk-missing"][0]
-    length = logtext.BLOCK // len("x".encode(encoding.replace("16", "16-le"))) - 40
+    length = BLOCK // len("x".encode(encoding.replace("16", "16-le"))) - 40
     assert ids(("x" * length + line).encode(encoding)) == ["sdk-missing"]
 
 

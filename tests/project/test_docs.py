@@ -10,7 +10,8 @@ from support.rigs import ROOT
 
 import level_zero_sdk
 from level_zero_sdk._cli import grammar
-from level_zero_sdk._problems.recognize import explain
+from level_zero_sdk._doctor.checks.table import CHECKS
+from level_zero_sdk._problems.diagnosis import explain
 from level_zero_sdk._problems.table import PROBLEMS
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,6 +32,11 @@ def test_the_troubleshooting_tables_are_what_the_descriptions_give(monkeypatch):
     script = runpy.run_path(ROOT / "scripts/write_tables.py", run_name="__main__")
     for rows in script["tables"]().values():
         assert f"| {rows[-1]} |" in page("troubleshooting.md")
+
+
+def test_every_check_is_described():
+    rows = re.findall(r"^\| `([\w-]+)` \| (\w+) \|", page("troubleshooting.md"), re.MULTILINE)
+    assert sorted(rows) == sorted((check.id, check.group) for check in CHECKS)
 
 
 def test_the_reference_has_every_command_flag_and_name(capsys):

@@ -7,19 +7,30 @@ from .servers import Server
 from .zips import sha256, write_tree
 
 
+def make_package(tree, folder, name, version="1.0"):
+    control = f"Package: {name}\nVersion: {version}\nArchitecture: all\n"
+    write_tree(tree, {"DEBIAN/control": f"{control}Maintainer: tests\nDescription: a stand-in\n"})
+    folder.mkdir(exist_ok=True)
+    rigs.tool(rigs.program("dpkg-deb"), "--build", tree, folder / f"{name}_{version}_all.deb")
+
+
+def routes_for(folder):
+    routes = {}
+    index = ""
+    for number, package in enumerate(sorted(folder.glob("*.deb"))):
+        name = f"{number}.deb"
+        content = routes[f"/{name}"] = package.read_bytes()
+        index += rigs.tool("dpkg-deb", "-f", package).stdout
+        index += f"Filename: {name}\nSize: {len(content)}\nSHA256: {sha256(content)}\n\n"
+    return {**routes, "/./Packages": index.encode(), "/Packages": index.encode()}
+
+
 @contextmanager
 def apt_repository(machine, folder):
     """It serves the packages in the folder. As in a fresh container, apt has no lists yet."""
     rigs.program("apt-get")
     with Server() as server:
-        index = ""
-        for package in folder.glob("*.deb"):
-            content = server.routes["/" + package.name.replace("+", "%2b")] = package.read_bytes()
-            index += rigs.tool("dpkg-deb", "-f", package).stdout
-            index += (
-                f"Filename: {package.name}\nSize: {len(content)}\nSHA256: {sha256(content)}\n\n"
-            )
-        server.routes["/./Packages"] = server.routes["/Packages"] = index.encode()
+        server.routes.update(routes_for(folder))
         apt = machine.folder / "apt"
         configuration = f"""
             Dir::Etc "{apt}"; Dir::State::lists "{apt}/lists"; Dir::Cache "{apt}";

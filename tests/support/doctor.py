@@ -1,6 +1,6 @@
 """Runs doctor, and sets up what it looks at."""
 
-from level_zero_sdk._problems.table import CHECKS
+from level_zero_sdk._doctor.checks.table import CHECKS
 
 from . import rigs
 from .zips import sdk_zip, write_tree

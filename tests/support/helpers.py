@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import textwrap
 
 from . import rigs
 from .machine import WINDOWS
@@ -121,4 +120,4 @@ def use_standin(machine, version="3.7.2"):
 def edit(file, old, new):
     text = file.read_text("utf-8")
     assert old in text
-    file.write_text(text.replace(old, textwrap.dedent(new)), "utf-8")
+    file.write_text(text.replace(old, new), "utf-8")

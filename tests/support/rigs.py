@@ -12,13 +12,20 @@ ROOT = Path(__file__).parents[2]
 STANDINS = ROOT / "tests/standins"
 RIGS = Path(os.environ.get("LZ_TEST_RIGS") or ROOT / ".rigs").resolve()
 REQUIRED = False  # Set by --require-rigs.
+QUICK = False  # Set by --quick.
 
 
 def missing(reason):
     (pytest.fail if REQUIRED else pytest.skip)(f"rig missing: {reason}")
 
 
+def not_quick():
+    if QUICK:
+        pytest.skip("it needs a rig, another program or an installed wheel")
+
+
 def rig(name):
+    not_quick()
     if not (RIGS / name / ".ready").exists():
         missing(f"run `python scripts/rigs.py {name}`")
     return RIGS / name
@@ -29,6 +36,7 @@ def packages(name):
 
 
 def program(name):
+    not_quick()
     return shutil.which(name) or missing(f"{name} is not on PATH")
 
 
@@ -61,6 +69,7 @@ def real_sdk_files():
 
 def tool(*command, **options):
     """Run a build tool or a package manager, in the tests' own environment."""
+    not_quick()
     drop = ("LZ_SDK_", "COVERAGE_", "PYTHONDONTWRITEBYTECODE")
     environ = {k: v for k, v in os.environ.items() if not k.startswith(drop)}
     options["env"] = {**environ, **options.get("env", {})}

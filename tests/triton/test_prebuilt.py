@@ -313,3 +313,21 @@ def test_the_scripts_wheel_is_the_whole_set_up(machine):
     rigs.uv(machine.python, "install", wheel)
     machine.env.update(PATH="", LZ_SDK_CACHE=None)
     assert machine.py(NO_PYTHON_H + REAL_SPIRV + REAL_ARCH) == (0, "SpirvUtils\nArchParser\n", "")
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("name", ["icpx", "my-sycl"])
+def test_prebuild_keeps_a_system_compiler_from_a_memoised_look_up(machine, name):
+    use_standin(machine, "3.8.0")
+    build = machine.site / "triton/runtime/build.py"
+    edit(build, "def _sycl_compiler", "@functools.cache\ndef _sycl_compiler")
+    build.write_text(build.read_text() + "\n_sycl_compiler()\n")
+    add_sycl(machine.folder / "oneapi/compiler/latest", 9)
+    compiler = machine.folder / "oneapi/compiler/latest/bin" / name
+    write_tree(compiler.parent, {name: "#!/bin/sh\nexit 1"})
+    compiler.chmod(0o755)
+    machine.env.update(ONEAPI_ROOT=machine.folder / "oneapi", TRITON_INTEL_SYCL_COMPILER=name)
+    done = machine.cli("prebuild", PATH=f"{compiler.parent}:{machine.env['PATH']}")
+    assert done.code == 0, done.err
+    make_bare(machine)
+    assert machine.py(STANDIN_ALL) == LOADED

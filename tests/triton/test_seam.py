@@ -109,13 +109,11 @@ class TestOneapi:
         )
         assert machine.py(STANDIN_ALL) == (0, "9 9 9\n", "")
 
-    def test_a_repair_that_fails_shows_the_first_error_and_is_not_tried_again(
-        self, machine, driver
-    ):
+    def test_a_repair_that_fails_shows_tritons_own_error(self, machine, driver):
         machine.env["ONEAPI_ROOT"] = machine.folder / "oneapi"
         (machine.site / "runtime/include/sycl/sycl.hpp").write_text("#error the repair's own")
         assert machine.py(KERNELS) == (0, "RuntimeError\n" * 3, "")
-        assert ["/runtime/" in command for command in commands(machine)] == [True] + [False] * 3
+        assert ["/runtime/" in command for command in commands(machine)] == [True, False] * 3
         err = machine.py(STANDIN_ALL).err
         assert ("sycl/sycl.hpp: No such file" in err, "the repair's own" in err) == (True, False)
         assert "(oneapi-clash)\nfix: run `lz-sdk run --without-oneapi -- " in err

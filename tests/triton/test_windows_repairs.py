@@ -80,3 +80,39 @@ def test_offline_needs_a_folder_mirror(machine, mirror):
     share = write_tree(machine.folder / "share", {NAME: python_zip(MINOR)})
     assert machine.py(BUILD, LZ_SDK_OFFLINE="1", LZ_SDK_MIRROR=share) == LOADED
     assert mirror.requests == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "defined"),
+    [("/* #define Py_GIL_DISABLED 1 */", True), ("#define Py_GIL_DISABLED 1", False)],
+)
+def test_a_free_threaded_python_is_named_to_headers_that_do_not_know(machine, settings, defined):
+    files = {"include/Python.h": "", "include/pyconfig.h": settings}
+    files[f"libs/python{MINOR.replace('.', '')}t.lib"] = ""
+    share = write_tree(machine.folder / "share", {f"python-{THIS}t-amd64.zip": make_zip(files)})
+    free_threaded = "import sysconfig; sysconfig.get_config_vars()['Py_GIL_DISABLED'] = 1\n"
+    done = machine.py(free_threaded + BUILD, LZ_SDK_MIRROR=share)
+    # The stand-in for cl goes by the source alone, so it asks for the other library without it.
+    assert (done == LOADED) == defined
+    assert ("LNK1104" in done.err) != defined
+
+
+@pytest.mark.parametrize(
+    ("before", "name"),
+    [
+        ("sysconfig.get_platform = lambda: 'win-arm64'", f"python-{THIS}-arm64.zip"),
+        (
+            "sys.version_info = (*sys.version_info[:3], 'candidate', 1)",
+            f"python-{THIS}rc1-amd64.zip",
+        ),
+    ],
+    ids=["arm64", "prerelease"],
+)
+def test_another_build_of_python_takes_only_its_own_zip(machine, before, name):
+    share = write_tree(machine.folder / "share", {NAME: python_zip(MINOR)})
+    code = f"import sys, sysconfig; {before}\n{BUILD}"
+    assert "the mirror has no zip" in machine.py(code, LZ_SDK_MIRROR=share).err
+    write_tree(share, {name: python_zip(MINOR)})
+    assert machine.py(code, LZ_SDK_MIRROR=share) == LOADED
+    [entry] = machine.cache.glob("python-*")
+    assert entry.name.startswith(name.removesuffix(".zip"))

@@ -1,6 +1,7 @@
 """Results go to stdout; notices and errors go to stderr."""
 
 import json
+import logging
 import os
 import sys
 from contextlib import suppress
@@ -14,13 +15,17 @@ from .._machine import system
 _COLOURS = {"ok": 32, "passed": 32, "repair": 36, "warning": 33, "failure": 31, "next": 1}
 
 
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "warning: " if record.levelno >= logging.WARNING else ""
+        remark(label + record.getMessage())
+
+
 def show_log(*, verbose: bool, quiet: bool) -> None:
-    _log.consoles.clear()
-    _log.consoles[_log.WARNING] = lambda message: remark(f"warning: {message}")
-    if not quiet:
-        _log.consoles[_log.INFO] = remark
-    if verbose:
-        _log.consoles[_log.DEBUG] = remark
+    _log.on_command_line = True
+    _log.logger.handlers = [_ToStderr()]
+    _log.logger.propagate = False
+    _log.logger.setLevel(logging.DEBUG if verbose else logging.WARNING if quiet else logging.INFO)
 
 
 def value(text: str) -> None:

@@ -3,7 +3,8 @@
 import argparse
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,6 @@ from .. import __version__
 
 _SHELLS = ("bash", "zsh", "fish", "powershell", "cmd", "github", "json")
 _USUAL_SHELL = "powershell" if sys.platform == "win32" else "bash"
-# Without a width, argparse imports shutil to ask for one, whether or not it prints.
 _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=79)
 _STYLE: dict[str, Any] = {"allow_abbrev": False, "formatter_class": _FORMATTER}
 # Each command's function among the modules of `commands`, what it does, and an example's words.
@@ -41,12 +41,9 @@ _SETTINGS = """settings:
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    # Describing the other commands to argparse would add a tenth to `lz-sdk path`.
-    parser = _build([word for word in argv[:1] if word in COMMANDS] or COMMANDS)
+    parser = _build()
     name = next((word for word in argv if not word.startswith("-")), None)
     if name and name not in COMMANDS:
-        from difflib import get_close_matches
-
         for close in get_close_matches(name.lower(), COMMANDS, n=1):
             parser.error(f"there is no command {name!r}; did you mean `lz-sdk {close}`?")
     arguments = parser.parse_args(argv, argparse.Namespace(verbose=False, quiet=False))
@@ -58,7 +55,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def _build(commands: Iterable[str]) -> argparse.ArgumentParser:
+def _build() -> argparse.ArgumentParser:
     # The flags work before and after the command's name, so neither place may set a default.
     shared = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS, **_STYLE)
     shared.add_argument("-v", "--verbose", action="store_true", help="say what was tried")
@@ -68,8 +65,7 @@ def _build(commands: Iterable[str]) -> argparse.ArgumentParser:
     parser.epilog = f"examples:\n{''.join(map(_example, COMMANDS))}\n{_SETTINGS}"
     parser.add_argument("--version", action="version", version=f"lz-sdk {__version__}")
     choice = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, prog="lz-sdk")
-    for name in commands:
-        _, summary, _ = COMMANDS[name]
+    for name, (_, summary, _) in COMMANDS.items():
         sub = choice.add_parser(name, help=summary, description=summary, parents=[shared], **_STYLE)
         sub.epilog = f"example:\n{_example(name)}"
         _add_arguments(name, sub)

@@ -9,8 +9,9 @@ import threading
 from contextlib import suppress
 from typing import IO
 
-from .._problems import logtext
-from .._problems.recognize import Reading
+from .._logs import text
+from .._logs.scan import Scan
+from .._problems import diagnosis
 from . import causes, console
 
 _CHUNK = 1 << 16
@@ -21,11 +22,11 @@ _INTERRUPTED = (130, 0xC000013A)  # Ctrl-C, on Linux and on Windows.
 class _Relay(threading.Thread):
     """One of the command's two outputs."""
 
-    def __init__(self, source: IO[bytes], target: int, reading: Reading, lock: threading.Lock):
+    def __init__(self, source: IO[bytes], target: int, scan: Scan, lock: threading.Lock):
         super().__init__(daemon=True)
         self._source = source
         self._target = target
-        self._reading = reading
+        self._scan = scan
         self._lock = lock
         self._unread = bytearray()
         self._is_busy = False
@@ -39,7 +40,7 @@ class _Relay(threading.Thread):
                 self._unread += chunk
                 target.write(chunk)
                 target.flush()
-                if len(self._unread) > logtext.BLOCK:
+                if len(self._unread) > text.BLOCK:
                     self._read()
                 self._chunks += 1
                 self._is_busy = False
@@ -54,8 +55,8 @@ class _Relay(threading.Thread):
 
     def _read(self) -> None:
         with self._lock:
-            self._reading.add(io.BytesIO(self._unread))
-            del self._unread[: -logtext.OVERLAP - len(self._unread) % 2]  # UTF-16 comes in pairs.
+            self._scan.add(io.BytesIO(self._unread))
+            del self._unread[: -text.OVERLAP - len(self._unread) % 2]  # UTF-16 comes in pairs.
 
 
 def run(command: list[str] | str, environ: dict[str, str]) -> int:
@@ -71,12 +72,12 @@ def run(command: list[str] | str, environ: dict[str, str]) -> int:
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda received, _: child.send_signal(received))
 
-    reading = Reading()
+    scan = diagnosis.new_scan()
     lock = threading.Lock()
     relays = []
     for source, stream in ((child.stdout, sys.stdout), (child.stderr, sys.stderr)):
         target = stream.fileno() if stream else os.open(os.devnull, os.O_WRONLY)
-        relays.append(_Relay(source, target, reading, lock))
+        relays.append(_Relay(source, target, scan, lock))
         relays[-1].start()
     code = child.wait()
     for relay in relays:
@@ -85,5 +86,5 @@ def run(command: list[str] | str, environ: dict[str, str]) -> int:
     code = 128 - code if code < 0 else code
     if code != 0 and code not in _INTERRUPTED:
         with lock:
-            console.remark("\n".join(causes.lines(reading.findings())) or causes.NONE_KNOWN)
+            console.remark("\n".join(causes.lines(diagnosis.findings(scan))) or causes.NONE_KNOWN)
     return code

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from .._doctor import triage
-from .._findings import Check
-from .._problems.problem import REPAIRED
+from .._doctor.checking import Results, as_checks
 
 _INDENT = " " * 9
 _WORD = r"(?:[^\s`]|`[^`]*`|`)+"  # A command in backquotes counts as one, so that it can be pasted.
@@ -32,35 +31,36 @@ def wrap(label: str, text: str) -> Iterator[str]:
     yield line
 
 
-def every_check(checks: list[Check]) -> Iterator[str]:
-    for check in checks:
+def every_check(results: Results) -> Iterator[str]:
+    for check in as_checks(results):
         label = f"{check.status:<8} {check.id:<13}"
         yield from wrap(label, check.detail)
         if check.fix:
             yield from wrap(" " * len(label), f"fix: {check.fix}")
 
 
-def summary(checks: list[Check]) -> Iterator[str]:
+def summary(results: Results) -> Iterator[str]:
     """The first thing to mend has its fix in `next_step`."""
-    sorted_checks = triage.sort(checks)
-    if sorted_checks.passed:
-        yield _in_one_line("passed", [check.id for check in sorted_checks.passed])
-    for check in sorted_checks.repaired:
-        yield from wrap("repair", f"{check.id}: {check.detail.partition(REPAIRED)[2]}")
-    for place, check in enumerate(sorted_checks.to_mend):
-        yield from wrap(check.status, f"{check.id}: {check.detail}")
+    checks = triage.sort(results)
+    if checks.passed:
+        yield _in_one_line("passed", checks.passed)
+    for name in checks.repaired:
+        yield from wrap("repair", f"{name}: {results[name].repair}")
+    for place, name in enumerate(checks.to_mend):
+        yield from wrap(results[name].status, f"{name}: {results[name].detail}")
         if place > 0:
-            yield from wrap("", f"fix: {check.fix}")
-    if sorted_checks.following:
-        ids = ", ".join(check.id for check in sorted_checks.following)
-        yield from wrap("later", f"only as a result of the above: {ids}")
+            yield from wrap("", f"fix: {results[name].fix}")
+    if checks.following:
+        yield from wrap("later", f"only as a result of the above: {', '.join(checks.following)}")
 
 
-def next_step(checks: list[Check]) -> Iterator[str]:
-    for first in triage.sort(checks).to_mend:
-        verdict = "" if first.status == "failure" else "no check failed; "
-        return wrap("next", f"{verdict}for {first.id}, {first.fix}")
-    return wrap("next", "nothing: no check failed")
+def next_step(results: Results) -> Iterator[str]:
+    to_mend = triage.sort(results).to_mend
+    if not to_mend:
+        return wrap("next", "nothing: no check failed")
+    first = results[to_mend[0]]
+    verdict = "" if first.status == "failure" else "no check failed; "
+    return wrap("next", f"{verdict}for {to_mend[0]}, {first.fix}")
 
 
 def _in_one_line(label: str, ids: list[str]) -> str:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from .._errors import SdkError, redact
 from .._findings import Check
-from .._problems.problem import GROUPS, CannotCheck, CheckEntry, Result
-from .._problems.table import CHECKS
 from .._settings import TOKEN_VARIABLES, Environ, text
-from .examination import Examination
+from .checks.table import CHECKS, GROUPS, REPORT_ORDER, CheckEntry
+from .facts import Facts
+from .result import CannotCheck, Result
 
+Results = dict[str, Result]  # By the check's id, root causes first.
 _QUICK = Result("skipped", "not run with --quick", "run `lz-sdk doctor` without --quick")
 _LEFT_OUT = Result("skipped", "left out by --only or --skip", "run `lz-sdk doctor` without them")
 _REPORT_FIX = "report this, with the output of `lz-sdk doctor --json`"
@@ -39,16 +40,26 @@ def _named(names: Iterable[str]) -> set[str]:
     return ids
 
 
-def examine(environ: Environ, selected: set[str], *, quick: bool) -> Iterator[Check]:
+def examine(environ: Environ, selected: set[str], *, quick: bool) -> Iterator[tuple[str, Result]]:
     with tempfile.TemporaryDirectory(prefix="lz-doctor-", ignore_cleanup_errors=True) as scratch:
-        facts = Examination(environ, selected, quick, Path(scratch))
+        facts = Facts(environ, selected, quick, Path(scratch))
         for check in CHECKS:
             result = _result(check, facts)
             fix = result.fix and scrub(result.fix, environ)
-            yield Check(check.id, result.status, scrub(result.detail, environ), fix)
+            yield check.id, result._replace(detail=scrub(result.detail, environ), fix=fix)
 
 
-def _result(check: CheckEntry, facts: Examination) -> Result:
+def as_checks(results: Results) -> list[Check]:
+    """In the public form, and in the order of the JSON report."""
+    ordered = [(name, results[name]) for name in REPORT_ORDER]
+    return [Check(name, result.status, result.detail, result.fix) for name, result in ordered]
+
+
+def has_failure(results: Results) -> bool:
+    return any(result.status == "failure" for result in results.values())
+
+
+def _result(check: CheckEntry, facts: Facts) -> Result:
     if check.id not in facts.selected:
         return _LEFT_OUT
     if facts.quick and check.slow:

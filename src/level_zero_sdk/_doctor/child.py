@@ -9,6 +9,9 @@ from ctypes import byref, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any
 
+from .._store import Store
+from .._triton import seam
+
 CAPABILITIES = (
     "has_subgroup_matrix_multiply_accumulate",
     "has_subgroup_matrix_multiply_accumulate_tensor_float32",
@@ -97,7 +100,7 @@ def spirv_utils() -> dict[str, Any]:
 
 def kernel(device: str) -> dict[str, Any]:
     _arm_repairs()
-    from level_zero_sdk._doctor.kernel import masked_copy
+    from .kernel import masked_copy
 
     return masked_copy(device)
 
@@ -118,10 +121,7 @@ def compiled(device: str) -> dict[str, Any]:
 
 def _arm_repairs() -> None:
     """The hook is off here. Whatever a repair stores goes to doctor's scratch folder."""
-    from level_zero_sdk._activate import attach_seam
-    from level_zero_sdk._store import Store
-
-    attach_seam(Store(Path(os.environ["TRITON_CACHE_DIR"], "store")), {})
+    seam.arm(Store(Path(os.environ["TRITON_CACHE_DIR"], "store")), {})
 
 
 _KEPT: list[object] = []  # Unloading a helper early can crash.

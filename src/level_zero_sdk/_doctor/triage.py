@@ -3,35 +3,33 @@
 import sys
 from typing import NamedTuple
 
-from .._findings import Check
-from .._machine import packages, system
-from .._problems import wheels
-from .._problems.problem import REPAIRED
-from .._problems.table import CHECKS
+from .._machine import packages, system, wheels
 from .._settings import Environ
-from .checking import scrub
-
-_ENTRIES = {entry.id: entry for entry in CHECKS}
+from .checking import Results, scrub
+from .checks.table import CHECKS, REPORT_ORDER
 
 
 class Triage(NamedTuple):
-    passed: list[Check]
-    repaired: list[Check]
-    to_mend: list[Check]  # Failures before warnings, and root causes first.
-    following: list[Check]
+    """The ids of the checks."""
+
+    passed: list[str]
+    repaired: list[str]
+    to_mend: list[str]  # Failures before warnings, and root causes first.
+    following: list[str]
 
 
-def sort(checks: list[Check]) -> Triage:
+def sort(results: Results) -> Triage:
     triage = Triage([], [], [], [])
-    statuses = {check.id: check.status for check in checks}
-    for check in checks:
-        causes = {statuses[cause] for cause in _ENTRIES[check.id].follows}
-        if check.status == "ok":
-            (triage.repaired if REPAIRED in check.detail else triage.passed).append(check)
-        elif check.status != "skipped":
-            only_follows = "failure" in causes or check.status in causes
-            (triage.following if only_follows else triage.to_mend).append(check)
-    triage.to_mend.sort(key=lambda check: (check.status != "failure", _ENTRIES[check.id].rank))
+    for check in CHECKS:
+        result = results[check.id]
+        causes = {results[cause].status for cause in check.follows}
+        if result.status == "ok":
+            (triage.repaired if result.repair else triage.passed).append(check.id)
+        elif result.status != "skipped":
+            only_follows = "failure" in causes or result.status in causes
+            (triage.following if only_follows else triage.to_mend).append(check.id)
+    triage.passed.sort(key=REPORT_ORDER.index)
+    triage.to_mend.sort(key=lambda name: results[name].status != "failure")
     return triage
 
 

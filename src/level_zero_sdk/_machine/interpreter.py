@@ -1,4 +1,4 @@
-"""The Python that this code runs in. Under `doctor --python`, this code is only lent to it."""
+"""The Python that this code runs in. Under `--python`, this package need not be installed there."""
 
 import shlex
 import subprocess

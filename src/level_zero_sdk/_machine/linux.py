@@ -1,5 +1,6 @@
 """The loader, installed SDKs and the linker's search path on Linux."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -50,8 +51,6 @@ def library_dir(root: Path) -> Path:
 
 def loaded_sycl_runtimes() -> list[str]:
     """The names of the SYCL runtimes in this process."""
-    import ctypes  # Whoever asks has Triton, which has imported it.
-
     loaded = []
     for major in SYCL_MAJORS:
         with suppress(OSError):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .._errors import SdkError
 from .._settings import Environ, path_list
+from . import process
 from .places import names_in
 
 Additions = dict[str, list[str]]
@@ -28,8 +29,6 @@ _PROMPT_VARIABLES = (
 
 def installations(environ: Environ) -> list[Path]:
     """Those that have the x64 compiler, newest first. There is at least one."""
-    from . import process  # Only a start that finds no record pays for importing subprocess.
-
     vswhere = _vswhere(environ)
     lines = []
     if os.path.isfile(vswhere):
@@ -49,8 +48,6 @@ def installations(environ: Environ) -> list[Path]:
 
 def additions(environ: Environ, installation: Path) -> Additions:
     """Run vcvars from a bare environment, so that the result holds for any process."""
-    from . import process
-
     windows = environ.get("SYSTEMROOT", r"C:\Windows")
     script = installation / _VCVARS
     bare = {}

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def installed(name: str) -> "Iterable[Distribution]":
     """The wheels of this name that pip has recorded."""
-    from importlib import metadata  # It takes 3 MB, and `explain` loads this module.
+    from importlib import metadata  # It imports zipfile, which no warm path does.
 
     return metadata.distributions(name=name)
 

@@ -2,22 +2,24 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from .._release import Release
 from .._settings import Environ, path_list, text
 
 WINDOWS = sys.platform == "win32"
 SYCL_MAJORS = range(7, 12)  # oneAPI 2024 has 7, 2025 has 8 and 2026 has 9.
+HEADER_LISTS = ("CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE")
+LIBRARY_LISTS = ("LIBRARY_PATH", "LIB")
 
 
-class Loader:
+class Loader(NamedTuple):
     """The machine's Level Zero loader. It is read, never loaded."""
 
-    def __init__(self, path: Path, release: Release | None) -> None:
-        self.path = path
-        self.release = release
+    path: Path
+    release: Release | None
 
     def __str__(self) -> str:
         return f"{self.path}, version {self.release or 'unknown'}"
@@ -49,9 +51,15 @@ def which(environ: Environ, *names: str) -> str | None:
     return None
 
 
+def is_found(file: str, folders: Iterable[str], environ: Environ, lists: Iterable[str]) -> bool:
+    """Whether the file is in one of these folders, or in one that these variables list."""
+    listed = [folder for name in lists for folder in path_list(environ, name)]
+    return any(os.path.isfile(os.path.join(folder, file)) for folder in [*folders, *listed])
+
+
 def include_parents(environ: Environ) -> Iterator[Path]:
     """The parent of each `include` folder that the compiler is told to search."""
-    for name in ("CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE"):
+    for name in HEADER_LISTS:
         for entry in map(Path, path_list(environ, name)):
             if os.path.normcase(entry.name) == "include":
                 yield entry.parent

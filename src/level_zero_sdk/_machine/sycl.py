@@ -1,12 +1,16 @@
 """The SYCL runtime that pip installed for torch, and telling another from it."""
 
+import ctypes
 import os
 import re
+import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from . import WINDOWS, names_in, packages, system
+from .._settings import Environ
+from . import WINDOWS, names_in, packages, system, which
 
 HEADER = "sycl/sycl.hpp"
 _LIBRARY = r"sycl[0-9]+\.dll" if WINDOWS else r"libsycl\.so\.[0-9]+"
@@ -43,7 +47,7 @@ def library_in(prefix: Path) -> Path | None:
     return folder / names[-1] if names else None
 
 
-def torchs() -> Runtime | None:
+def used_by_torch() -> Runtime | None:
     """pip's runtime, unless this process runs on one of another major version."""
     runtime = from_pip()
     loaded = system.loaded_sycl_runtimes()
@@ -54,8 +58,30 @@ def torchs() -> Runtime | None:
 
 def is_foreign(helper: str) -> bool:
     """Whether this library needs another major version of the runtime than torch's."""
-    runtime = torchs()
+    runtime = used_by_torch()
     needed = re.search(_LIBRARY.encode(), Path(helper).read_bytes())
     return bool(
         needed and runtime and runtime.library and needed[0].decode() != runtime.library.name
     )
+
+
+def load_runtime() -> None:
+    """Let libraries that name no folder find pip's runtime, as importing torch does."""
+    runtime = used_by_torch()
+    if runtime is None or runtime.library is None:
+        return
+    with suppress(OSError):
+        if sys.platform == "win32":
+            os.add_dll_directory(str(runtime.library.parent))
+        elif not system.loaded_sycl_runtimes():
+            ctypes.CDLL(str(runtime.library))
+
+
+def named_oneapi(environ: Environ) -> Path | None:
+    """Where Triton takes SYCL from in place of pip's runtime, without looking inside."""
+    icpx = which(environ, "icpx")
+    if icpx:
+        return Path(os.path.abspath(icpx)).parents[1]
+    if environ.get("ONEAPI_ROOT"):
+        return Path(environ["ONEAPI_ROOT"], "compiler/latest")
+    return None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._settings import Environ, path_list, text
+from . import packages
 from .places import WINDOWS, which
 
 _X64 = 0x8664
@@ -25,6 +26,11 @@ def names_msvc(value: str) -> bool:
 def gets_msvc_flags(compiler: str) -> bool:
     """Triton's own test, which minds the case."""
     return any(part in compiler for part in ("cl.EXE", "clang-cl", "icx-cl"))
+
+
+def chosen(environ: Environ) -> Toolchain:
+    """By the installed Triton."""
+    return inspect(environ, packages.triton_version())
 
 
 def inspect(environ: Environ, triton: tuple[int, ...], windows: bool = WINDOWS) -> Toolchain:
@@ -59,17 +65,17 @@ def _cxx_compilers(environ: Environ, triton: tuple[int, ...], windows: bool) -> 
 
 def _inspect_msvc(environ: Environ, cxx: str) -> Toolchain:
     """Inductor runs cl unless CXX names another, and icpx takes its headers and linker from it."""
-    chosen = text(environ, "CXX")
-    if which(environ, chosen) and not names_msvc(chosen):
+    named = text(environ, "CXX")
+    if which(environ, named) and not names_msvc(named):
         return Toolchain(cxx)
     cl = cxx if names_msvc(cxx) else which(environ, "cl")
     if cl is None:
-        if names_msvc(chosen) or names_msvc(text(environ, "CC")):
+        if names_msvc(named) or names_msvc(text(environ, "CC")):
             return Toolchain(cxx, "CC or CXX names cl, which is not on PATH", needs_msvc=True)
         return Toolchain(cxx, needs_msvc=True)
     if not _targets_x64(cl):
         # A full path in CXX is the user's choice, and x64 libraries would not suit it.
-        chosen_by_path = cl == cxx and os.path.dirname(chosen) != ""
+        chosen_by_path = cl == cxx and os.path.dirname(named) != ""
         return Toolchain(cxx, f"{cl} is not an x64 compiler", needs_msvc=not chosen_by_path)
     if not _has_environment(environ, cl):
         return Toolchain(cxx, f"{cl} has no INCLUDE and LIB to work with", needs_msvc=True)

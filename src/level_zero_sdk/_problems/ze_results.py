@@ -3,8 +3,7 @@
 import json
 from pathlib import Path
 
-from .contexts import Context
-from .signs import Sign
+from .._logs.signs import Context, Sign
 
 _CODES = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 NAMES: dict[int, str] = {int(code, 16): name for name, code in _CODES.items()}
@@ -15,7 +14,7 @@ _CALLS = (
     *("zekernelcreate", "zekernelset", "zecommandlist", "zecommandqueue", "zememalloc"),
     *("zeeventpool", "zeeventhost", "zeeventcreate", "zefencehost"),
 )
-_CALL_NEEDLES = "|".join(_CALLS) + "|error [ze]|l0 build|l0 error|level_zero|level-zero|level zero"
+_CALL_KEYWORDS = "|".join(_CALLS) + "|error [ze]|l0 build|l0 error|level_zero|level-zero|level zero"
 # `optimize init` is no call. hwloc reports a failed zeInit wherever it finds no GPU, and goes on.
 # Each alternative starts with a plain letter, which makes the search ten times as fast.
 _CALL = (
@@ -46,6 +45,6 @@ def signs(codes: list[int], without: tuple[Context, ...] = ()) -> list[Sign]:
     by_number = rf"({_CALL}){_GAP}({_BEFORE_NUMBER})(?P<result>{'|'.join(numbers)})"
     by_name = rf"({_REPORT}|\[ze\].{{0,200}}?:){_GAP}(?P<result>{'|'.join(names)})"
     return [
-        Sign(f"{starts}&{_CALL_NEEDLES}", by_number, without=without),
+        Sign(f"{starts}&{_CALL_KEYWORDS}", by_number, without=without),
         Sign("ze_result_e", by_name, without=without),
     ]

@@ -13,7 +13,8 @@ from _level_zero_sdk_hook import path_key
 from .._machine import WINDOWS, linux, names_in, system
 from .._settings import Environ, path_list
 from .._store import Store
-from . import Sdk
+from . import tools_folder
+from .sdk import Sdk
 
 _HEADER = "level_zero/ze_api.h"
 # An entry of an earlier activation, which may be for another SDK.
@@ -86,8 +87,6 @@ def _tools_folder(sdk: Sdk, library: Path | None, store: Store) -> Path:
     for folder in store.folders():
         if os.path.isfile(folder.state / name / "pkgconfig/level-zero.pc"):
             return folder.state / name
-
-    from . import tools_folder  # This happens once for each SDK and loader.
 
     target = store.writable.state / name
     tools_folder.write(target, sdk, library, link_headers=_is_shared(sdk))

@@ -9,7 +9,7 @@ from .._errors import SdkError
 from .._release import Release
 from .._settings import as_path
 from .._store import mirror
-from .._store.offer import local_offer, safe_path
+from .._store.offer import safe_path
 from . import install, marker, matching, search, sources, zips
 
 
@@ -33,11 +33,12 @@ def write(what: str, folder: Path, mit_terms: str) -> None:
 
 def _copy_mirror(source: Path, folder: Path) -> None:
     """Its SDKs, and whatever else its index lists. Each file is verified."""
-    for offer in sources.folder_offers(source, None):
+    original = mirror.FolderMirror(source)
+    for offer in sources.folder_offers(original):
         install.add_zip(folder, offer)
-    for path, digest in mirror.index_of(source).items():
+    for path, digest in original.index.items():
         if safe_path(path) == path and not zips.release_in(path):
-            mirror.add(folder, path, local_offer(source / path, digest).read())
+            mirror.add(folder, path, original.offer(path, digest).read())
     if not folder.exists():
         fix = "fill it with `lz-sdk mirror FOLDER` or `lz-sdk prebuild --into FOLDER`"
         raise SdkError(f"{source} is not a mirror: it has no SDK zip and no SHA256SUMS", fix)

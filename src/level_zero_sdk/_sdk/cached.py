@@ -4,7 +4,6 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from _level_zero_sdk_hook import cache_folder, path_key
 
@@ -14,16 +13,14 @@ from .._settings import as_path
 from .._store import Store
 from .._store.entry import Entry, Kind
 from .._store.folder import Folder
-
-if TYPE_CHECKING:
-    from .matching import Want
+from .matching import Want
 
 HEADER = "include/level_zero/ze_api.h"
 SDK = Kind("sdk", Release.read, (HEADER, "lib/ze_loader.lib") if WINDOWS else (HEADER,))
 _CHOSEN = "chosen-"
 
 
-def best(store: Store, wants: "list[Want]") -> Entry | None:
+def best(store: Store, wants: list[Want]) -> Entry | None:
     """The first whole entry that one of these steps accepts."""
     entries = store.entries(SDK)
     for want in wants:

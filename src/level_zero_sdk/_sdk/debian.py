@@ -1,6 +1,5 @@
 """apt as a source. The packages are small, so one download also learns their version."""
 
-import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from .._errors import SourceError
 from .._machine.linux import LINK_NAME
-from .._release import NUMBER, Release
+from .._release import Release
 from .._settings import Environ
 from .._store import apt, files
 from .cached import HEADER
@@ -47,5 +46,4 @@ def download(folder: Path, environ: Environ, seconds: float) -> AptOffer:
             shutil.copyfile(notice, tree / "LICENSE")
         return files.sha256(packages[0])
 
-    number = re.search(f"_(?:[0-9]+%3a)?({NUMBER})", source)
-    return AptOffer(Release.read(number[1]) if number else None, source, unpack)
+    return AptOffer(apt.release_of(packages[0]), source, unpack)

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .. import _log, _settings
+from .. import _log
 from .._errors import CacheError, MissingError, SdkError, SourceError
-from .._machine import which
 from .._release import Release
 from .._settings import Environ
-from .._store import COMMAND_SECONDS, Store, files
+from .._store import COMMAND_SECONDS, Store, apt, files
 from .._store.backoff import Backoff
 from .._store.entry import Entry, Manifest
-from .._store.offer import BUNDLE
+from .._store.mirror import BUNDLE, FolderMirror
 from .._store.web.downloader import Downloader
 from . import cached, debian, matching, sources
 from .cached import SDK
@@ -42,7 +41,7 @@ def fetch(
         seconds, patience = _IMPLICIT_SECONDS, _IMPLICIT_SECONDS + 1
         if cached.best(store, wants):
             seconds = patience = _IMPLICIT_SECONDS_WITH_NEAR_MATCH
-        elif os.path.isdir(BUNDLE) and wants[-1].rank(sources.folder_offers(BUNDLE, None)):
+        elif os.path.isdir(BUNDLE) and wants[-1].rank(sources.folder_offers(FolderMirror(BUNDLE))):
             seconds = _IMPLICIT_SECONDS_WITH_NEAR_MATCH
     downloader = Downloader(environ, seconds, announce="the Level Zero SDK" if implicit else "")
     try:
@@ -79,8 +78,7 @@ def obtain(
     if not force:
         local.insert(0, lambda want: _reusable(store, sha256, want))
     remote = sources.remote_sources(downloader, problems, sha256)
-    has_apt = which(environ, "apt-get")
-    if remote and has_apt and not _settings.mirror(environ) and not sha256:
+    if not sha256 and not apt.obstacle(environ):
         remote.insert(0, _apt_source(downloader, stage))
     problems += filter(None, [store.unreadable(SDK)])
 
@@ -94,7 +92,9 @@ def obtain(
         return offer if isinstance(offer, Entry) else publish(store, offer, stage)
 
     try:
-        entry = sources.first_usable(wants, [*local, *remote], take, problems)
+        entry = sources.first_usable(
+            wants, [*local, *remote], take, problems, "lz-sdk install FILE"
+        )
     except SourceError as error:
         if earlier:
             problem = f"{earlier.problem}\n  (a moment ago; `lz-sdk install` tries again now)"

@@ -14,7 +14,7 @@ from .zips import ZipOffer
 _REPOSITORY = "oneapi-src/level-zero"
 API = f"https://api.github.com/repos/{_REPOSITORY}/releases"
 _MAX_REPLY = 16 << 20
-_ELSEWHERE = "choose another release, or fetch the zip yourself and run `lz-sdk install FILE`"
+_ELSEWHERE = "choose another release"
 
 
 def offers(downloader: Downloader, sha256: str | None, want: Want) -> list[ZipOffer]:

@@ -74,12 +74,15 @@ def fill_mirror(environ: Environ, folder: Path, releases: list[Release]) -> list
 
 def add_to_mirror(environ: Environ, folder: Path, wants: list[Want]) -> Path:
     problems: list[SdkError] = []
-    index = mirror.index_of(folder) if os.path.isdir(folder) else {}
+    target = mirror.FolderMirror(folder)
+    index = target.index if os.path.isdir(folder) else {}
     candidates = _zip_sources(environ, problems)
     if index:  # What an earlier run verified and listed is not downloaded again.
-        present = sources.folder_offers(folder, None)
+        present = sources.folder_offers(target)
         candidates.insert(0, lambda want: [o for o in present if zips.name_of(o.release) in index])
-    return sources.first_usable(wants, candidates, partial(add_zip, folder), problems)
+    return sources.first_usable(
+        wants, candidates, partial(add_zip, folder), problems, "lz-sdk install FILE"
+    )
 
 
 def add_zip(folder: Path, offer: ZipOffer) -> Path:

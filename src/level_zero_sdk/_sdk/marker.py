@@ -5,6 +5,8 @@ for each variable our value and the one that it replaced (`=` and the value; not
 unset). Inside a field `?` is written `?q` and `*` is written `?s`. Every shell can carry that.
 """
 
+from typing import NamedTuple
+
 from .. import _settings
 from .._release import Release
 from .._settings import Environ
@@ -14,12 +16,11 @@ NAME = "LZ_SDK_EXPORTED"
 VARIABLES = ("LEVEL_ZERO_V1_SDK_PATH", "ZE_PATH")
 
 
-class Intent:
+class Intent(NamedTuple):
     """What the user meant, with our own exports seen through."""
 
-    def __init__(self, values: dict[str, str | None], pin: Release | None) -> None:
-        self.values = values
-        self.pin = pin
+    values: dict[str, str | None]
+    pin: Release | None
 
 
 def read(environ: Environ) -> Intent:

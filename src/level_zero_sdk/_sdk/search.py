@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,17 +14,21 @@ from .._machine import system
 from .._release import Release
 from .._settings import Environ, as_path
 from .._store import Store
-from .._store.entry import Entry
-from . import Origin, Sdk, cached, marker
+from . import cached, fetch, marker, matching
+from .sdk import Origin, Sdk
+
+
+def require_platform() -> None:
+    if not SUPPORTED:
+        raise SdkError(
+            f"this platform ({sys.platform}, {sysconfig.get_platform()}) is not supported",
+            "use 64-bit x86 Python on Windows, or Python on Linux",
+        )
 
 
 def open_store() -> Store:
     """The store, for a command or a call. Unlike the hook, these refuse any bad setting."""
-    if not SUPPORTED:
-        raise SdkError(
-            f"this platform ({sys.platform}) is not supported",
-            "use 64-bit x86 Python on Windows, or Python on Linux",
-        )
+    require_platform()
     for error in _settings.errors(os.environ):
         raise error
     return Store()
@@ -38,23 +42,18 @@ def find(environ: Environ, store: Store, version: str | None = None) -> Sdk | No
     if own:
         return own
     entry = None if pin else cached.chosen(store, loader)
-    entry = entry or _best_cached(store, pin, loader)
+    entry = entry or cached.best(store, matching.wants(pin, loader))
     return sdk_at(entry.root, "cache") if entry else None
 
 
 def ensure(
-    environ: Environ,
-    store: Store,
-    version: str | None = None,
-    *,
-    implicit: bool = False,
-    before_fetch: Callable[[], None] | None = None,
+    environ: Environ, store: Store, version: str | None = None, *, implicit: bool = False
 ) -> Sdk:
     """`implicit` is a search inside someone's import: it waits less, and remembers failure."""
     pin = marker.pinned(environ, version)
     loader = loader_release(environ)
     if pin:
-        entry = _best_cached(store, pin, loader)
+        entry = cached.best(store, matching.wants(pin, loader))
     else:
         own = outside_cache(environ, loader)  # Steps 1 and 2.
         if own:
@@ -62,12 +61,7 @@ def ensure(
             return own
         entry = cached.chosen(store, loader)  # Step 3.
     if entry is None:
-        if before_fetch:
-            before_fetch()
-
-        from .fetch import fetch  # A warm start never pays for what this imports.
-
-        entry = fetch(environ, store, pin, loader, implicit)  # Steps 4 and 5.
+        entry = fetch.fetch(environ, store, pin, loader, implicit)  # Steps 4 and 5.
     store.sweep_if_idle()
     if pin is None:
         cached.set_start(store, entry)
@@ -89,8 +83,6 @@ def outside_cache(environ: Environ, loader: Release | None) -> Sdk | None:
                 return sdk_at(as_path(value), "environment")
 
     def distance(version: str) -> tuple[int, ...]:
-        from . import matching  # Only Intel's installer leaves several versions to rank.
-
         return matching.distance(Release.read(version), loader)
 
     for root in system.installed_sdks(environ, distance):
@@ -107,12 +99,6 @@ def sdk_at(folder: Path, origin: Origin) -> Sdk:
         release = Release.read(root.name)
     version = str(release) if release else None
     return Sdk(root, root / "include", system.library_dir(root), version, origin)
-
-
-def _best_cached(store: Store, pin: Release | None, loader: Release | None) -> Entry | None:
-    from . import matching  # A warm start goes by the record, and ranks nothing.
-
-    return cached.best(store, matching.wants(pin, loader))
 
 
 def _holds_sdk(folder: Path, label: str) -> bool:

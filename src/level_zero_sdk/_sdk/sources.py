@@ -1,19 +1,15 @@
 """Where an SDK's zip can come from, and the walk through the sources."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from .. import _log, _settings
 from .._errors import MissingError, SdkError, SourceError
-from .._machine import names_in
-from .._release import Release
 from .._settings import Environ
 from .._store import mirror
-from .._store.offer import local_mirrors, local_offer, safe_path
-from .._store.web.downloader import OFFLINE, Downloader, WebMirror
+from .._store.mirror import FolderMirror, WebMirror
+from .._store.web.downloader import Downloader
 from . import github, zips
 from .matching import Want
 from .zips import ZipOffer
@@ -24,40 +20,35 @@ Source = Callable[[Want], Iterable[Any]]
 
 
 def local_sources(environ: Environ, sha256: str | None = None) -> list[Source]:
-    return [partial(folder_offers, folder, sha256) for folder in local_mirrors(environ)]
+    return [partial(folder_offers, folder, sha256) for folder in mirror.in_folders(environ)]
 
 
 def remote_sources(
     downloader: Downloader, problems: list[SdkError], sha256: str | None = None
 ) -> list[Source]:
     """A mirror's URL, or else GitHub. What goes wrong without ending a source joins `problems`."""
+    if not mirror.may_use_network(downloader.environ, problems):
+        return []
     url = _settings.mirror(downloader.environ)
-    if isinstance(url, Path):
-        return []
-    if _settings.offline(downloader.environ):
-        problems.append(OFFLINE)
-        return []
     if url is None:
         return [partial(github.offers, downloader, sha256)]
-    return [partial(_web_offers, WebMirror(url, downloader, problems), sha256)]
+    return [partial(_web_offers, WebMirror(str(url), downloader, problems), sha256)]
 
 
-def folder_offers(folder: Path, sha256: str | None, want: Want | None = None) -> list[ZipOffer]:
-    index = mirror.index_of(folder)
+def folder_offers(
+    folder: FolderMirror, sha256: str | None = None, want: Want | None = None
+) -> list[ZipOffer]:
     known = zips.catalog()
     # A zip that was moved or renamed after the index was written is still held to it.
-    by_release = {zips.release_in(path): digest for path, digest in index.items()}
-    paths = names_in(folder)
-    for tag in list(filter(Release.read, paths)):
-        paths += [f"{tag}/{name}" for name in names_in(folder / tag)]
+    by_release = {zips.release_in(path): digest for path, digest in folder.index.items()}
     offers = []
-    for path in dict.fromkeys([*paths, *filter(safe_path, index)]):
+    for path in folder.paths():
         release = zips.release_in(path)
-        if (release or path == zips.UNVERSIONED) and os.path.isfile(folder / path):
-            digest = index.get(path)
-            if release:
-                digest = known.get(release) or digest or by_release.get(release)
-            offers.append(ZipOffer(release, *local_offer(folder / path, sha256 or digest)))
+        digest = folder.index.get(path)
+        if release:
+            digest = known.get(release) or digest or by_release.get(release)
+        if release or path == zips.UNVERSIONED:
+            offers.append(ZipOffer(release, *folder.offer(path, sha256 or digest)))
     return offers
 
 
@@ -84,8 +75,12 @@ def first_usable(
     sources: Sequence[Source],
     take: Callable[[Any], Taken],
     problems: list[SdkError],
+    by_hand: str,
 ) -> Taken:
-    """Take the best offer of the first source that has one, step by step, until one holds."""
+    """Take the best offer of the first source that has one, step by step, until one holds.
+
+    `by_hand` is the command that would take a zip that the user has fetched.
+    """
     tried = set()
     for want in wants:
         for source in sources:
@@ -105,7 +100,10 @@ def first_usable(
                     problems.append(error)
     last = wants[-1]
     what = f"Level Zero SDK {last.target}" if last.kind == "pinned" else "a Level Zero SDK"
-    raise _failure(what, problems)
+    failure = _failure(what, problems)
+    raise type(failure)(
+        failure.problem, f"{failure.fix}; or fetch the zip elsewhere and run `{by_hand}`"
+    )
 
 
 def _failure(what: str, problems: list[SdkError]) -> SourceError:
@@ -113,7 +111,7 @@ def _failure(what: str, problems: list[SdkError]) -> SourceError:
     if not problems:
         return MissingError(
             f"cannot get {what}: the mirror does not have it",
-            "add it with `lz-sdk mirror FOLDER VERSION`, or run `lz-sdk install FILE`",
+            "add it with `lz-sdk mirror FOLDER VERSION`",
         )
     serious = [problem for problem in problems if not isinstance(problem, MissingError)]
     fixes = {problem.problem: problem.fix for problem in serious or problems}

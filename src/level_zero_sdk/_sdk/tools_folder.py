@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._machine import WINDOWS, linux
 from .._store import files
-from . import Sdk
+from .sdk import Sdk
 
 _PACKAGES = ("level-zero", "libze_loader")
 

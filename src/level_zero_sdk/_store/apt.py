@@ -1,16 +1,29 @@
 """The distribution's own packages, fetched without root and not installed."""
 
+import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import _log
+from .. import _log, _settings
 from .._errors import SourceError, redact
-from .._machine import process
+from .._machine import process, which
+from .._release import NUMBER, Release
 from .._settings import Environ
 
 FIX = "check that `apt-get update` works, or set LZ_SDK_MIRROR"
 _CONFIGURATION = str(Path(__file__).with_suffix(".conf"))
+
+
+def obstacle(environ: Environ) -> str | None:
+    """Why apt is not asked."""
+    if not which(environ, "apt-get"):
+        return "there is no apt-get on PATH"
+    if _settings.mirror(environ):
+        return "LZ_SDK_MIRROR takes the place of apt"
+    if _settings.offline(environ):
+        return "LZ_SDK_OFFLINE forbids a download"
+    return None
 
 
 def download(
@@ -37,6 +50,12 @@ def download(
                 return list(filter(None, packages))
             failures.append(outcome)
     raise SourceError(f"apt cannot provide {choices[0][0]}: {_gist(failures[0])}", FIX)
+
+
+def release_of(package: Path) -> Release | None:
+    """A file is named NAME_VERSION_ARCHITECTURE.deb, and the version may start with an epoch."""
+    number = re.search(f"_(?:[0-9]+%3a)?({NUMBER})", package.name)
+    return Release.read(number[1]) if number else None
 
 
 def extract(package: Path, tree: Path, environ: Environ) -> None:

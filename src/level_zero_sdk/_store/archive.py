@@ -3,14 +3,17 @@
 import io
 import re
 import stat
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from .._errors import SourceError, reason
 from .entry import GARBLED
 from .offer import safe_path
+
+if TYPE_CHECKING:
+    from zipfile import ZipInfo
 
 # From the paths in a zip: where each wanted file goes. It may raise RefusedError.
 Select = Callable[[list[str]], dict[str, str]]
@@ -19,6 +22,7 @@ MAX_ENTRIES = 10_000
 _LITTER = r"(^|/)(__MACOSX/|\.DS_Store$|\._[^/]*$)"
 _FIX = "get the released zip again; the SDK's is level-zero-win-sdk-X.Y.Z.zip"
 _BLOCK = 1 << 20
+_STORED_OR_DEFLATED = (0, 8)  # zipfile cannot inflate the other methods in bounded memory.
 
 
 class RefusedError(Exception):
@@ -39,6 +43,8 @@ def unpack(content: bytes, name: str, select: Select, tree: Path | None) -> None
 
 def _read(content: bytes, name: str, select: Select) -> Iterator[tuple[str, bytes]]:
     """Each file's path with each block of its content: one at least."""
+    import zipfile  # No warm path imports it.
+
     try:
         if content.startswith(b"\x1f\x8b"):
             raise RefusedError("is not a zip but a gzip file, as a source archive is")
@@ -60,7 +66,7 @@ def _read(content: bytes, name: str, select: Select) -> Iterator[tuple[str, byte
         raise SourceError(problem, _FIX) from None
 
 
-def _files(members: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
+def _files(members: list["ZipInfo"]) -> dict[str, "ZipInfo"]:
     if sum(member.file_size for member in members) > MAX_UNPACKED:
         raise RefusedError(f"unpacks to more than {MAX_UNPACKED >> 20} MB")
     files = {}
@@ -76,8 +82,7 @@ def _files(members: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
         is_folder = not path or name.endswith(("/", "\\")) or kind == stat.S_IFDIR
         if is_folder or re.search(_LITTER, path):
             continue
-        # zipfile cannot inflate the other methods in bounded memory.
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if member.compress_type not in _STORED_OR_DEFLATED:
             raise RefusedError(f"compresses {name!r} with a method other than deflate")
         if path.lower() in seen:
             raise RefusedError(f"has two entries named {name!r}")

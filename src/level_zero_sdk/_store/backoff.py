@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 
 from .._errors import CacheError, SdkError
-from . import Store
 from .entry import GARBLED
 from .files import fingerprint
+from .store import Store
 
 _SECONDS = 600
 

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from .._release import Release
 from . import files
@@ -18,27 +19,22 @@ GARBLED = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeE
 State = Literal["ok", "damaged", "newer"]
 
 
-class Kind:
+class Kind(NamedTuple):
     """An entry's folder is named PREFIX-LABEL-DIGEST. A release passes over kinds that it lacks."""
 
-    def __init__(
-        self, prefix: str, is_label: Callable[[str], object], required: tuple[str, ...] = ()
-    ) -> None:
-        self.prefix = prefix
-        self.is_label = is_label
-        self.required = required  # The files that no whole entry lacks.
+    prefix: str
+    is_label: Callable[[str], object]
+    required: tuple[str, ...] = ()  # The files that no whole entry lacks.
 
     def entry_at(self, root: Path) -> "Entry | None":
-        """This uses no pattern, which every import of Triton would have to compile."""
-        prefix, _, rest = root.name.partition("-")
-        label, _, digest = rest.rpartition("-")
-        if digest.isdigit() and not _is_digest(digest):  # Numbered, as its name was taken.
-            label, _, digest = label.rpartition("-")
-        if prefix != self.prefix or not _is_digest(digest):
-            return None
-        if label == NO_LABEL:
+        # A number follows the digest where an entry of a newer format has taken the name.
+        name = rf"{self.prefix}-(.+)-[0-9a-f]{{{DIGEST_LENGTH}}}(-[0-9]+)?"
+        match = re.fullmatch(name, root.name)
+        if match and match[1] == NO_LABEL:
             return Entry(root, self, None)
-        return Entry(root, self, label) if self.is_label(label) else None
+        if match and self.is_label(match[1]):
+            return Entry(root, self, match[1])
+        return None
 
 
 class Manifest:
@@ -49,13 +45,12 @@ class Manifest:
         self.digests = {path: str(file["sha256"]) for path, file in data["files"].items()}
 
 
-class Entry:
+class Entry(NamedTuple):
     """What the folder's name tells. Only `state` vouches for the content."""
 
-    def __init__(self, root: Path, kind: Kind, label: str | None) -> None:
-        self.root = root
-        self.kind = kind
-        self.label = label
+    root: Path
+    kind: Kind
+    label: str | None
 
     @property
     def release(self) -> Release | None:
@@ -93,10 +88,6 @@ class Entry:
         except (OSError, ValueError):
             return "damaged"
         return "ok"
-
-
-def _is_digest(word: str) -> bool:
-    return len(word) == DIGEST_LENGTH and set(word) <= set("0123456789abcdef")
 
 
 def write_manifest(tree: Path, label: str | None, source: str, sha256: str) -> None:

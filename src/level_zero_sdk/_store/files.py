@@ -1,21 +1,21 @@
 """File operations that hold up under crashes, other processes and virus scanners."""
 
 import errno
+import hashlib
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .._errors import CacheError, reason
+from .._errors import CacheError, importing, reason
 from .._machine import WINDOWS
 
 OTHER_CACHE = "set LZ_SDK_CACHE to another folder"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # A scanner that has a file open makes Windows refuse a rename for a while.
 _RENAME_SECONDS = 10.0 if WINDOWS else 0.0
-
-# Warm paths import this module and call none of the three functions that import a slow one.
 
 
 def rename(source: Path, target: Path) -> None:
@@ -39,8 +39,6 @@ def replace(target: Path, content: bytes, drafts: Path) -> None:
 def remove(path: Path) -> None:
     """Delete a file or a tree as far as possible, without following links."""
     if os.path.isdir(path) and not os.path.islink(path):
-        import shutil
-
         shutil.rmtree(path, ignore_errors=True)
     elif os.path.lexists(path):
         with suppress(OSError):
@@ -48,8 +46,6 @@ def remove(path: Path) -> None:
 
 
 def digest_of(content: bytes) -> str:
-    import hashlib
-
     return hashlib.sha256(content).hexdigest()
 
 
@@ -65,7 +61,8 @@ def sha256(path: Path) -> str:
 @contextmanager
 def locked(file: Path, seconds: float, instead: str = OTHER_CACHE) -> Iterator[None]:
     """Hold a lock. Its file is never deleted: that would let a second holder in."""
-    import filelock
+    with importing("filelock"):
+        import filelock
 
     lock = filelock.FileLock(file)
     with writing(file.parent, instead):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from _level_zero_sdk_hook import cache_folder, path_key
 
+from .._errors import importing
 from .._machine import WINDOWS, names_in
 from .._settings import as_path, text
 from . import files
@@ -79,7 +80,8 @@ def cache_root() -> Path:
     if text(os.environ, "LZ_SDK_CACHE") or (known and not WINDOWS):
         return as_path(known)
 
-    import platformdirs  # It would add half again to the cost of a warm activation.
+    with importing("platformdirs"):
+        import platformdirs
 
     try:
         default = platformdirs.user_cache_dir("level-zero-sdk", appauthor=False)

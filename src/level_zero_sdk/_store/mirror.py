@@ -1,27 +1,102 @@
-"""A mirror in a folder, such as the bundle: reading it, and adding to it."""
+"""Mirrors, in a folder or at a URL: reading them, and adding to one in a folder."""
 
 import os
+import re
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote, urlsplit
 
-from .._errors import SourceError
-from . import COMMAND_SECONDS, files, sums
+from .. import _settings
+from .._errors import SdkError, SourceError, shown
+from .._machine import names_in
+from . import files, sums
 from .files import digest_of
-from .offer import local_offer
+from .offer import Offer, local_offer, safe_path
+from .store import COMMAND_SECONDS
+from .web.downloader import OFFLINE, Downloader
 
+BUNDLE = Path(__file__).parents[1] / "_bundle"
 LOCK = ".lz-sdk-lock"
 _INSTEAD = "name another folder"
 
 
-def index_of(folder: Path) -> dict[str, str]:
-    """The digests in the folder's SHA256SUMS, by path. It need not have one."""
-    if not os.path.isdir(folder):
-        raise SourceError(
-            f"the mirror {folder} is not a folder",
-            "set LZ_SDK_MIRROR to a folder or an https:// URL; "
-            "for one zip, run `lz-sdk install FILE`",
-        )
-    return sums.parse(_index_content(folder), str(folder / sums.NAME))
+class FolderMirror:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def index(self) -> dict[str, str]:
+        """The digests in the folder's SHA256SUMS, by path. It need not have one."""
+        if not os.path.isdir(self.folder):
+            raise SourceError(
+                f"the mirror {self.folder} is not a folder",
+                "set LZ_SDK_MIRROR to a folder or an https:// URL",
+            )
+        return sums.parse(_index_content(self.folder), str(self.folder / sums.NAME))
+
+    def paths(self) -> list[str]:
+        """Its files: those at the top, those in a folder such as v1.28.2, and the listed ones."""
+        paths = names_in(self.folder)
+        for tag in [name for name in paths if re.fullmatch("[vV]?[0-9.]+", name)]:
+            paths += [f"{tag}/{name}" for name in names_in(self.folder / tag)]
+        paths += filter(safe_path, self.index)
+        return [path for path in dict.fromkeys(paths) if os.path.isfile(self.folder / path)]
+
+    def offer(self, path: str, sha256: str | None) -> Offer:
+        return local_offer(self.folder / path, sha256)
+
+
+class WebMirror:
+    """What goes wrong with its index joins `problems`, since it may serve files without one."""
+
+    def __init__(self, url: str, downloader: Downloader, problems: list[SdkError]) -> None:
+        self._base = urlsplit(url)
+        self._downloader = downloader
+        self._problems = problems
+
+    @cached_property
+    def index(self) -> dict[str, str]:
+        url = self._url(sums.NAME)
+        try:
+            return sums.parse(self._downloader.read(url, sums.MAX_BYTES, netrc=True), shown(url))
+        except SourceError as error:
+            self._problems.append(error)
+            return {}
+
+    def paths(self) -> list[str]:
+        return list(self.index)
+
+    def offer(self, path: str, sha256: str | None) -> Offer:
+        # `sha256sum /full/path/*.zip` lists paths that only mean something on that machine.
+        relative = safe_path(path) or path.rpartition("/")[2]
+        return self._downloader.offer(self._url(relative), sha256 or self.index[path], netrc=True)
+
+    def _url(self, path: str) -> str:
+        folder = re.sub(r"[/\\]+$", "", self._base.path).removesuffix(f"/{sums.NAME}")
+        return self._base._replace(path=f"{folder}/{quote(path)}", fragment="").geturl()
+
+
+Mirror = FolderMirror | WebMirror
+
+
+def in_folders(environ: _settings.Environ) -> list[FolderMirror]:
+    """The mirrors that need no network: the bundle, then the folder in LZ_SDK_MIRROR."""
+    mirrors = [FolderMirror(BUNDLE)] if os.path.isdir(BUNDLE) else []
+    chosen = _settings.mirror(environ)
+    if isinstance(chosen, Path):
+        mirrors.append(FolderMirror(chosen))
+    return mirrors
+
+
+def may_use_network(environ: _settings.Environ, problems: list[SdkError]) -> bool:
+    """A mirror in a folder takes the place of every source on the network."""
+    if isinstance(_settings.mirror(environ), Path):
+        return False
+    if _settings.offline(environ):
+        problems.append(OFFLINE)
+        return False
+    return True
 
 
 def add(folder: Path, name: str, content: bytes) -> Path:
@@ -32,7 +107,7 @@ def add(folder: Path, name: str, content: bytes) -> Path:
         with files.locked(folder / LOCK, COMMAND_SECONDS, _INSTEAD):
             with suppress(OSError):  # Other builders may be other users.
                 os.chmod(folder / LOCK, 0o666)
-            is_listed = index_of(folder).get(name) == digest_of(content)
+            is_listed = FolderMirror(folder).index.get(name) == digest_of(content)
             if not (target.is_file() and target.read_bytes() == content):
                 files.replace(target, content, folder)
             if not is_listed:

@@ -6,11 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import _settings
 from .._errors import SourceError, reason
 from .files import digest_of
 
-BUNDLE = Path(__file__).parents[1] / "_bundle"
 MAX_DOWNLOAD = 64 << 20
 _MAX_NAME = 240
 _UNSAFE_PART = (
@@ -22,15 +20,6 @@ _UNSAFE_PART = (
 class Offer(NamedTuple):
     source: str  # Where it comes from, without secrets.
     read: Callable[[], bytes]  # Raises a SourceError unless the file has the expected digest.
-
-
-def local_mirrors(environ: _settings.Environ) -> list[Path]:
-    """The mirrors that need no network: the bundle, then the folder in LZ_SDK_MIRROR."""
-    folders = [BUNDLE] if os.path.isdir(BUNDLE) else []
-    mirror = _settings.mirror(environ)
-    if isinstance(mirror, Path):
-        folders.append(mirror)
-    return folders
 
 
 def local_offer(path: Path, sha256: str | None, limit: int = MAX_DOWNLOAD) -> Offer:

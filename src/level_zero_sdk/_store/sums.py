@@ -2,8 +2,7 @@
 
 import re
 
-import charset_normalizer
-
+from .. import _text
 from .._errors import SourceError
 
 NAME = "SHA256SUMS"
@@ -21,7 +20,7 @@ def lines_of(content: bytes) -> list[str]:
     if re.search(_DIGEST.encode(), content):
         # A digest in single bytes: any UTF-16 here is what PowerShell's `>>` added, or began.
         content = re.sub(b"\0|\xff\xfe|\xfe\xff", b"", content)
-    text = str(charset_normalizer.from_bytes(content, threshold=10).best())
+    text = _text.decode(content)
     return re.sub("[\ufeff\u200b\x1a]", "", text).splitlines()
 
 

@@ -1,5 +1,7 @@
 """Triton 3.7.1 to 3.8 read their UTF-8 source, and write it again, in the system's code page."""
 
+import codecs
+import locale
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,9 @@ else:
 
 def repair(namespaces: list[dict[str, Any]]) -> None:
     """Only where Triton is certain to fail, and only for the files of Intel's backend."""
+    if codecs.lookup(locale.getpreferredencoding(False)).name == "utf-8":
+        return
+    namespaces = [each for each in namespaces if each.get("open") is not _open]
     folders = {Path(each["__file__"]).parent for each in namespaces if each.get("__file__")}
     if not any(map(unreadable_source, folders)):
         return

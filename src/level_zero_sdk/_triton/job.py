@@ -1,205 +1,135 @@
-"""Getting one helper built and loaded: which repairs are tried, and in what order.
+"""Getting one helper built and loaded. It walks the list of repairs, and knows none by name."""
 
-A helper that a repair builds gets its own key in Triton's cache. So nothing there is replaced, and
-environments that share the cache do not take each other's.
-"""
-
-import os
-import subprocess
-import sys
-import sysconfig
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterable
 
 from .. import _log
-from .._errors import SdkError
-from .._machine import sycl, which
-from .._problems import python_build, repairs
-from .._problems.repairs import COMMENT, Build
+from .._cures.cure import Failure, Repair, Situation
+from .._cures.table import REPAIRS
+from .._errors import SdkError, as_sdk_error
+from .._machine import sycl, system
+from .._machine.build import Build
 from .._store import Store
-from .._store.files import fingerprint
-from . import failure, serving
-from .invocation import Invocation
+from . import failure, wrappers
+from .attempt import Attempt, Call
 
-_CLASH = "oneapi-clash"
-_STALE = "stale-cache"
-_PYTHON = "python-dev-files"
-_LOAD_ERRORS = (OSError, ImportError, AttributeError)
-_DONE = {
-    _CLASH: "a system oneAPI does not suit torch; Triton's helpers use torch's own SYCL runtime",
-    _STALE: "a helper in Triton's cache does not load; another is used, under a key of its own",
-    _PYTHON: "this Python lacks its headers or import library; Triton gets them from the cache",
-}
-
-# What this process has learned, by the problem's id.
-_worked: set[str] = set()
-_given_up: dict[str, SdkError | None] = {}
-
-
-class _Detour(Exception):
-    """Leaves Triton's function at the point where it would compile."""
+# Other ways to get a helper, by their key in Triton's cache.
+Alternatives = dict[str, tuple[Repair, Build]]
+_made: list[Repair] = []  # The repairs that this process has made.
 
 
 class Job:
-    def __init__(
-        self, attempt: Callable[..., Any], store: Store, uncured: dict[str, SdkError]
-    ) -> None:
-        self._attempt = attempt
+    def __init__(self, call: Call, store: Store, uncured: dict[str, SdkError]) -> None:
+        self._call = call
         self._store = store
         self._uncured = uncured
-        self._build: Build | None = None  # As Triton asked for it, if it did.
-        self._asked = False
-        self._compiled = False
-        self._prebuilt: bytes | None = None
+        self._planned: Alternatives = {}
+        self._tried: set[str] = set()
+        self.setbacks: list[tuple[str, SdkError]] = []  # Why a problem was not repaired.
 
-    def first_build(self, *call: Any) -> Any:
-        """Triton has no such helper in its cache."""
-        invocation = self._note(*call)
-        self._prebuilt = serving.find(self._build, self._store)
-        if self._prebuilt or self._system_oneapi_is_hopeless():
-            raise _Detour
-        return self._compile(invocation, self._build)
+    def run(self) -> Attempt:
+        """A repair's attempt that succeeded, or else Triton's own. Its error gets a note."""
+        own = Attempt(self._call, self._stop_for_alternatives)
+        if own.stopped:
+            repaired = self._first_that_works(self._planned)
+            if repaired:
+                return repaired
+            own = Attempt(self._call, self.supply)
+        if own.succeeded and not (own.was_cached and _brings_second_runtime(own.helper)):
+            return own
 
-    def recover(self, error: Exception) -> Any:
-        """The helper, or Triton's own first error with what is known about it."""
-        if isinstance(error, _Detour):
-            helper = serving.load(self._prebuilt, self._attempt)
-            if helper is None and self._system_oneapi_is_hopeless():
-                helper = self._avoid_system_oneapi()
-            if helper is not None:
-                return helper
-            try:
-                return self._attempt(self._as_asked)
-            except Exception as own_error:  # noqa: BLE001 - raised below
-                error = own_error
-        failure.disarm(error)
-        is_new = self._compiled
-        with suppress(Exception):  # No fault of ours may hide Triton's error.
-            helper = self._repair(error)
-            if helper is not None:
-                return helper
-            setbacks = {**self._uncured, **{id: why for id, why in _given_up.items() if why}}
-            # From 3.7 on the error lacks the command line, which tells whose SYCL was used.
-            folders = self._build.include_dirs if self._build else []
-            failure.annotate(error, setbacks, folders, is_new)
-        raise error
+        wrappers.silence(own.error)
+        repaired = self._repair(own)
+        if repaired:
+            wrappers.keep_loaded(own.helper)  # Unloading a SYCL runtime can crash.
+            return repaired
+        failure.annotate(own, [*self.setbacks, *self._uncured.items()])
+        return own
 
-    def replace_if_foreign(self, helper: Any) -> Any:
-        """A cached helper may load, but bring a second SYCL runtime, which crashes kernels."""
-        with suppress(Exception):
-            if not self._asked and sycl.is_foreign(helper.shared_library._name):
-                better = self._replace_cached()
-                if better is not None:
-                    failure.never_unload(helper)  # Unloading a SYCL runtime can crash.
-                    return better
-        return helper
-
-    def _repair(self, error: Exception) -> Any:
-        if self._asked and not self._compiled:
-            is_clash = not {_CLASH, "sycl-headers"}.isdisjoint(failure.causes(error))
-            return self._avoid_system_oneapi() if is_clash else None
-        if not isinstance(error, _LOAD_ERRORS) or "ze_loader" in str(error):
-            return None
-        return self._avoid_system_oneapi() if self._compiled else self._replace_cached()
-
-    def _replace_cached(self) -> Any:
-        with suppress(Exception):  # An earlier run may have found the system's oneAPI at fault.
-            helper = self._attempt(self._only_cached, _comment(_CLASH))
-            _report(_CLASH)
-            return helper
-        helper = serving.load(self._prebuilt, self._attempt)
-        if helper is None and not self._system_oneapi_is_hopeless():
-            helper = self._try(_STALE, self._as_asked)
-        return self._avoid_system_oneapi() if helper is None else helper
-
-    def _avoid_system_oneapi(self) -> Any:
-        if self._build is None or repairs.system_oneapi(self._build) is None:
-            return None
-        return self._try(_CLASH, self._against_torchs_runtime)
-
-    def _system_oneapi_is_hopeless(self) -> bool:
-        if self._build is None or _CLASH in _given_up:
-            return False
-        with suppress(Exception):  # No fault of ours may stop a build.
-            root = repairs.system_oneapi(self._build)
-            if root:
-                return _CLASH in _worked or repairs.certain_clash(root, os.environ) is not None
-        return False
-
-    def _try(self, problem: str, builder: Callable[..., Any]) -> Any:
-        """None if it fails. Then it is not tried again for the next kernel."""
-        if problem in _given_up:
-            return None
-        try:
-            helper = self._attempt(builder, _comment(problem))
-        except Exception as error:  # noqa: BLE001 - the first error is the one to show
-            failure.disarm(error)
-            _log.debug(f"the repair of {problem} failed: {error!r}")
-            _given_up[problem] = None
-            return None
-        _report(problem)
-        return helper
-
-    # What takes the place of Triton's `_build` in an attempt.
-
-    def _as_asked(self, *call: Any) -> Any:
-        return self._compile(self._note(*call), self._build)
-
-    def _only_cached(self, *call: Any) -> Any:
-        self._note(*call)
-        self._prebuilt = serving.find(self._build, self._store)
-        raise _Detour
-
-    def _against_torchs_runtime(self, *call: Any) -> Any:
-        invocation = self._note(*call)
-        assert self._build is not None
-        return self._compile(invocation, repairs.against_torchs_runtime(self._build))
-
-    def _note(self, *call: Any) -> Invocation:
-        invocation = Invocation(*call)
-        self._asked = True
-        self._build = invocation.build
-        return invocation
-
-    def _compile(self, invocation: Invocation, build: Build | None) -> Any:
-        if build is not None:
-            build = _with_python_files(build, self._store)
-        try:
-            library = invocation.run(build)
-        except subprocess.CalledProcessError as error:
-            failure.recover_output(error, build.name if build else "")
-            raise
-        self._compiled = True
-        return library
-
-
-def _with_python_files(build: Build, store: Store) -> Build:
-    """Failing to get them is no error yet: the compiler's own comes first."""
-    if _PYTHON in _given_up:
+    def supply(self, build: Build) -> Build:
+        """The build with whatever its compiler would lack."""
+        for repair in REPAIRS:
+            changed = None if repair.key else self._change(repair, Situation(build, self._store))
+            if changed:
+                _report(repair)
+                build = changed
         return build
-    try:
-        completed = python_build.complete(build, store)
-    except Exception as error:  # noqa: BLE001
-        _given_up[_PYTHON] = error if isinstance(error, SdkError) else SdkError(repr(error))
-        return build
-    if completed != build:
-        _report(_PYTHON)
-    return completed
+
+    def _stop_for_alternatives(self, build: Build) -> Build | None:
+        self._planned = self._alternatives(build)
+        return None if self._planned else self.supply(build)
+
+    def _repair(self, own: Attempt) -> Attempt | None:
+        if not own.was_cached and not own.compiled:
+            return self._first_that_works(
+                self._alternatives(own.build, "compile", failure.causes(own))
+            )
+        if "ze_loader" in str(own.error):  # No build brings the driver.
+            return None
+        if own.compiled:
+            return self._first_that_works(self._alternatives(own.build, "load"))
+        # Triton says how it would build only for a source that is not in its cache.
+        build = Attempt(self._call.with_key("never built"), None).build
+        alternatives = self._alternatives(build, "cached")
+        for key, (repair, _) in alternatives.items():  # An earlier run may have made one.
+            cached = Attempt(self._call.with_key(key), None)
+            wrappers.silence(cached.error)
+            if cached.succeeded:
+                _report(repair)
+                return cached
+        return self._first_that_works(alternatives)
+
+    def _alternatives(
+        self, build: Build | None, failed: Failure | None = None, causes: Iterable[str] = ()
+    ) -> Alternatives:
+        if build is None:
+            return {}
+        repaired = {repair.problem for repair in _made}
+        situation = Situation(build, self._store, failed, list(causes), repaired)
+        alternatives: Alternatives = {}
+        for repair in REPAIRS:
+            changed = repair.key and self._change(repair, situation)
+            if repair.key and changed and repair.key(changed) not in self._tried:
+                alternatives.setdefault(repair.key(changed), (repair, changed))
+        return alternatives
+
+    def _change(self, repair: Repair, situation: Situation) -> Build | None:
+        try:
+            return repair.change(situation) if repair.applies(situation) else None
+        except Exception as error:  # noqa: BLE001 - no repair's failure cancels another
+            _log.debug(f"{repair.problem} is not repaired: {error!r}")
+            self.setbacks.append((repair.problem, as_sdk_error(error)))
+            return None
+
+    def _first_that_works(self, alternatives: Alternatives) -> Attempt | None:
+        for key, (repair, build) in alternatives.items():
+            self._tried.add(key)
+            attempt = self._attempt(key, build)
+            if attempt.was_cached and attempt.error:  # The earlier copy may be damaged.
+                attempt = self._attempt(f"{key} again", build)
+            if attempt.succeeded:
+                _report(repair)
+                return attempt
+            _log.debug(f"the repair of {repair.problem} failed: {attempt.error!r}")
+            if repair.notice_if_it_fails:
+                _log.announce_once(repair.notice_if_it_fails)
+        return None
+
+    def _attempt(self, key: str, build: Build) -> Attempt:
+        def decide(asked: Build) -> Build:
+            return build if build.library else self.supply(build)
+
+        attempt = Attempt(self._call.with_key(key), decide)
+        wrappers.silence(attempt.error)
+        return attempt
 
 
-def _report(problem: str) -> None:
-    if problem not in _worked:
-        _worked.add(problem)
-        _log.info(_DONE[problem])
+def _brings_second_runtime(helper: object) -> bool:
+    """Such a helper loads, and then its kernels crash."""
+    file = wrappers.file_of(helper)
+    return file is not None and len(system.loaded_sycl_runtimes()) > 1 and sycl.is_foreign(file)
 
 
-def _comment(problem: str) -> str:
-    """It differs wherever a helper that is built now could."""
-    torch = getattr(sys.modules.get("torch"), "__version__", "")
-    identity = [sys.prefix, sysconfig.get_config_var("EXT_SUFFIX"), torch, sycl.from_pip()]
-    if problem == _STALE:
-        root = os.environ.get("ONEAPI_ROOT")
-        places = [which(os.environ, "icpx"), root and f"{root}/compiler/latest"]
-        identity += [os.path.realpath(place) for place in places if place]
-    return f"{COMMENT}{problem} {fingerprint(identity)[:16]}\n"
+def _report(repair: Repair) -> None:
+    if repair.notice not in [made.notice for made in _made]:
+        _made.append(repair)
+        _log.info(repair.notice)

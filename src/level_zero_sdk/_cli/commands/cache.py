@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from ... import _log
-from ..._problems.prebuilt_files import HELPER
-from ..._problems.python_files import PYTHON
+from ..._cures.python_sources import PYTHON
+from ..._prebuilt.stored import HELPER
 from ..._sdk import cached, matching, search
 from ..._sdk.cached import SDK
 from ..._store import Store

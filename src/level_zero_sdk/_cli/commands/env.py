@@ -8,9 +8,10 @@ import sys
 from argparse import Namespace
 
 from ... import _activate
+from ..._cures import without_oneapi
 from ..._errors import SdkError
 from ..._machine import WINDOWS, system
-from ..._problems import Changes
+from ..._settings import Changes
 from .. import console
 
 _CMD_LINE_LIMIT = 8191
@@ -22,11 +23,7 @@ def env(arguments: Namespace) -> int:
 
 
 def requested_changes(arguments: Namespace) -> Changes:
-    first: Changes = {}
-    if arguments.without_oneapi:
-        from ..._problems import without_oneapi  # It reads pip's records, which is slow.
-
-        first = without_oneapi.changes(os.environ)
+    first = without_oneapi.changes(os.environ) if arguments.without_oneapi else {}
     _, changes = _activate.on_request(first=first)
     return changes
 

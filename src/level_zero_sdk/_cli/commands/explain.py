@@ -6,7 +6,7 @@ from argparse import Namespace
 from ... import _log
 from ..._errors import SdkError, reason
 from ..._findings import Finding
-from ..._problems import recognize
+from ..._problems import diagnosis
 from ..._settings import as_path
 from .. import causes, console
 
@@ -32,9 +32,9 @@ def explain(arguments: Namespace) -> int:
 def _read_findings(name: str) -> list[Finding]:
     if name != "-":
         with open(as_path(name), "rb") as file:
-            return recognize.explain(file)
+            return diagnosis.explain(file)
     if sys.stdin is None:
         raise OSError("standard input is closed")
     if sys.stdin.isatty():
         _log.info("paste the log, then press Ctrl-D (Windows: Ctrl-Z and Enter)")
-    return recognize.explain(sys.stdin.buffer)
+    return diagnosis.explain(sys.stdin.buffer)

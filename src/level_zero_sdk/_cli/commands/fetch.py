@@ -6,8 +6,8 @@ from pathlib import Path
 
 from _level_zero_sdk_hook import unquote
 
+from ..._cures import python_org
 from ..._errors import SdkError, redact
-from ..._problems import python_org
 from ..._release import Release
 from ..._sdk import install as installing
 from ..._sdk import search

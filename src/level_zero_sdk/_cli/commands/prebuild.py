@@ -2,21 +2,16 @@
 
 import os
 from argparse import Namespace
-from pathlib import Path
 
 from ... import _activate, _log
 from ..._errors import SdkError, redact
 from ..._machine import WINDOWS, packages, toolchain
-from ..._problems import prebuilt
-from ..._problems.advice import for_system
+from ..._machine.advice import for_system
+from ..._prebuilt import key, stored
 from ..._problems.compiler import INSTALL_COMPILER
-from ..._problems.prebuilt_files import MIRROR_FOLDER, SUFFIX, file_name, stored_offer
-from ..._sdk import Sdk, search
+from ..._sdk import search
+from ..._sdk.sdk import Sdk
 from ..._settings import as_path
-from ..._store import mirror
-from ..._store.entry import Entry
-from ..._store.files import digest_of
-from ..._triton import notices
 from ..._triton import prebuild as building
 from .. import console
 
@@ -28,9 +23,9 @@ def prebuild(arguments: Namespace) -> int:
     rows = []
     for helper in building.prebuild(store, _prepare):
         entry = helper.entry
-        path = os.path.realpath(entry.root / file_name(entry.label))
+        path = os.path.realpath(entry.root / stored.file_name(entry.label))
         row = {"name": helper.name, "key": entry.label, "path": path, "built": helper.is_new}
-        row["mirror"] = arguments.into and str(_add_to_mirror(entry, as_path(arguments.into)))
+        row["mirror"] = arguments.into and str(stored.add_to_mirror(entry, as_path(arguments.into)))
         rows.append(row)
     if arguments.json:
         console.data({"helpers": rows})
@@ -39,7 +34,7 @@ def prebuild(arguments: Namespace) -> int:
             console.value(str(row["mirror"] or row["path"]))
     if not any(row["built"] for row in rows):
         _log.info("the helpers were built already")
-    if packages.triton_version() < prebuilt.NO_LAUNCHERS_FROM:
+    if packages.triton_version() < key.NO_LAUNCHERS_FROM:
         _log.warning("with Triton up to 3.7.1, kernels still need a compiler for their launchers")
     return 0
 
@@ -54,14 +49,6 @@ def _prepare() -> Sdk:
 
 
 def _require_compiler() -> None:
-    problem = toolchain.inspect(os.environ, packages.triton_version()).problem
+    problem = toolchain.chosen(os.environ).problem
     if problem:
         raise SdkError(f"prebuild needs a compiler, and {problem}", for_system(INSTALL_COMPILER))
-
-
-def _add_to_mirror(entry: Entry, folder: Path) -> Path:
-    if (entry.root / notices.NAME).is_file():  # One that came from a mirror has left them there.
-        notice = (entry.root / notices.NAME).read_bytes()
-        mirror.add(folder, f"{MIRROR_FOLDER}/NOTICES-{digest_of(notice)[:12]}.txt", notice)
-    name = f"{MIRROR_FOLDER}/{entry.label}{SUFFIX}"
-    return mirror.add(folder, name, stored_offer(entry).read())

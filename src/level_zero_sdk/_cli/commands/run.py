@@ -6,8 +6,9 @@ import sys
 from argparse import Namespace
 from typing import NoReturn
 
-from ... import _activate
 from ..._errors import SdkError, reason
+from ..._settings import changed
+from .. import relay
 from .env import requested_changes
 
 
@@ -15,7 +16,7 @@ def run(arguments: Namespace) -> int:
     words = arguments.words
     changes = requested_changes(arguments)
     try:
-        return _launch(words, _activate.changed(os.environ, changes), arguments.explain)
+        return _launch(words, changed(os.environ, changes), arguments.explain)
     except (OSError, ValueError) as error:
         missing = isinstance(error, FileNotFoundError | ValueError)
         why = "command not found" if missing else reason(error)
@@ -23,12 +24,6 @@ def run(arguments: Namespace) -> int:
             f"cannot run {words[0]!r}: {why}",
             "name a program that is on PATH, or give its full path",
         ) from None
-
-
-def _explained(command: list[str] | str, environ: dict[str, str]) -> int:
-    from .. import relay  # Plain `run` does not pay for the table of problems.
-
-    return relay.run(command, environ)
 
 
 if sys.platform == "win32":
@@ -51,7 +46,7 @@ if sys.platform == "win32":
         # The console sends Ctrl-C to the command too. It decides, and we report how it ended.
         for number in (signal.SIGINT, signal.SIGBREAK):
             signal.signal(number, lambda *_: None)
-        code = _explained(command, environ) if explain else subprocess.call(command, env=environ)
+        code = relay.run(command, environ) if explain else subprocess.call(command, env=environ)
         return code - (1 << 32) if code >= 1 << 31 else code  # sys.exit takes a signed number.
 
     def _for_batch(word: str) -> str:
@@ -65,7 +60,7 @@ if sys.platform == "win32":
 else:
 
     def _launch(words: list[str], environ: dict[str, str], explain: bool) -> int:
-        return _explained(words, environ) if explain else _become(words, environ)
+        return relay.run(words, environ) if explain else _become(words, environ)
 
     def _become(words: list[str], environ: dict[str, str]) -> NoReturn:
         # Python ignores these two, and the command would inherit that.

@@ -1,1 +1,1 @@
-"""The network. It imports requests, so no warm path imports it."""
+"""The network. Only `downloader` is imported from outside, and it loads requests on first use."""

@@ -13,8 +13,7 @@ import urllib3
 
 from ..._errors import reason
 
-ELSEWHERE = "fetch the zip elsewhere and run `lz-sdk install FILE`"
-_CONNECTION_FIX = f"check the connection and HTTPS_PROXY, set LZ_SDK_MIRROR, or {ELSEWHERE}"
+_CONNECTION_FIX = "check the connection and HTTPS_PROXY, or set LZ_SDK_MIRROR"
 _TUNNEL_FAILED = "Tunnel connection failed: "
 
 
@@ -40,13 +39,13 @@ def refusal(response: requests.Response) -> TransferError:
     elif status in (408, 429) or status >= 500 or asks_to_wait:
         if status in (403, 429):
             error.problem = f"the server is limiting the rate of requests (HTTP {status})"
-        error.fix = f"try again later, or {ELSEWHERE}"
+        error.fix = "try again later"
         error.retry = True
         error.whole_host = error.wait > 0  # Requests for other files would not help it.
     elif status in (401, 403, 407):
-        error.fix = f"check the login in LZ_SDK_MIRROR, HTTPS_PROXY or .netrc, or {ELSEWHERE}"
+        error.fix = "check the login in LZ_SDK_MIRROR, HTTPS_PROXY or .netrc"
     else:
-        error.fix = f"check the version and LZ_SDK_MIRROR, or {ELSEWHERE}"
+        error.fix = "check the version and LZ_SDK_MIRROR"
     return error
 
 

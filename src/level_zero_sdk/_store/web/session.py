@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
+import truststore
 from requests.adapters import BaseAdapter, HTTPAdapter
 
 from ..._settings import Environ, as_path, text
@@ -15,7 +16,12 @@ from .failures import TransferError
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
-def basic_login(user: str, password: str) -> str:
+def netrc_login(url: str) -> str:
+    found = requests.utils.get_netrc_auth(url)
+    return _basic_login(*found) if found else ""
+
+
+def _basic_login(user: str, password: str) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
@@ -33,7 +39,7 @@ class Session(requests.Session):
         self.auth = lambda request: request  # Without one, requests would take it from .netrc.
         self.headers.update({"Accept-Encoding": "identity", "User-Agent": "level-zero-sdk"})
         if parts.username:
-            login = basic_login(unquote(parts.username), unquote(parts.password or ""))
+            login = _basic_login(unquote(parts.username), unquote(parts.password or ""))
         if login:
             self.headers["Authorization"] = login
 
@@ -78,8 +84,6 @@ class _TrustingAdapter(HTTPAdapter):
 
 def _new_context(environ: Environ) -> ssl.SSLContext:
     """The system's store, and whatever the user names besides. `ssl` itself is not patched."""
-    import truststore  # A mirror over plain HTTP does not pay for it.
-
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     for name in _CERTIFICATE_VARIABLES:
         if not text(environ, name):

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 from ..._settings import Environ
-from .failures import ELSEWHERE, TransferError, refusal, translated
+from .failures import TransferError, refusal, translated
 from .session import Session
 
 _MAX_SECONDS = 90.0
@@ -71,9 +71,9 @@ class Transfer(threading.Thread):
         if not self._body and block.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
             expected = "a zip" if ".zip" in self._session.url else "the file"
             problem = f"the server sent a web page, not {expected} (a proxy sign-in?)"
-            raise TransferError(problem, f"sign in and retry, or {ELSEWHERE}")
+            raise TransferError(problem, "sign in and retry")
         if self._abandoned:
             raise TransferError("nobody waits for the rest")
         self._body += block
         if max(self._length, len(self._body)) > self._limit:
-            raise TransferError(f"it is larger than {self._limit >> 20} MB", ELSEWHERE)
+            raise TransferError(f"it is larger than {self._limit >> 20} MB", "check the source")

@@ -14,12 +14,14 @@ def is_found(name, flag):
 
 
 with open(source, encoding="utf-8") as file:
-    headers = re.findall("#include <(.*)>", file.read())
+    text = file.read()
+headers = re.findall("#include <(.*)>", text)
 for header in headers:
     if not is_found(header, "-I"):
         print(f"main.cpp(1): fatal error C1083: Cannot open include file: '{header}': No such file")
         sys.exit(2)
-library = f"python3{sys.version_info.minor}.lib"
+threads = "t" if "#define Py_GIL_DISABLED" in text else ""
+library = f"python3{sys.version_info.minor}{threads}.lib"
 if "Python.h" in headers and not is_found(library, "-L"):
     print(f"LINK : fatal error LNK1104: cannot open file '{library}'")
     sys.exit(2)

@@ -1,0 +1,50 @@
+"""What a cure and a repair are."""
+
+from collections.abc import Callable, Collection
+from typing import Literal, NamedTuple
+
+from .._machine.build import Build
+from .._sdk.sdk import Sdk
+from .._settings import Changes, Environ
+from .._store import Store
+
+
+class Activation(NamedTuple):
+    """What a cure is told beside the variables."""
+
+    store: Store
+    implicit: bool = False  # Inside someone's import: wait less, and remember failure.
+    version: str | None = None  # What `activate(version)` pins.
+    sdk: Sdk | None = None  # Where the caller has found it already.
+
+
+Cure = Callable[[Environ, Activation], Changes]  # It does not touch os.environ.
+
+# The helper did not compile, was compiled and did not load, or is in Triton's cache and is useless.
+Failure = Literal["compile", "load", "cached"]
+
+
+class Situation(NamedTuple):
+    """What a repair is told."""
+
+    build: Build
+    store: Store
+    failure: Failure | None = None  # None: Triton is about to compile.
+    causes: Collection[str] = ()  # The problems that a failed compile shows.
+    repaired: Collection[str] = ()  # The problems that were repaired earlier in this process.
+
+
+class Repair(NamedTuple):
+    """A repair of one build. Where it cannot be made, `change` raises an SdkError that says why.
+
+    One with a `key` is tried as another way to get the helper, under that key in Triton's cache. So
+    nothing there is replaced, and environments that share that cache do not take each other's.
+    One without a key supplies what a compiler lacks, and is made just before any compile.
+    """
+
+    problem: str
+    applies: Callable[[Situation], bool]
+    change: Callable[[Situation], Build | None]  # None: there is nothing to do after all.
+    notice: str
+    key: Callable[[Build], str] | None = None
+    notice_if_it_fails: str = ""

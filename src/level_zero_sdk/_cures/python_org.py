@@ -1,0 +1,143 @@
+"""python.org's zips of Windows CPython, from there or from a mirror."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urljoin
+
+from .. import _settings
+from .._errors import SdkError, SourceError
+from .._machine.packages import numbers
+from .._release import NUMBER
+from .._store import COMMAND_SECONDS, archive, mirror
+from .._store.entry import GARBLED
+from .._store.offer import Offer
+from .._store.web.downloader import Downloader
+
+VERSION = rf"{NUMBER}(?:(?:a|b|rc)[0-9]+)?t?"  # A `t` marks a free-threaded build.
+_TOP = "https://www.python.org/ftp/python/"
+_MAX_PAGES = 5
+_MAX_PAGE = 16 << 20
+
+
+def same_abi(first: str, second: str) -> bool:
+    """All patch releases of a minor version have one. A prerelease has its own."""
+
+    def without_patch(version: str) -> str:
+        return re.sub(r"\.[0-9]+(t?)$", r"\1", version)
+
+    return without_patch(first) == without_patch(second)
+
+
+def offers(
+    wanted: str, platform: str, downloader: Downloader, problems: list[SdkError]
+) -> Iterator[tuple[str, Offer]]:
+    """The zips with this version's ABI: source by source, and in each the nearest patch first."""
+    known = _known_digests()
+
+    def nearest_first(paths: list[str]) -> list[tuple[str, str]]:
+        versions = {}
+        for path in paths:
+            match = re.fullmatch(rf"python-({VERSION})-{platform}\.zip", _name_in(path))
+            if match and same_abi(match[1], wanted):
+                versions[path] = match[1]
+        patch = numbers(wanted)[2]
+        return sorted(versions.items(), key=lambda item: abs(numbers(item[1])[2] - patch))
+
+    def from_mirror(source: mirror.Mirror) -> Iterator[tuple[str, Offer]]:
+        for path, version in nearest_first(source.paths()):
+            yield version, source.offer(path, known.get(_name_in(path)) or source.index.get(path))
+
+    for folder in mirror.in_folders(downloader.environ):
+        yield from from_mirror(folder)
+    if not mirror.may_use_network(downloader.environ, problems):
+        return
+    url = _settings.mirror(downloader.environ)
+    if url:
+        yield from from_mirror(mirror.WebMirror(str(url), downloader, problems))
+        return
+    digests = {f"{_TOP}{name.split('-')[1]}/{name}": digest for name, digest in known.items()}
+    name = f"python-{wanted}-{platform}.zip"
+    if name not in known:
+        digests = {**_listed(downloader, name, problems), **digests}
+    for link, version in nearest_first(list(digests)):
+        yield version, downloader.offer(link, digests[link])
+
+
+def add_to_mirror(environ: _settings.Environ, folder: Path, version: str) -> Path:
+    version = version.strip().lower().removeprefix("v")
+    if not re.fullmatch(VERSION, version):
+        fix = "give three numbers, such as 3.12.10, 3.14.4t or 3.15.0rc1"
+        raise SdkError(f"{version!r} is not a Python version", fix)
+    name = f"python-{version}-amd64.zip"
+    target = mirror.FolderMirror(folder)
+    listed = target.index.get(name) if os.path.isdir(folder) else None
+    if listed and listed == _known_digests().get(name, listed):
+        with suppress(SourceError):  # A damaged one is fetched again.
+            target.offer(name, listed).read()
+            return folder / name
+    problems: list[SdkError] = []
+    others = []
+    downloader = Downloader(environ, COMMAND_SECONDS)
+    for found, offer in offers(version, "amd64", downloader, problems):
+        if found != version:
+            others.append(found)
+            continue
+        try:
+            content = offer.read()
+            archive.unpack(content, offer.source, select, None)
+            return mirror.add(folder, name, content)
+        except SourceError as error:
+            problems.append(error)
+    if problems:
+        fix = f"{problems[0].fix}; or fetch that zip elsewhere, and copy it to {folder}"
+        raise SourceError(f"cannot get {name}: {problems[0].problem}", fix)
+    fix = f"any patch release serves: try {others[0]}" if others else "3.10 and older have none"
+    raise SourceError(f"there is no {name} with a digest to verify it by", fix)
+
+
+def select(paths: list[str]) -> dict[str, str]:
+    """The headers, the import libraries and the licence."""
+    wanted = {}
+    for path in paths:
+        top, slash, rest = path.partition("/")
+        if top.lower() in ("include", "libs", "license.txt"):
+            wanted[path] = top.lower() + slash + rest
+    has_library = any(re.fullmatch(r"libs/python3[0-9]+t?\.lib", path) for path in wanted.values())
+    if "include/Python.h" not in wanted.values() or not has_library:
+        raise archive.RefusedError("is not a full Python: it lacks include/Python.h or libs")
+    return wanted
+
+
+def _known_digests() -> dict[str, str]:
+    return dict(json.loads(Path(__file__).with_name("python_zips.json").read_bytes()))
+
+
+def _name_in(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _listed(downloader: Downloader, name: str, problems: list[SdkError]) -> dict[str, str]:
+    """The digests by URL in python.org's index, as far as the page that has this zip."""
+    digests = {}
+    url = f"{_TOP}index-windows.json"
+    try:
+        for _ in range(_MAX_PAGES):
+            page = json.loads(downloader.read(url, _MAX_PAGE))
+            for build in page["versions"]:
+                link = urljoin(url, build["url"])
+                if link.startswith("https:") and "sha256" in (build.get("hash") or {}):
+                    digests[link] = build["hash"]["sha256"].lower()
+            if not page.get("next") or any(link.endswith(f"/{name}") for link in digests):
+                break
+            url = urljoin(url, page["next"])
+            if not url.startswith("https:"):
+                break
+    except SourceError as error:
+        problems.append(error)
+    except GARBLED:
+        problems.append(SourceError(f"{url} is not the index that it was", "try again later"))
+    return digests

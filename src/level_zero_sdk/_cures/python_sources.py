@@ -1,0 +1,110 @@
+"""Python's headers in the store: python.org's on Windows, apt's on Linux."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from .. import _settings
+from .._errors import SdkError, SourceError
+from .._machine import WINDOWS, distribution
+from .._machine.python_build import HEADER, MINOR, PLATFORM, THREADS, VERSION
+from .._settings import Environ
+from .._store import Store, apt, archive, files
+from .._store.entry import Entry, Kind
+from .._store.once import Download, fetch_once
+from .._store.web.downloader import OFFLINE, Downloader
+from . import python_org
+
+PYTHON = Kind("python", re.compile(rf"{python_org.VERSION}-[\w-]+").fullmatch)
+_WHAT = f"the headers of Python {MINOR}"
+_BY_HAND = "copy `include` and `libs` from a full Python of the same version beside this one"
+# The free-threaded build's package has its pyconfig.h, and links to the other's headers.
+_PACKAGES = [f"libpython{MINOR}-dev", *([f"libpython{MINOR}-nogil"] if THREADS else [])]
+
+
+def stored(store: Store) -> Entry | None:
+    for entry in store.entries(PYTHON):
+        version, _, platform = str(entry.label).partition("-")
+        if platform == PLATFORM and _suits(version) and entry.state() == "ok":
+            return entry
+    return None
+
+
+def _suits(version: str) -> bool:
+    if WINDOWS:
+        return python_org.same_abi(version, VERSION)
+    return version.startswith(f"{MINOR}.") and version.endswith("t") == bool(THREADS)
+
+
+def ensure(environ: Environ, store: Store) -> Entry:
+    entry = stored(store)
+    if entry:
+        return entry
+    error = obstacle(environ)
+    if error:
+        raise error
+    fetch = _from_zip if WINDOWS else _from_apt
+    return fetch_once(Download(f"python-{MINOR}", _WHAT, 120.0, stored, fetch), environ, store)
+
+
+def obstacle(environ: Environ) -> SdkError | None:
+    """Why they cannot be had, as far as that is known without the network."""
+    if not WINDOWS:
+        if sys.base_prefix != "/usr":
+            return SdkError("this is not the distribution's own Python", "install this Python anew")
+        why = apt.obstacle(environ)
+        return SdkError(why, distribution.advice([(f"python{MINOR}-dev",)])) if why else None
+    offline = Downloader({**environ, "LZ_SDK_OFFLINE": "1"}, 0)
+    try:
+        if any(python_org.offers(VERSION, PLATFORM, offline, [])):
+            return None
+    except SourceError as error:
+        return error
+    fix = f"add them to a mirror with `lz-sdk mirror FOLDER --python {VERSION}`, or {_BY_HAND}"
+    if isinstance(_settings.mirror(environ), Path):
+        return SdkError(f"the mirror has no zip of Python {MINOR}", fix)
+    if _settings.offline(environ):
+        return SdkError(OFFLINE.problem, fix)
+    if MINOR == "3.10" and not _settings.mirror(environ):
+        return SdkError(f"python.org has no zip of Python {MINOR} with a digest", _BY_HAND)
+    return None
+
+
+def _from_zip(downloader: Downloader, store: Store, stage: Path) -> Entry:
+    problems: list[SdkError] = []
+    for version, offer in python_org.offers(VERSION, PLATFORM, downloader, problems):
+        if len(problems) > 2:  # Each further try would be another large download.
+            break
+        try:
+            content = offer.read()
+            with files.scratch(stage) as tree:
+                archive.unpack(content, offer.source, python_org.select, tree)
+                label = f"{version}-{PLATFORM}"
+                return store.publish(tree, PYTHON, label, offer.source, files.digest_of(content))
+        except SourceError as error:
+            problems.append(error)
+    why = problems[0].problem if problems else "no source has a zip of it"
+    fix = f"check the connection, run `lz-sdk mirror FOLDER --python {VERSION}` elsewhere, or "
+    raise SourceError(f"cannot get {_WHAT}: {why}", fix + _BY_HAND)
+
+
+def _from_apt(downloader: Downloader, store: Store, stage: Path) -> Entry:
+    downloader.announce(f"{' and '.join(_PACKAGES)} through apt")
+    environ = downloader.environ
+    packages = apt.download([_PACKAGES], stage / "apt", environ, downloader.seconds_left())
+    for package in packages:
+        apt.extract(package, stage / "root", environ)
+    include = stage / "root/usr/include"
+    if not (include / f"python{MINOR}{THREADS}" / HEADER).is_file():
+        raise SourceError(f"{packages[-1].name} has no {HEADER}", apt.FIX)
+    # Links become copies: through a link, Python.h would find the other build's pyconfig.h.
+    shutil.copytree(include, stage / "tree/include", ignore=_dangling_links)
+    label = f"{apt.release_of(packages[0]) or f'{MINOR}.0'}{THREADS}-{PLATFORM}"
+    source = f"apt ({packages[0].name})"
+    return store.publish(stage / "tree", PYTHON, label, source, files.sha256(packages[0]))
+
+
+def _dangling_links(folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if not os.path.exists(os.path.join(folder, name))]

@@ -1,0 +1,57 @@
+"""The cures that export the SDK."""
+
+from pathlib import Path
+
+from _level_zero_sdk_hook import is_sdk
+
+from .._errors import SdkError
+from .._machine import WINDOWS, toolchain
+from .._prebuilt import sources
+from .._sdk import build_tools, marker, search
+from .._sdk.sdk import Sdk
+from .._settings import Changes, Environ
+from .cure import Activation
+
+
+def export(environ: Environ, activation: Activation) -> Changes:
+    """Both variables are in the result, even if they are set already."""
+    sdk = activation.sdk or _ensure(environ, activation)
+    intent = marker.read(environ)
+    pin = marker.pinned(environ, activation.version)
+    if activation.version or pin != intent.pin:  # The marker carries only a pin of `activate`.
+        intent = intent._replace(pin=pin if activation.version else None)
+    changes: Changes = {}
+    ours = {}
+    for name, value in intent.values.items():
+        if not pin and is_sdk(value):
+            changes[name] = value
+        else:
+            changes[name] = ours[name] = str(sdk.root)
+    if ours or marker.NAME in environ:
+        changes[marker.NAME] = marker.write(intent, ours)
+    return changes
+
+
+def _ensure(environ: Environ, activation: Activation) -> Sdk:
+    store = activation.store
+    is_useless = (
+        activation.implicit
+        and toolchain.chosen(environ).cxx is None
+        and search.find(environ, store) is None
+        and sources.cover_triton(environ, store)
+    )
+    if is_useless:
+        raise SdkError("the SDK was not fetched, as there is no compiler", "run `lz-sdk install`")
+    return search.ensure(environ, store, implicit=activation.implicit)
+
+
+def show_to_build_tools(environ: Environ, activation: Activation) -> Changes:
+    root = environ.get(marker.VARIABLES[0], "")
+    if not is_sdk(root):
+        return {}
+    # On Windows, Triton and Inductor need only the variables: with the user's own, all is well.
+    users_values = marker.read(environ).values.values()
+    if WINDOWS and activation.implicit and any(map(is_sdk, users_values)):
+        return {}
+    sdk = search.sdk_at(Path(root), "environment")
+    return dict(build_tools.variables(environ, sdk, activation.store))

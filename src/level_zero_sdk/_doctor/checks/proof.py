@@ -1,0 +1,107 @@
+"""The proof that a helper builds and loads, and that a kernel runs."""
+
+from pathlib import Path
+
+from ..._cures import python_sources
+from ..._machine import WINDOWS, packages, python_build, toolchain, which
+from ..._problems.build import LOADER_LINK
+from ..._problems.compiler import NO_COMPILER
+from ..._problems.device import DRIVER_KERNEL
+from ..._problems.loading import LOADER_MISSING
+from ..._problems.symptoms import HELPER_LOAD
+from ..._problems.wheels import WRONG_TRITON
+from ..facts import ChildFailed, Facts
+from ..result import Result, found, ok
+from .device import has_gpu
+from .sdk import NO_SDK
+
+_EARLIER = "mend the other failures first"
+_REPORT_TO_TORCH = "update torch and the GPU driver; if it persists, report it to PyTorch"
+_NO_TRITON = found(WRONG_TRITON, "skipped", "Intel's Triton is not installed")
+_NO_PYTHON_FILES = Result("skipped", "Python's headers are not here yet", "see python-dev")
+
+
+def check_probe(facts: Facts) -> Result:
+    if facts.sdk is None:
+        return NO_SDK
+    cxx = toolchain.chosen(facts.activated).cxx
+    if cxx is None:
+        return found(NO_COMPILER, "skipped", "there is no C++ compiler")
+    source = Path(__file__).parent.with_name("probe.cpp")
+    library = facts.scratch / ("probe.dll" if WINDOWS else "probe.so")
+    if toolchain.gets_msvc_flags(cxx):
+        flags = ["/nologo", "/LD", f"/I{facts.sdk.include_dir}", f"/Fo{library}.obj", "/link"]
+        flags += [f"/OUT:{library}", f"/IMPLIB:{library}.lib"]
+        flags += [f"/LIBPATH:{facts.sdk.library_dir}", "ze_loader.lib"]
+    else:
+        flags = ["-shared", f"-I{facts.sdk.include_dir}", "-lze_loader", "-o", str(library)]
+        # As Triton does: the SDK's lib folder on Windows only, and a run path to icpx's runtime.
+        flags.append(f"-L{facts.sdk.library_dir}" if WINDOWS else "-fPIC")
+        icpx = which(facts.activated, "icpx")
+        if icpx and not WINDOWS:
+            flags.append(f"-Wl,-rpath,{Path(icpx).parents[1] / 'lib'}")
+    try:
+        facts.run([cxx, str(source), *flags], _EARLIER)
+    except ChildFailed as failure:
+        return _failed(facts, failure)
+    if _leaves_loader_out(facts):
+        return ok(f"compiled and linked with {cxx}")
+    for error in facts.ask("load", str(library), fix=_EARLIER).values():
+        problem = HELPER_LOAD if facts.loader else LOADER_MISSING
+        return found(problem, "failure", f"it compiles and links, but does not load: {error}")
+    return ok(f"compiled, linked and loaded with {cxx}")
+
+
+def check_spirv_utils(facts: Facts) -> Result:
+    if packages.intel_backend() is None:
+        return _NO_TRITON
+    if facts.sdk is None and not facts.prebuilt:
+        return NO_SDK
+    if _awaits_python_files(facts):
+        return _NO_PYTHON_FILES
+    try:
+        facts.ask("spirv_utils", fix=_EARLIER)
+    except ChildFailed as failure:
+        return _failed(facts, failure)
+    return ok(f"Triton {'got' if facts.prebuilt else 'built'} and loaded it in an empty cache")
+
+
+def check_kernel(facts: Facts) -> Result:
+    if packages.intel_backend() is None:
+        return _NO_TRITON
+    if facts.sdk is None and not facts.prebuilt:
+        return NO_SDK
+    device, where = "xpu", "on the GPU"
+    if facts.environ.get("TRITON_INTERPRET") == "1":
+        device, where = "cpu", "in Triton's interpreter, not on a GPU"
+    if packages.folder("torch") is None or (device == "xpu" and not has_gpu(facts)):
+        return Result("skipped", "it needs torch and a GPU", "mend the devices and torch checks")
+    if device == "xpu" and _awaits_python_files(facts):
+        return _NO_PYTHON_FILES
+    answer = facts.ask("kernel", device, fix=DRIVER_KERNEL.fix_here)
+    if not answer["correct"]:
+        return found(DRIVER_KERNEL, "failure", f"a masked load gave wrong values {where}")
+    if not facts.ask("compiled", device, fix=_REPORT_TO_TORCH)["correct"]:
+        return found(DRIVER_KERNEL, "failure", f"torch.compile gave wrong values {where}")
+    if not answer["masked_are_zero"]:
+        fix = "pass `other=0` to tl.load; update torch if Inductor asserts `index out of bounds`"
+        return Result("warning", f"a masked load left its masked lanes non-zero {where}", fix)
+    return ok(f"a masked load and torch.compile gave the right values {where}")
+
+
+def _leaves_loader_out(facts: Facts) -> bool:
+    """As in a container build under `--skip gpu`, which gets its driver only when it runs."""
+    return facts.loader is None and "loader" not in facts.selected
+
+
+def _failed(facts: Facts, failure: ChildFailed) -> Result:
+    after_compiling = (LOADER_LINK.id, LOADER_MISSING.id, HELPER_LOAD.id)
+    if _leaves_loader_out(facts) and failure.cause in after_compiling:
+        return ok("it compiles; there is no loader here to go further")
+    return Result("failure", failure.problem, failure.fix)
+
+
+def _awaits_python_files(facts: Facts) -> bool:
+    if facts.prebuilt or python_sources.stored(facts.store):
+        return False
+    return bool(python_build.lacking(facts.activated))

@@ -1,0 +1,31 @@
+"""What a check gives."""
+
+from typing import NamedTuple
+
+from .._errors import SdkError
+from .._findings import Status
+from .._machine.advice import Advice, for_system
+from .._problems.problem import Problem
+
+
+class Result(NamedTuple):
+    status: Status
+    detail: str
+    fix: str | None = None
+    repair: str = ""  # What will be done about a problem that needs nothing of the user.
+
+
+class CannotCheck(SdkError):
+    """The check is skipped, for this reason."""
+
+
+def ok(detail: str) -> Result:
+    return Result("ok", detail)
+
+
+def found(problem: Problem, status: Status, detail: str, fix: Advice = "") -> Result:
+    return Result(status, detail, for_system(fix or problem.fix))
+
+
+def only_on(system: str) -> Result:
+    return Result("skipped", f"applies to {system} only", "nothing to do")

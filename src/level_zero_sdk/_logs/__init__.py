@@ -1,0 +1,1 @@
+"""Bytes to text, and signs matched against it. It knows no problem by name."""

@@ -1,0 +1,102 @@
+"""Finds signs in a log of any size."""
+
+import re
+from collections.abc import Collection
+from functools import cache
+from typing import BinaryIO, NamedTuple
+
+from .._errors import redact
+from .sieve import Sieve
+from .signs import REACH, Context, Sign
+from .text import blocks, excerpt, squash
+
+_RAISE = re.compile(rb"raise[\w.]+\(f?'$")
+
+
+class Evidence(NamedTuple):
+    line: str
+    result: str  # What the pattern's group of that name holds.
+
+
+class Scan:
+    """What has been seen of a log so far. `nearby` contexts count only in a block with a sign."""
+
+    def __init__(
+        self, signs: Collection[Sign], contexts: Collection[Context], nearby: Collection[Context]
+    ) -> None:
+        self._signs = set(signs)
+        self._contexts = set(contexts)
+        self._nearby = nearby
+        for sign in signs:
+            self._contexts.update(sign.given, sign.without)
+        self._sieve = _sieve_for(frozenset([*signs, *self._contexts]))
+        self.seen: set[Context] = set()
+        self.evidence: dict[Sign, Evidence] = {}
+
+    def add(self, log: BinaryIO) -> None:
+        for block in blocks(log):
+            text = squash(block)
+            likely = self._sieve.likely_in(text)
+            for context in self._contexts - self.seen:
+                if search(context, text, likely):
+                    self.seen.add(context)
+            for sign in self._signs - self.evidence.keys():
+                match = search(sign, text, likely)
+                if match:
+                    self.evidence[sign] = _evidence(block, match)
+                    self.seen.update(each for each in self._nearby if search(each, text))
+
+    def shows(self, sign: Sign) -> bool:
+        has_context = self.seen.issuperset(sign.given) and self.seen.isdisjoint(sign.without)
+        return sign in self.evidence and has_context
+
+
+def _evidence(block: bytes, match: re.Match[bytes]) -> Evidence:
+    groups = match.groupdict()
+    start, end = match.span("show" if "show" in groups else 0)
+    return Evidence(redact(excerpt(block, start, end)), groups.get("result", b"").decode())
+
+
+def search(
+    sign: Sign | Context, text: bytes, likely: set[bytes] | None = None
+) -> re.Match[bytes] | None:
+    """The pattern is slow, so it is tried only around those of its keywords that are likely."""
+    keywords, *companions = [
+        [keyword for keyword in group if likely is None or keyword in likely]
+        for group in _keywords(sign)
+    ]
+    if not keywords or not all(any(keyword in text for keyword in group) for group in companions):
+        return None
+    reach = sign.reach if isinstance(sign, Sign) else REACH
+    for keyword in keywords:
+        place = text.find(keyword)
+        while place >= 0:
+            match = _pattern(sign).search(text, place - reach, place + 9 * reach)
+            if match and match.start() <= place + 8 * reach:  # A later one may be cut short.
+                return _message_of(match)
+            place = text.find(keyword, place + 7 * reach)
+    return None
+
+
+def _message_of(match: re.Match[bytes]) -> re.Match[bytes]:
+    """A traceback quotes the `raise` statement before the message. The message is the evidence."""
+    if _RAISE.search(match.string, max(match.start() - 50, 0), match.start()):
+        return match.re.search(match.string, match.end()) or match
+    return match
+
+
+@cache
+def _pattern(sign: Sign | Context) -> re.Pattern[bytes]:
+    return re.compile(sign.pattern.replace(" ", "").replace("'", "'{0,3}").encode())
+
+
+@cache
+def _keywords(sign: Sign | Context) -> list[list[bytes]]:
+    groups = squash(sign.keywords.encode()).split(b"&")
+    return [re.findall(rb"[^|]+", group) for group in groups]
+
+
+@cache
+def _sieve_for(signs: frozenset[Sign | Context]) -> Sieve:
+    groups = [group for sign in signs for group in _keywords(sign)]
+    return Sieve(keyword for group in groups for keyword in group)

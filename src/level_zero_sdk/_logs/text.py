@@ -1,0 +1,83 @@
+"""Reads a log as people save it, in blocks of bounded size."""
+
+import bisect
+import re
+import string
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from .. import _text
+from .._errors import printable
+
+BLOCK = 1 << 18
+# More than the longest match, a failed command line, takes up before it is squashed.
+OVERLAP = 1 << 15
+_MAX_EVIDENCE = 300
+
+_ESCAPES = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))")
+# What CI, Docker, torchrun and PyTorch's logger put in front of each line, wrapped ones too.
+# Each is looked for only in a block that holds its key.
+_PREFIXES = {
+    b"\t20": rb"[^\t\n]{0,80}\t[^\t\n]{0,80}\t(?=\d{4}-)",
+    b":": rb"\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?\]?",
+    b"#": rb"\#\d{1,4} \d{1,6}\.\d{1,3}",
+    b"[": rb"\[rank\d{1,5}\]:",
+    b"|": rb"[\w.-]{1,40}-\d{1,3} {1,20}\|",
+    b"]": rb"[EWI]\d{4} [\d:.]{8,20} {1,8}\d{1,10} [^\]\s]{1,200}\](?: \[[\d/_]{1,12}\])?",
+}
+_FOLD = bytes.maketrans(
+    (string.ascii_uppercase + '"`').encode(), (string.ascii_lowercase + "''").encode()
+)
+_DROPPED = bytes([*range(0x21), *range(0x7F, 0x100)])
+
+
+def squash(text: bytes) -> bytes:
+    """The form that signs.py describes."""
+    text = text.translate(_FOLD, _DROPPED)
+    while b"\\\\" in text:
+        text = text.replace(b"\\\\", b"\\")
+    return text.replace(b"\\'", b"'")
+
+
+def blocks(log: BinaryIO) -> Iterator[bytes]:
+    """The log in UTF-8, without colours and line prefixes. Neighbouring blocks overlap."""
+    chunk = log.read(BLOCK)
+    encoding = _text.encoding_of(chunk[:OVERLAP])
+    tail = b""
+    while chunk:
+        raw = tail + chunk
+        if encoding not in ("ascii", "utf_8"):
+            yield _undecorated(raw.decode(encoding, "replace").encode(errors="replace"))
+        # A log that two programs wrote has two encodings. Without NULs, its ASCII reads the same.
+        yield _undecorated(raw.replace(b"\0", b""))
+        tail = raw[-OVERLAP:]
+        chunk = log.read(BLOCK)
+
+
+def _undecorated(block: bytes) -> bytes:
+    block = _ESCAPES.sub(b"", block.removeprefix(b"\xef\xbb\xbf"))
+    prefixes = b"|".join(prefix for key, prefix in _PREFIXES.items() if key in block)
+    if not prefixes:
+        return block
+    return re.sub(rb"\n(?:(?:%s) ?){1,5}" % prefixes, b"\n", b"\n" + block)
+
+
+def excerpt(block: bytes, start: int, end: int) -> str:
+    """The lines of the block that hold this span of its squashed form, fit for a terminal."""
+
+    def position(length: int) -> int:
+        return bisect.bisect_left(range(len(block)), length, key=lambda i: len(squash(block[:i])))
+
+    first = position(start + 1) - 1
+    last = position(end)
+    lines = block.replace(b"\r", b"\n") + b"\n"
+    line_start = lines.rfind(b"\n", 0, first) + 1
+    line_end = lines.find(b"\n", last)
+    left = line_start
+    if line_end - line_start > _MAX_EVIDENCE:
+        left = max(left, min(first, last - _MAX_EVIDENCE // 2) - _MAX_EVIDENCE // 4)
+    right = min(line_end, left + _MAX_EVIDENCE)
+    text = printable(lines[left:right].replace(b"\n", b"").decode(errors="replace")).strip()
+    before = "..." if left > line_start else ""
+    after = "..." if right < line_end else ""
+    return before + text + after

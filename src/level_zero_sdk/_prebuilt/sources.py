@@ -1,0 +1,100 @@
+"""Finding a prebuilt helper: in the store, the bundle, or a mirror. None comes without a digest."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+
+from .. import _settings
+from .._errors import CacheError, MissingError, SdkError, SourceError
+from .._settings import Environ
+from .._store import Store, mirror
+from .._store.backoff import Backoff
+from .._store.files import digest_of
+from .._store.offer import Offer
+from .._store.web.downloader import Downloader
+from . import key, stored
+from .stored import HELPER, MIRROR_FOLDER, SUFFIX
+
+_SECONDS = 10.0  # Longer, and a compiler would have been quicker.
+_web_indexes: dict[str, dict[str, str]] = {}  # A process asks each mirror once.
+
+
+class DamagedError(SdkError):
+    """There is a helper with the right label, but it is not the file that was stored."""
+
+
+def find(label_start: Callable[[], str], environ: Environ, store: Store) -> bytes | None:
+    """The first whole library whose label starts so. Most machines have none, and need no label."""
+    label_start = cache(label_start)
+    damage = None
+    for label, offer in _offers(environ, store):
+        if label.startswith(label_start()):
+            try:
+                return offer.read()
+            except SourceError as error:
+                damage = DamagedError(error.problem, error.fix)
+    if damage:
+        raise damage
+    return None
+
+
+def cover_triton(environ: Environ, store: Store) -> bool:
+    """Whether every fixed helper of the installed Triton is at hand."""
+    try:
+        sources = key.sources() if _settings.repair(environ) else {}
+        for name, file in sources.items():
+            if find(partial(key.label_start, name, file.read_bytes()), environ, store) is None:
+                return False
+    except (SdkError, OSError):
+        return False
+    return bool(sources)
+
+
+def _offers(environ: Environ, store: Store) -> Iterator[tuple[str, Offer]]:
+    """Each helper with its label. A source is asked only when those before it have failed."""
+    for entry in store.entries(HELPER):
+        if entry.manifest() != "newer":
+            yield str(entry.label), stored.offer(entry)
+    for folder in mirror.in_folders(environ):
+        for label, path, digest in _listed(folder.index):
+            yield label, folder.offer(path, digest)
+    url = _settings.mirror(environ)
+    # Native code does not come over plain HTTP, where anyone on the way could change the index.
+    if isinstance(url, str) and url.lower().startswith("https:") and not _settings.offline(environ):
+        yield from _web_offers(url, environ, store)
+
+
+def _web_offers(url: str, environ: Environ, store: Store) -> Iterator[tuple[str, Offer]]:
+    problems: list[SdkError] = []
+    downloader = Downloader(environ, _SECONDS, announce="Triton's prebuilt helpers")
+    web = mirror.WebMirror(url, downloader, problems)
+    backoff = Backoff(store, "helpers", downloader.circumstances)
+    if url not in _web_indexes:
+        _web_indexes[url] = {} if backoff.recall() else web.index
+    for problem in problems:
+        if not isinstance(problem, MissingError):
+            backoff.remember(problem)
+    for label, path, digest in _listed(_web_indexes[url]):
+        offer = web.offer(path, digest)
+        yield label, offer._replace(read=partial(_read_and_keep, offer, label, digest, store))
+
+
+def _listed(index: dict[str, str]) -> Iterator[tuple[str, str, str]]:
+    """The label, path and digest of each helper for this system."""
+    for path, digest in index.items():
+        label = path.removeprefix(f"{MIRROR_FOLDER}/").removesuffix(SUFFIX)
+        if path == f"{MIRROR_FOLDER}/{label}{SUFFIX}" and HELPER.is_label(label):
+            yield label, path, digest
+
+
+def _read_and_keep(offer: Offer, label: str, digest: str, store: Store) -> bytes:
+    with suppress(CacheError), store.locked(_SECONDS) as stage:
+        for entry in store.entries(HELPER):
+            if entry.label == label and entry.state(digests=True) == "ok":
+                library = stored.offer(entry).read()
+                if digest_of(library) == digest:  # Whoever held the lock before has fetched it.
+                    return library
+        library = offer.read()
+        stored.publish(store, stage, label, library, offer.source)
+        return library
+    return offer.read()

@@ -1,0 +1,166 @@
+"""Headers and libraries that a build lacks."""
+
+from .._logs.signs import Sign, mention, phrase
+from .._machine.advice import INSTALL_TORCH, BySystem
+from .._sdk import zips
+from .contexts import (
+    HELPER,
+    INDUCTOR_ON_LINUX,
+    INTEL_GPU,
+)
+from .messages import (
+    FUNCTION,
+    NO_DRIVER_WRAPPER,
+    NO_SYCL_HEADER,
+    NO_SYCL_LIBRARY,
+    failed_command,
+    missing_header,
+    missing_library,
+    undeclared,
+    unresolved,
+)
+from .problem import Problem
+
+SYCL_HEADERS = Problem(
+    id="sycl-headers",
+    summary="the SYCL headers were not found",
+    fix=f"unset ONEAPI_ROOT unless it holds a compiler, and let torch bring them: {INSTALL_TORCH}",
+    symptom="sycl headers not found",
+    signs=[
+        missing_header(
+            "cl/cl.h|cl\\cl.h|cl/cl_", "", r"cl[/\\]cl(_\w{1,20})?\.h", (INTEL_GPU,)
+        )._replace(
+            summary="the SYCL headers include OpenCL's, which were not found",
+            fix=BySystem(
+                linux="run `sudo apt install opencl-c-headers`",
+                windows=f"let torch bring its SYCL runtime again: {INSTALL_TORCH}",
+            ),
+        ),
+        phrase("sycl headers not found"),
+        NO_SYCL_HEADER,
+        NO_SYCL_LIBRARY._replace(given=(HELPER,), summary="the linker cannot find SYCL's library"),
+    ],
+)
+
+
+BAD_SETTING = Problem(
+    id="bad-setting",
+    summary="an LZ_SDK_ variable has a value that level-zero-sdk cannot read",
+    fix="correct that variable or unset it; `lz-sdk doctor --only settings` shows how",
+    symptom="LZ_SDK_OFFLINE='maybe' is neither on nor off",
+    signs=[
+        Sign(
+            "lz_sdk_",
+            r"lz_sdk_\w{1,20}=.{0,200}? is neither on nor off"
+            r"|lz_sdk_version.{0,200}? is not a level zero release"
+            r"|lz_sdk_mirror (has the unknown|is not a valid) url",
+        )
+    ],
+)
+
+_NEWEST = zips.newest()
+_COMPILER_SPOKE = ("python-dev-files", "sycl-headers")
+_NATIVE_BUILD = "build through this package, as in `lz-sdk run -- cmake -B build`"
+
+SDK_MISSING = Problem(
+    id="sdk-missing",
+    summary="the compiler cannot find the Level Zero SDK",
+    fix="install level-zero-sdk in the Python that runs Triton, run `lz-sdk install`, and start "
+    "again; start any other build with `lz-sdk run --` in front",
+    symptom="'level_zero/ze_api.h' file not found",
+    signs=[
+        Sign(
+            "level zero sdk",
+            r"(level-zero-sdk|lz-sdk|error): cannot get (a level zero sdk|level zero sdk \d)",
+            summary="level-zero-sdk could not get the Level Zero SDK",
+            fix="run `lz-sdk install`, which tries again and says what stops it",
+        ),
+        Sign(
+            "cannot prepare triton|cannot be imported",
+            r"level-zero-sdk: (cannot prepare triton|the library [\w-]{1,20} cannot be imported)",
+            summary="level-zero-sdk itself failed, and gave Triton no SDK",
+            fix="reinstall level-zero-sdk with its dependencies; `pip check` shows what is missing",
+        ),
+        missing_header(
+            "ze_api.h|zes_api.h|zet_api.h|zel_api.h|ze_loader.h",
+            r"level_zero[/\\](\w+[/\\])?",
+            r"ze[lst]?_(api|loader)\.h",
+        ),
+        failed_command("/usr/local\\include", "", r"[/-]i/usr/local\\include", _COMPILER_SPOKE),
+        # With an empty variable the folder is a bare `include`.
+        failed_command("/iinclude", "", r"/iinclude\x27", _COMPILER_SPOKE),
+        # A build that merely goes without Level Zero says the same, but not as an error.
+        Sign(
+            "could not find level|package level-zero|package 'level-zero|package libze_loader",
+            r"\(message\): could not find level_?zero"
+            r"|package (level-zero|libze_loader) was not found in the pkg-config",
+            given=(mention("cmake error", "error:", "failed"),),
+            fix=_NATIVE_BUILD,
+        ),
+        Sign(NO_DRIVER_WRAPPER, NO_DRIVER_WRAPPER, without=(INDUCTOR_ON_LINUX,), unless=("*",)),
+    ],
+)
+
+
+# Every release declares these. Where they are unknown, no header was included at all.
+_NO_HEADER = undeclared(
+    r"(ze_result_(t|success)|ze_(driver|device|context|module|kernel)_handle_t"
+    r"|ze(init|driverget|deviceget)(\x27|was|undeclared|;|:))"
+)
+
+
+SDK_OLD = Problem(
+    id="sdk-old",
+    summary="the Level Zero headers are older than the code that is compiled against them",
+    fix=BySystem(
+        linux=f"build with newer ones: `LZ_SDK_VERSION={_NEWEST} lz-sdk run -- COMMAND`",
+        windows=f"set LZ_SDK_VERSION to {_NEWEST}, then build with `lz-sdk run -- COMMAND`",
+    ),
+    symptom="use of undeclared identifier 'zeInitDrivers'",
+    signs=[
+        # The driver's own extensions are in no release of the SDK.
+        Sign(
+            *undeclared(rf"(?<![a-z]i)({FUNCTION}|ze[lst]?_(?!intel))"),
+            without=(_NO_HEADER,),
+            unless=("sdk-missing",),
+        )
+    ],
+)
+
+
+DEV_FILES = Problem(
+    id="python-dev-files",
+    summary="this Python has no Python.h or import library",
+    fix=BySystem(
+        linux="run `sudo apt install python3-dev`, or python3.X-dev for your version",
+        windows="install level-zero-sdk in this Python, which gets them; or copy `include` and "
+        "`libs` beside it from a full Python of the same version",
+    ),
+    symptom="Python.h: No such file or directory",
+    signs=[
+        missing_header("python.h|pyconfig.h", "", r"(python|pyconfig)\.h"),
+        missing_library("python3", r"python3\d{0,2}t?(_d)?"),
+    ],
+    any_vendor=True,
+)
+
+
+LOADER_LINK = Problem(
+    id="loader-link",
+    summary="the linker cannot find the Level Zero loader's library",
+    fix=BySystem(
+        linux="run `sudo apt install libze1` if the loader is missing; then install level-zero-sdk "
+        "in the Python that runs Triton, or start the build with `lz-sdk run --` in front",
+        windows="install level-zero-sdk in the Python that runs Triton, or start the build with "
+        "`lz-sdk run --` in front",
+    ),
+    symptom="cannot find -lze_loader",
+    signs=[
+        missing_library("lze_loader|ze_loader.lib", "ze_loader"),
+        # Every release of the loader has these.
+        unresolved(r"ze(init|driverget|deviceget|modulecreate)(?!drivers|[a-qs-z])")._replace(
+            summary="the program is not linked with the Level Zero loader",
+            fix=BySystem("put -lze_loader after its files", "add ze_loader.lib to its libraries"),
+        ),
+    ],
+)

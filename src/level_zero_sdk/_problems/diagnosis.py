@@ -1,0 +1,71 @@
+"""From the signs that a log shows to its problems, each with its fix."""
+
+from collections.abc import Iterable
+from typing import BinaryIO
+
+from .._findings import Finding
+from .._logs.scan import Scan, search
+from .._logs.signs import LONG_REACH, Context, Sign
+from .._logs.text import squash
+from .._machine import WINDOWS
+from .._machine.advice import for_system
+from . import ze_results
+from .contexts import INTEL_GPU, LINUX_LOG, OTHER_GPU, WINDOWS_LOG
+from .problem import Problem
+from .table import PROBLEMS
+
+_SYSTEMS = {WINDOWS_LOG, LINUX_LOG}
+
+
+def _own_note(problem: Problem) -> Sign:
+    """What this package adds to Triton's error, should it be pasted without that error."""
+    pattern = rf"level-zero-sdk:.{{0,3000}}?(?P<show>\({problem.id}\))(fix:|it was not repaired)"
+    return Sign(f"({problem.id})", pattern, reach=LONG_REACH)
+
+
+_SIGNS = {sign: problem for problem in PROBLEMS for sign in (*problem.signs, _own_note(problem))}
+
+
+def new_scan() -> Scan:
+    return Scan(_SIGNS, [INTEL_GPU, OTHER_GPU], _SYSTEMS)
+
+
+def explain(log: BinaryIO, known: Iterable[Context] = ()) -> list[Finding]:
+    """`known` is what the caller knows of the log without being told."""
+    scan = new_scan()
+    scan.seen.update(known)
+    scan.add(log)
+    return findings(scan)
+
+
+def findings(scan: Scan) -> list[Finding]:
+    """Each problem that the log shows, root cause first."""
+    shown = [sign for sign in _SIGNS if scan.shows(sign)]
+    if OTHER_GPU in scan.seen and INTEL_GPU not in scan.seen:
+        shown = [sign for sign in shown if not _SIGNS[sign].any_vendor]
+    certain = {_SIGNS[sign].id for sign in shown if not sign.unless}
+    if certain:
+        certain.add("*")
+    by_problem: dict[str, Sign] = {}
+    for sign in shown:
+        if certain.isdisjoint(sign.unless):
+            by_problem.setdefault(_SIGNS[sign].id, sign)
+    return [_finding(sign, scan) for sign in by_problem.values()]
+
+
+def _finding(sign: Sign, scan: Scan) -> Finding:
+    problem = _SIGNS[sign]
+    line, result = scan.evidence[sign]
+    fix = for_system(sign.fix or problem.fix, _is_from_windows(line, scan))
+    if result:
+        fix = f"Level Zero returned {ze_results.describe(ze_results.read(result))}: {fix}"
+    return Finding(problem.id, sign.summary or problem.summary, line, fix)
+
+
+def _is_from_windows(line: str, scan: Scan) -> bool:
+    """The line itself tells, or else the log around it, or else it is from this system."""
+    in_line = {system for system in _SYSTEMS if search(system, squash(line.encode()))}
+    for systems in (in_line, scan.seen & _SYSTEMS):
+        if len(systems) == 1:
+            return WINDOWS_LOG in systems
+    return WINDOWS

@@ -1,0 +1,38 @@
+"""Failures whose cause a log does not show. Any other problem comes before them."""
+
+from .._logs.signs import Sign
+from .contexts import HELPER, INTEL_GPU, NEW_HELPER, TORCH_IMPORT
+from .messages import HELPER_NAME, NO_LIBSYCL
+from .problem import Problem
+
+HELPER_LOAD = Problem(
+    id="helper-load",
+    summary="Triton built a helper but could not load it",
+    fix="mend any other cause that is named; otherwise try "
+    "`lz-sdk run --without-oneapi -- python YOUR_SCRIPT`, and run `lz-sdk doctor`",
+    symptom="'SpirvUtils' object has no attribute 'shared_library'",
+    signs=[
+        Sign("shared_library", r"(utils|parser|launcher)' object has no attribute 'shared_library"),
+        Sign("dll load failed", rf"dll load failed while importing {HELPER_NAME}"),
+        Sign("could not find module", rf"could not find module '[^,;]{{0,400}}?{HELPER_NAME}"),
+        Sign("libsycl.so", NO_LIBSYCL, given=(NEW_HELPER,), without=(TORCH_IMPORT,)),
+        Sign("[winerror", r"winerror (127|193|1114)\]", given=(HELPER,), unless=("*",)),
+    ],
+)
+
+
+TRITON_INACTIVE = Problem(
+    id="triton-inactive",
+    summary="Triton found no active driver; the log does not say why",
+    fix="run `lz-sdk doctor` in that Python: it tells a wrong wheel from an unseen GPU",
+    symptom="platform xpu: Triton is installed but 0 active driver(s) found",
+    signs=[
+        Sign("0 active driver", r"(?<![1-9])0 active driver", given=(INTEL_GPU,), unless=("*",)),
+        Sign(
+            "could not find an active gpu",
+            "could not find an active gpu backend",
+            given=(INTEL_GPU,),
+            unless=("*",),
+        ),
+    ],
+)

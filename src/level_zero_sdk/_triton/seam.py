@@ -1,0 +1,95 @@
+"""The seam: it stands around `compile_module_from_src` and `_build` in Intel's driver.py.
+
+Both are private to Triton. So arguments pass through whatever they are, and where Triton looks
+different from what is expected here, nothing is touched. There is no lock, which a fork could
+copy while it is held.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+from _level_zero_sdk_hook import finder
+
+from .. import _log, _settings
+from .._errors import SdkError
+from .._store import Store
+from . import attempt, code_page
+from .job import Job
+
+COMPILE = "compile_module_from_src"
+BACKENDS = "triton.backends"
+DRIVER = "triton.backends.intel.driver"
+Namespace = dict[str, Any]
+
+
+def arm(store: Store, uncured: dict[str, SdkError]) -> None:
+    """Wrap Intel's backend, now or once it is imported. `uncured` holds the cures that failed."""
+    finder.after_import = partial(_attach, store, uncured)
+    if finder not in sys.meta_path:  # The hook is off, or has not run.
+        sys.meta_path.insert(0, finder)
+    _attach(store, uncured)
+
+
+def _attach(store: Store, uncured: dict[str, SdkError]) -> None:
+    with _log.guard("wrapping Triton"):
+        if not _settings.repair(os.environ):
+            return
+        namespaces = _intel_namespaces()
+        for namespace in namespaces:
+            original = namespace.get(COMPILE)
+            if is_expected(original, namespace):
+                namespace["_build"] = attempt.wrap_build(namespace["_build"])
+                wrapped = _wrap(namespace[COMPILE], store, uncured)
+                for importer in namespaces:  # Some have imported it by name.
+                    if importer.get(COMPILE) is original:
+                        importer[COMPILE] = wrapped
+        code_page.repair(namespaces)
+
+
+def _wrap(
+    original: Callable[..., object], store: Store, uncured: dict[str, SdkError]
+) -> Callable[..., object]:
+    @wraps(original)
+    def compile_module(*args: object, **kwargs: object) -> object:
+        result = None
+        with _log.guard("getting a helper"):
+            result = Job(attempt.Call(original, args, kwargs), store, uncured).run()
+        if result is None:
+            return original(*args, **kwargs)
+        if result.error:
+            raise result.error
+        return result.helper
+
+    return compile_module
+
+
+def is_expected(function: Any, namespace: Namespace) -> bool:
+    """Whether it is defined here, as Triton's is, and not yet wrapped."""
+    if getattr(function, "__globals__", None) is not namespace:
+        return False
+    takes_source_first = function.__code__.co_varnames[:2] == ("src", "name")
+    return takes_source_first and callable(namespace.get("_build"))
+
+
+def _intel_namespaces() -> list[Namespace]:
+    """Triton 3.3 also runs two of the files by path. Only its table of backends leads to those."""
+    holders: list[Any] = []
+    for name, module in list(sys.modules.items()):
+        if name.startswith(f"{BACKENDS}.intel.") and module:
+            holders.append(module)
+    table = getattr(sys.modules.get(BACKENDS), "backends", None)
+    intel = table.get("intel") if isinstance(table, dict) else None
+    holders += [intel, getattr(intel, "driver", None), getattr(intel, "compiler", None)]
+    found = {}
+    for holder in holders:
+        if isinstance(holder, type(sys)):
+            found[id(vars(holder))] = vars(holder)
+        elif isinstance(holder, type):
+            for method in vars(holder).values():
+                namespace = getattr(method, "__globals__", {})
+                if COMPILE in namespace:
+                    found[id(namespace)] = namespace
+    return list(found.values())
