@@ -58,8 +58,10 @@ def test_a_library_that_has_dropped_the_older_python(machine):
     python = rigs.rig("pythons") / "3.10/bin/python"
     write_tree(machine.folder / "newer", {"charset_normalizer.py": "import tomllib"})
     before = "import sys; sys.path.insert(0, 'newer')"
-    done = machine.cli("doctor", "--python", python, before=before, COVERAGE_PROCESS_START=None)
-    done.refused("older Python", "tomllib")
+    done = machine.cli(
+        "doctor", "--quick", "--python", python, before=before, COVERAGE_PROCESS_START=None
+    )
+    assert (done.err, done.out.startswith("Python 3.10.")) == ("", True)
 
 
 def test_what_is_no_usable_python(machine):

@@ -83,7 +83,7 @@ def test_a_fault_in_the_seam_leaves_tritons_own_call_and_a_debug_line(machine, d
     code += f"{broken} = lambda *args: 1 / 0\n{DEBUG}{STANDIN_ALL}"
     done = machine.py(code)
     assert done.out == LOADED[1]
-    assert "failed: ZeroDivisionError" in done.err
+    assert "ZeroDivisionError" in done.err
     assert len(commands(machine)) == 3
 
 

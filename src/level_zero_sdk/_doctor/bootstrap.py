@@ -24,7 +24,7 @@ class _Finder:
 
 def _main() -> None:
     _, places, module, *arguments = sys.argv
-    ours, libraries, callers_version = json.loads(places)
+    ours, libraries = json.loads(places)
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != here]
     sys.meta_path.insert(0, _Finder(ours))
@@ -34,16 +34,7 @@ def _main() -> None:
     was_armed = getattr(sys.modules.pop(_HOOK, None), "armed", False)
     vars(__import__(_HOOK))["armed"] = was_armed
     sys.argv[1:] = arguments
-    try:
-        runpy.run_module(module, run_name="__main__")
-    except Exception as error:
-        if list(sys.version_info[:2]) >= callers_version:
-            raise
-        # The libraries were chosen for the caller's Python, and may have dropped this Python.
-        sys.exit(
-            f"lz-sdk: this installation cannot run in an older Python: {error!r}\n"
-            "fix: install level-zero-sdk in that Python, and run doctor there"
-        )
+    runpy.run_module(module, run_name="__main__")
 
 
 if __name__ == "__main__":

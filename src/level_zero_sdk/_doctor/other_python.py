@@ -3,7 +3,6 @@
 import importlib.util
 import json
 import os
-import sys
 from pathlib import Path
 
 from .._errors import SdkError
@@ -24,7 +23,7 @@ _FIX = "give the path of a Python program or of its environment's folder"
 def command(python: str, module: str) -> list[str]:
     """-B, since nothing may be written to either environment."""
     script = Path(__file__).with_name("bootstrap.py")
-    places = [_folders(_OURS), _folders(_LIBRARIES), sys.version_info[:2]]
+    places = [_folders(_OURS), _folders(_LIBRARIES)]
     return [python, "-B", str(script), json.dumps(places), module]
 
 

@@ -51,7 +51,8 @@ def label_start(name: str, source: bytes) -> str:
         if file.is_file():
             headers[file.relative_to(backend).as_posix()] = _with_unix_newlines(file.read_bytes())
     python = [sysconfig.get_config_var("EXT_SUFFIX"), sysconfig.get_platform()]
-    return f"{name}-{fingerprint([_with_unix_newlines(source), headers, python, _runtime_version()])[:16]}-"
+    digest = fingerprint([_with_unix_newlines(source), headers, python, _runtime_version()])
+    return f"{name}-{digest[:16]}-"
 
 
 def _runtime_version() -> str | bytes:

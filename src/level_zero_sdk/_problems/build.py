@@ -3,11 +3,7 @@
 from .._logs.signs import Sign, mention, phrase
 from .._machine.advice import INSTALL_TORCH, BySystem
 from .._sdk import zips
-from .contexts import (
-    HELPER,
-    INDUCTOR_ON_LINUX,
-    INTEL_GPU,
-)
+from .contexts import HELPER, INDUCTOR_ON_LINUX, INTEL_GPU
 from .messages import (
     FUNCTION,
     NO_DRIVER_WRAPPER,

@@ -3,13 +3,8 @@
 from .._logs.signs import Sign, mention, phrase
 from .._machine import msvc
 from .._machine.advice import BySystem
-from .contexts import (
-    TRACEBACK,
-)
-from .messages import (
-    failed_command,
-    missing_library,
-)
+from .contexts import TRACEBACK
+from .messages import failed_command, missing_library
 from .problem import Problem
 
 _LEGACY_CODEC = r"unicodedecodeerror:'(gbk|gb2312|gb18030|big5|shift_jis|euc_\w\w|cp9\d\d)'codec"

@@ -3,10 +3,7 @@
 from .._logs.signs import Sign, mention, phrase
 from .._machine.advice import INSTALL_DRIVER, BySystem
 from . import ze_results
-from .contexts import (
-    INTEL_GPU,
-    OTHER_GPU,
-)
+from .contexts import INTEL_GPU, OTHER_GPU
 from .problem import Problem
 
 JOIN_RENDER = "run `sudo usermod -aG render $USER` and log in again; in Docker use --group-add"

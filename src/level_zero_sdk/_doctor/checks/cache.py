@@ -10,10 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..._machine import (
-    WINDOWS,
-    names_in,
-)
+from ..._machine import WINDOWS, names_in
 from ..._problems.loading import STALE_CACHE
 from ..._settings import Environ
 from ..facts import Facts

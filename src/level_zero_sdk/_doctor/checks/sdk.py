@@ -35,8 +35,8 @@ def check_sdk(facts: Facts) -> Result:
     elif release and loader:
         detail += f", {'older' if release < loader else 'newer'} than the loader ({loader})"
     if release and release < matching.OLDEST_FOR_TRITON:
-        fix = f"run `lz-sdk install {zips.newest()}`; Triton needs {matching.OLDEST_FOR_TRITON} or later"
-        return found(SDK_OLD, "warning", f"{detail}; too old for Triton", fix)
+        detail += f"; too old for Triton, which needs {matching.OLDEST_FOR_TRITON} or later"
+        return found(SDK_OLD, "warning", detail, f"run `lz-sdk install {zips.newest()}`")
     return ok(detail)
 
 
