@@ -1,16 +1,37 @@
 """What pyproject.toml cannot say: ship the .pth file, and the bundle if one is asked for."""
 
+import hashlib
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
-from setuptools import setup
+from setuptools import Distribution, setup
 from setuptools.command.build_py import build_py
 
 HERE = Path(__file__).resolve().parent
 PTH = "level_zero_sdk.pth"
 BUNDLE = os.environ.get("LZ_SDK_BUNDLE", "").strip().strip("\"'").strip()
+
+
+class Project(Distribution):
+    bundle: Path | None = None
+
+    def run_commands(self) -> None:
+        """pip takes a wheel of the same version for installed, so the version tells the bundle."""
+        if not BUNDLE or self.commands == ["egg_info"]:  # That only asks what a build requires.
+            super().run_commands()
+            return
+        if "editable_wheel" in self.commands:
+            raise refusal("an editable install cannot carry a bundle\nfix: leave out -e")
+        with tempfile.TemporaryDirectory() as scratch:
+            self.bundle = Path(scratch, "bundle")
+            write_bundle(self.bundle)
+            index = sorted((self.bundle / "SHA256SUMS").read_bytes().splitlines())
+            digest = hashlib.sha256(b"\n".join(index)).hexdigest()
+            self.metadata.version = f"{self.metadata.version}+bundle{digest[:12]}"
+            super().run_commands()
 
 
 class BuildPy(build_py):
@@ -24,10 +45,9 @@ class BuildPy(build_py):
 
         folder = Path(self.build_lib, "level_zero_sdk", "_bundle")
         shutil.rmtree(folder, ignore_errors=True)  # build/ outlives the build that filled it.
-        if BUNDLE and self.editable_mode:
-            raise refusal("an editable install cannot carry a bundle\nfix: leave out -e")
-        if BUNDLE:
-            write_bundle(folder.resolve())
+        assert isinstance(self.distribution, Project)
+        if self.distribution.bundle:
+            shutil.copytree(self.distribution.bundle, folder)
 
 
 def refusal(why: object) -> SystemExit:
@@ -54,6 +74,7 @@ def write_bundle(folder: Path) -> None:
 
 
 setup(
+    distclass=Project,
     cmdclass={"build_py": BuildPy},
     setup_requires=["filelock", "requests", "truststore"] if BUNDLE else [],
 )

@@ -7,6 +7,8 @@ wheel then serves them all. It needs uv and a compiler, but no GPU.
 
 import argparse
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,19 @@ UV = (sys.executable, "-m", "uv")
 
 def run(*command: str | Path, **variables: str) -> None:
     if subprocess.call(command, env={**os.environ, "LZ_SDK_BUNDLE": "", **variables}):
-        sys.exit(f"this failed: {' '.join(map(str, command))}")
+        words = re.sub("://[^ /]*@", "://", " ".join(map(str, command)))  # Without a password.
+        sys.exit(f"this failed: {words}")
+
+
+def torch_requirements(release: str) -> list[str]:
+    """As `lz-sdk fix` does: torch and its Triton from the XPU index, the rest from the usual."""
+    index = os.environ.get("LZ_SDK_TORCH_INDEX") or "https://download.pytorch.org/whl/xpu"
+    release = release.removesuffix("+xpu")
+    is_new = tuple(map(int, re.findall("[0-9]+", release))) >= (2, 10)
+    words = [f"torch=={release}+xpu", *([] if is_new else ["numpy"])]
+    for project in ("torch", "triton-xpu" if is_new else "pytorch-triton-xpu"):
+        words += ["--find-links", f"{index.rstrip('/')}/{project}/"]
+    return words
 
 
 def prebuild(python: str, requirements: list[str], mirror: Path) -> None:
@@ -40,7 +54,7 @@ def main() -> None:
     add("--out", type=Path, default=ROOT / "dist", help="the wheel's folder; default: dist")
     add("--no-wheel", action="store_true", help="only add to the mirror")
     arguments = parser.parse_args()
-    choices = [[f"torch=={release}", "--torch-backend=xpu"] for release in arguments.torch]
+    choices = [torch_requirements(release) for release in arguments.torch]
     if arguments.packages:
         choices.append(arguments.packages)
     if not choices:
@@ -51,8 +65,11 @@ def main() -> None:
             print(f"{requirements[0]} on Python {python}", flush=True)
             prebuild(python, requirements, mirror)
     if not arguments.no_wheel:
-        run(*UV, "build", "-q", "--out-dir", arguments.out, ROOT, LZ_SDK_BUNDLE=str(mirror))
-        print(*arguments.out.glob("*.whl"))
+        with tempfile.TemporaryDirectory() as new:  # The folder may hold earlier wheels.
+            run(*UV, "build", "-q", "--sdist", "-o", new, ROOT)
+            run(*UV, "build", "-q", "--wheel", "-o", new, ROOT, LZ_SDK_BUNDLE=str(mirror))
+            shutil.copytree(new, arguments.out, dirs_exist_ok=True)
+            print(*(arguments.out / wheel.name for wheel in Path(new).glob("*.whl")))
 
 
 if __name__ == "__main__":

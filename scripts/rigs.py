@@ -18,7 +18,7 @@ from pathlib import Path
 RIGS = Path(os.environ.get("LZ_TEST_RIGS") or Path(__file__).parents[1] / ".rigs").resolve()
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 WINDOWS_PACKAGES = ["requests", "platformdirs", "filelock", "tqdm", "packaging", "truststore"]
-WINDOWS_PACKAGES += ["colorama", "pytest", "coverage"]
+WINDOWS_PACKAGES += ["colorama", "pytest", "coverage", "uv"]
 CONDA_CACHE = threading.Lock()  # The rigs share micromamba's unpacked packages.
 
 
@@ -50,6 +50,15 @@ def python_dev(folder: Path) -> None:
     run("apt-get", "-qq", "download", "libpython3.11-dev", cwd=folder)
 
 
+def compiler(folder: Path) -> None:
+    """g++ and all that it needs, for a repository on loopback."""
+    folder.mkdir()
+    question = ["apt-get", "-s", "-o", "Dir::State::status=/dev/null", "--no-install-recommends"]
+    answer = subprocess.check_output([*question, "install", "g++"], text=True)
+    names = [line.split()[1] for line in answer.splitlines() if line.startswith("Inst ")]
+    run("apt-get", "-qq", "download", *names, cwd=folder)
+
+
 def oneapi(folder: Path) -> None:
     """A SYCL runtime of the next major version, laid out as a system oneAPI has it."""
     install = [sys.executable, "-m", "pip", "install", "-q", "--ignore-installed"]
@@ -78,6 +87,7 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "icpx": lambda folder: conda(folder, "dpcpp_impl_linux-64=2025.3"),
     "oneapi": oneapi,
     "python-dev": python_dev,
+    "compiler": compiler,
     "wine": wine,
     "pythons": pythons,
     "tools": lambda folder: conda(folder, "powershell", "actionlint"),

@@ -99,8 +99,8 @@ class _Finder:
 
     searching = False
     activated = False
-    # The package sets this. It is called when a watched module has run.
-    after_import: "Callable[[], None] | None" = None
+    # The package sets this. It is called when a watched module has run, with its error if any.
+    after_import: "Callable[[Exception | None], None] | None" = None
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name not in ("triton.backends", "triton.backends.intel.driver") or self.searching:
@@ -149,8 +149,13 @@ def _replace_loader(spec: "Any") -> None:
                         "fix: reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1",
                         error,
                     )
-            real.exec_module(module)
+            try:
+                real.exec_module(module)
+            except Exception as error:
+                if finder.after_import:
+                    finder.after_import(error)
+                raise
             if finder.after_import:
-                finder.after_import()
+                finder.after_import(None)
 
     spec.loader = Loader()

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 pytest.register_assert_rewrite("support")
 
@@ -118,13 +119,18 @@ def github(machine, tls, certificates):
 
 
 @pytest.fixture(scope="session")
-def distributions(tmp_path_factory):
-    """The sdist, and the wheel built from it."""
-    folder = tmp_path_factory.mktemp("dist")
-    source = rigs.copy_checkout(folder / "checkout")
-    built = rigs.tool(sys.executable, "-m", "build", "--outdir", folder, source)
+def distributions(tmp_path_factory, worker_id):
+    """The sdist, and the wheel built from it. The workers of a run share one build."""
+    rigs.not_quick()
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "distributions"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            source = rigs.copy_checkout(folder / "checkout")
+            built = rigs.tool(sys.executable, "-m", "build", "--installer=uv", "-o", folder, source)
+            (folder / "log").write_text(built.stdout + built.stderr)
     files = {"sdist": next(folder.glob("*.tar.gz")), "wheel": next(folder.glob("*.whl"))}
-    return {**files, "log": built.stdout + built.stderr}
+    return {**files, "log": (folder / "log").read_text()}
 
 
 @pytest.fixture

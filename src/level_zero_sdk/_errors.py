@@ -29,6 +29,10 @@ class MissingError(SourceError):
     """A source does not have the file."""
 
 
+class UnfitError(SourceError):
+    """A file is refused for what it is, so it would be refused from any other source too."""
+
+
 class CacheError(SdkError):
     """This machine's disk failed. Another offer would fare no better."""
 

@@ -22,8 +22,16 @@ def version(environ: Environ) -> Release | None:
 
 
 def mirror(environ: Environ) -> str | Path | None:
+    return _location(environ, "LZ_SDK_MIRROR")
+
+
+def torch_index(environ: Environ) -> str | Path:
+    return _location(environ, "LZ_SDK_TORCH_INDEX") or "https://download.pytorch.org/whl/xpu"
+
+
+def _location(environ: Environ, name: str) -> str | Path | None:
     """A folder as a Path, a URL as a str."""
-    value = text(environ, "LZ_SDK_MIRROR")
+    value = text(environ, name)
     if not value:
         return None
     scheme, _, rest = value.partition(":")
@@ -33,7 +41,7 @@ def mirror(environ: Environ) -> str | Path | None:
     scheme = scheme.lower()
     if scheme not in ("http", "https", "file"):
         raise SdkError(
-            f"LZ_SDK_MIRROR has the unknown URL scheme {scheme}://",
+            f"{name} has the unknown URL scheme {scheme}://",
             "give an https:// or http:// URL, or a folder",
         )
     try:
@@ -49,7 +57,7 @@ def mirror(environ: Environ) -> str | Path | None:
         pass
     after_password = rest.rpartition("@")[2].lstrip("/\\")
     raise SdkError(
-        f"LZ_SDK_MIRROR is not a valid URL: {redact(f'{scheme}://{after_password}')}",
+        f"{name} is not a valid URL: {redact(f'{scheme}://{after_password}')}",
         "write it as https://host/folder, and percent-encode / ? # and spaces in a password",
     )
 
@@ -73,7 +81,7 @@ def repair(environ: Environ) -> bool:
 def errors(environ: Environ) -> list[SdkError]:
     """One for each setting that cannot be read."""
     found = []
-    for setting in (version, mirror, offline, disabled, compiler, repair):
+    for setting in (version, mirror, torch_index, offline, disabled, compiler, repair):
         try:
             setting(environ)
         except SdkError as error:

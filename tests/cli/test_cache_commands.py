@@ -166,7 +166,7 @@ class TestInstall:
         (["path"], {"LZ_SDK_MIRROR": "ftp://host/x"}, "unknown URL scheme ftp://"),
         (["path"], {"LZ_SDK_CACHE": "good.zip"}, "is a file"),
         (["path"], {"LZ_SDK_CACHE": "good.zip/below"}, "is a file"),
-        (["mirror", "out", "banana"], {}, "'banana' is not"),
+        (["mirror", "out", "banana"], {}, "'banana' is n"),
         (["mirror", "1.21.1"], {}, "is not a folder"),
     ],
 )

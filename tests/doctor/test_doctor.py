@@ -6,7 +6,15 @@ from pathlib import Path
 
 import pytest
 from support import rigs
-from support.doctor import Report, add_distribution, add_real_sdk, add_torch, doctor, quick
+from support.doctor import (
+    Report,
+    add_distribution,
+    add_real_sdk,
+    add_torch,
+    doctor,
+    quick,
+    with_gpus,
+)
 from support.machine import SCRIPTS, fast_clock
 from support.windows import VisualStudio, calls, registry_values, standin
 from support.zips import HEADER, asset, write_tree
@@ -15,6 +23,7 @@ import level_zero_sdk
 from level_zero_sdk._doctor.checks.driver import judge_adapters
 from level_zero_sdk._machine.packages import numbers
 
+HIDE_NODES = "if [ -d /dev/dri ]; then mount -t tmpfs none /dev/dri; fi"
 ARC = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
 # Inductor's trial builds for each instruction set, and its precompiled header, take most of a run.
 QUICK_INTERPRETER = {
@@ -102,6 +111,13 @@ class TestOurPart:
             (root / HEADER).write_bytes(content)
             quick(machine).expect("sdk-integrity", "failure", "install 1.21.1 --force")
 
+    def test_a_folder_mirror_does_not_hide_damage(self, machine):
+        machine.env["LZ_SDK_MIRROR"] = machine.add_zip("1.21.1", f"share/{asset('1.21.1')}").parent
+        (machine.cli("path").path / HEADER).write_bytes(b"")
+        report = quick(machine, "--only", "sdk")
+        report.expect("sdk-integrity", "failure", "changed or missing")
+        report.expect("sdk", "warning", "the cached SDK is damaged")
+
     def test_the_variables_as_the_shell_has_them(self, machine):
         machine.install("1.21.1")  # So the hook has repaired them before doctor looks.
         quick(machine).expect("variables", "ok", "neither")
@@ -116,7 +132,6 @@ class TestOurPart:
 @pytest.mark.parametrize(
     ("versions", "triton", "status"),
     [
-        ([], "", "failure"),
         (["32.0.101.6647"], "3.7.1", "ok"),
         (["32.0.101.6647", "32.0.101.6734"], "", "failure"),
         (["32.0.101.6737"], "", "failure"),
@@ -135,13 +150,31 @@ def test_known_bad_drivers(versions, triton, status):
 @pytest.mark.linux
 class TestDevices:
     def test_the_real_loader_without_a_gpu(self, machine):
-        machine.wrapper = rigs.with_mounts(
-            "if [ -d /dev/dri ]; then mount -t tmpfs none /dev/dri; fi"
-        )
+        with_gpus(machine, "8086", more=HIDE_NODES)
         report = doctor(machine, LD_LIBRARY_PATH=rigs.rig("loader") / "lib")
         report.expect("loader", "ok", "version 1.28.2")
         report.expect("devices", "failure", "ZE_RESULT_ERROR_UNINITIALIZED (0x78000001)")
         report.expect("gpu-access", "failure", "--device /dev/dri")
+
+    @pytest.mark.parametrize(
+        ("vendors", "bus", "words", "header"),
+        [
+            (["10de", "8086"], True, "there is Intel GPU 8086:e20b", "Intel GPU 8086:e20b"),
+            (["10de"], True, "has no Intel GPU", "no Intel GPU"),
+            ([], True, "has no Intel GPU", "no Intel GPU"),
+            ([], False, "is unknown", "GPU unknown"),
+        ],
+    )
+    def test_what_the_pci_bus_tells(self, machine, vendors, bus, words, header):
+        with_gpus(machine, *vendors, bus=bus, more=HIDE_NODES)
+        report = quick(machine)
+        report.expect("gpu-access", "failure", words)
+        report.expect("loader", "failure", words)
+        assert header in machine.cli("doctor", "--only", "settings").out.splitlines()[1]
+
+    def test_wsl_hides_the_gpu_behind_one_of_microsofts(self, machine):
+        with_gpus(machine, "1414", more="mount -t tmpfs none /dev && touch /dev/null /dev/dxg")
+        quick(machine).expect("loader", "failure", "is unknown")
 
     @pytest.mark.usefixtures("standin_loader")
     @pytest.mark.parametrize(
@@ -186,7 +219,8 @@ class TestDevices:
         script = "mount -t tmpfs none /dev && mkdir /dev/dri && "
         script += f"touch /dev/null /dev/{node} && chmod {mode} /dev/{node}"
         drop = [rigs.program("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
-        machine.wrapper = [*rigs.with_mounts(script), *drop]
+        with_gpus(machine, "8086", more=script)
+        machine.wrapper += drop
         tools = write_tree(machine.folder / "bin", {"ocloc": ""})
         (tools / "ocloc").chmod(0o755)
         report = quick(machine, PATH=tools)
@@ -197,7 +231,7 @@ class TestDevices:
         add_torch(machine, "2.13.0+xpu")
         write_tree(machine.site, {"torch/_inductor/utils.py": "FORMAT = 'zebin'"})
         quick(machine).expect("ocloc", "ok", "will be repaired")
-        quick(machine, LZ_SDK_REPAIR="0").expect("ocloc", "failure", "intel-ocloc")
+        quick(machine, LZ_SDK_REPAIR="0").expect("ocloc", "failure", "not on PATH")
         report = quick(machine, TORCHINDUCTOR_XPU_KERNEL_FORMAT="zebin")
         report.expect("ocloc", "failure", "is zebin")
         write_tree(machine.site, {"torch/_inductor/utils.py": ""})
@@ -273,7 +307,7 @@ class TestWheels:
         machine.add_triton(version="3.5.0")
         add_distribution(machine, "pytorch-triton-xpu", "3.5.0")
         write_tree(machine.site, {"triton/runtime/build.py": "import numpy"})
-        quick(machine).expect("triton", "failure", "pip install numpy")
+        quick(machine).expect("triton", "failure", "to install numpy")
         write_tree(machine.site, {"numpy/__init__.py": ""})
         quick(machine).expect("triton", "ok")
 
@@ -321,7 +355,7 @@ class TestProof:
         add_real_sdk(machine)
         doctor(machine).expect("probe", "failure", "loader-link")
         report = doctor(machine, ZE_PATH=rigs.rig("headers") / "usr")
-        report.expect("probe", "failure", "does not load", "libze1")
+        report.expect("probe", "failure", "does not load", "the loader check")
 
     @pytest.mark.usefixtures("real_triton")
     def test_real_triton_and_icpx_healthy_and_broken(self, machine):

@@ -49,7 +49,7 @@ class TestOnATerminal:
         assert len(lines) < 24
         assert [line for line in lines if len(line) >= 80] == []
         assert str(LZ_SDK.with_name("python")) in lines[0]
-        assert lines[1] == "torch 2.13.0+cpu, Triton 3.7.2, no GPU driver"
+        assert re.fullmatch(r"torch 2.13.0\+cpu, Triton 3.7.2, .*GPU.*, no GPU driver", lines[1])
         assert sum(line.startswith("passed") for line in lines) == 1
         assert labels(lines)[:3] == ["failure  torch", "failure  compiler", "failure  loader"]
         last = " ".join(" ".join(lines).rpartition(" next ")[2].split())
@@ -114,7 +114,10 @@ class TestChoice:
 
     def test_ids_and_groups(self, machine):
         assert self.run(machine, "--only", "torch", "--only", "loader") == {"torch", "loader"}
-        assert self.run(machine, "--only", "wheels", "--skip", "torch") == {"triton"}
+        assert self.run(machine, "--only", "wheels", "--skip", "torch") == {
+            "triton",
+            "msvc-runtime",
+        }
         gpu = {check.id for check in CHECKS if check.group == "gpu"}
         assert self.run(machine, "--skip", "gpu") == {check.id for check in CHECKS} - gpu
 

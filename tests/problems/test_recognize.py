@@ -17,6 +17,11 @@ from level_zero_sdk._problems.contexts import NEW_HELPER
 from level_zero_sdk._problems.table import PROBLEMS
 
 
+@pytest.fixture(autouse=True)
+def _no_apt_to_ask(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+
+
 def explain(log):
     return level_zero_sdk.explain(log)
 
@@ -161,7 +166,7 @@ def test_no_linux_advice_for_windows(cause):
         fix = for_system(advice, windows=True)
         is_linux_only = cause.id in ("cxx-runtime", "forked-process") or "/dev/" in fix
         is_linux_only |= "usermod" in fix and advice != cause.fix
-        assert is_linux_only or not re.search(r"\b(apt|sudo|export|source|rm)\b", fix), fix
+        assert is_linux_only or not re.search(r"\b(apt|sudo|export|rm)\b|`source", fix), fix
 
 
 def test_the_root_cause_comes_first():
@@ -247,3 +252,25 @@ def test_it_knows_this_packages_own_warnings(machine, mirror):
     machine.install("1.21.1")
     for setting in ({"LZ_SDK_OFFLINE": "maybe"}, {"LZ_SDK_VERSION": "banana"}):
         assert ids(machine.import_triton(**setting).err)[:1] == ["bad-setting"]
+
+
+def test_winerror_1114_leads_to_the_runtime_and_the_older_id_follows():
+    assert ids(FAILURES["msvc-runtime"][0]) == ["msvc-runtime", "torch-dll"]
+
+
+def test_memory_that_cannot_be_shared_gets_no_advice_about_kernels():
+    for log in FAILURES["gpu-sharing"]:
+        assert ids(log) == ["gpu-sharing"]
+
+
+def test_inductors_compiler_cannot_be_prebuilt():
+    triton, _, *inductor, _ = FAILURES["no-compiler"]
+    assert "prebuild" in explain(triton)[0].fix
+    for log in inductor:
+        assert "prebuild" not in explain(f"{triton}\n{log}")[0].fix
+
+
+def test_a_device_count_of_zero_does_not_prove_that_a_driver_is_missing():
+    for system in (FRAME, BUILD):
+        [finding] = explain(f"{system}UserWarning: XPU device count is zero!")
+        assert "whether this machine has an Intel GPU" in finding.fix

@@ -1,6 +1,7 @@
 """Building and installing, outside the checkout. The package managers use the network."""
 
 import re
+import shutil
 import sys
 import tarfile
 import zipfile
@@ -12,8 +13,8 @@ from support.machine import LZ_SDK
 from support.zips import HEADER, asset, release_in, sdk_zip, sha256, write_tree
 
 pytestmark = pytest.mark.linux
-PIP_WHEEL = ("pip", "wheel", "--no-deps", "--wheel-dir")
-UV_BUILD = ("uv", "build", "--wheel", "--python", sys.executable, "--out-dir")  # Much quicker.
+SDIST_THEN_WHEEL = ("uv", "build", "--python", sys.executable, "--out-dir")
+UV_BUILD = ("uv", "build", "--wheel", "--python", sys.executable, "--out-dir")
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_the_sdist_runs_its_tests(distributions, tmp_path):
     ours = (path for path in (rigs.ROOT / "tests").rglob("*.[cp]*") if path.suffix != ".pyc")
     assert {path.relative_to(rigs.ROOT).as_posix() for path in ours} <= shipped
     chosen = ["tests/project/test_docs.py", "tests/test_hook.py::test_the_pth_line_never_changes"]
-    done = rigs.tool(sys.executable, "scripts/test.py", *chosen, cwd=next(tmp_path.glob("level*")))
+    done = rigs.tool(sys.executable, "-m", "pytest", *chosen, cwd=next(tmp_path.glob("level*")))
     assert " passed" in done.stdout
 
 
@@ -111,6 +112,7 @@ class TestBundle:
                 name: str(machine.env.get(name, "")) for name in ("LZ_SDK_MIRROR", "LZ_SDK_CACHE")
             }
             out = machine.folder / "wheels"
+            shutil.rmtree(out, ignore_errors=True)
             command = [sys.executable, "-m", *builder, out, checkout]
             done = rigs.tool(*command, env={**variables, "LZ_SDK_BUNDLE": str(bundle)}, check=check)
             if done.returncode:
@@ -124,7 +126,7 @@ class TestBundle:
     def test_a_version_then_auto_then_none(self, machine, mirror, build):
         mirror.publish("1.21.1")
         mirror.publish("1.22.1")
-        bundle = build("v1.21.1", builder=PIP_WHEEL)
+        bundle = build("v1.21.1", builder=SDIST_THEN_WHEEL)
         notice = bundle.pop("LICENSE").decode()
         assert "Copyright (C) 2025 Stand-in Corporation\n\nPermission is hereby granted" in notice
         content, name = sdk_zip("1.21.1"), asset("1.21.1")
@@ -149,9 +151,8 @@ class TestBundle:
     def test_one_that_cannot_be_had_fails_the_build(self, machine, mirror, build, checkout):
         assert "cannot get Level Zero SDK 1.22.1" in build("1.22.1", check=False)
         python = rigs.new_venv(machine.folder / "venv")
-        done = rigs.uv(
-            python, "install", "-e", checkout, env={"LZ_SDK_BUNDLE": "auto"}, check=False
-        )
+        variables = {"LZ_SDK_BUNDLE": "auto", "LZ_SDK_MIRROR": mirror.url}
+        done = rigs.uv(python, "install", "-e", checkout, env=variables, check=False)
         assert (done.returncode > 0, "editable install cannot" in done.stderr) == (True, True)
 
 

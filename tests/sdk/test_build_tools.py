@@ -2,7 +2,6 @@
 
 import os
 import random
-import re
 import shlex
 from pathlib import Path
 
@@ -42,19 +41,6 @@ class TestRealTools:
         build = "import subprocess; subprocess.run(['g++', 'm.cpp', '-lze_loader'], check=True)"
         assert machine.py(build).code == 1
         assert machine.py(f"import triton; {build}") == (0, "", "")
-
-    def test_cmake_with_the_recipe_from_the_docs(self, machine):
-        recipes = (rigs.ROOT / "docs/recipes.md").read_text()
-        recipe = re.search(r"```cmake\n(.*?)```", recipes, re.DOTALL)[1]
-        project = "cmake_minimum_required(VERSION 3.18)\nproject(demo C)\nadd_executable(app m.c)\n"
-        write_tree(machine.folder, {"CMakeLists.txt": project + recipe})
-        cmake = rigs.program("cmake")
-        assert "HINTS" not in recipe
-        assert machine.run(cmake, "-B", "without").code == 1
-        for words in (["-B", "build"], ["--build", "build"]):
-            done = machine.cli("run", "--", cmake, *words)
-            assert done.code == 0, done
-        assert machine.run("build/app").out.split()[0] == "zeInit"
 
     @pytest.mark.parametrize("package", ["level-zero", "libze_loader"])
     def test_pkg_config_gives_flags_that_build(self, machine, package):

@@ -123,7 +123,10 @@ class TestWriting:
         done = machine.cli("-q", "mirror", "out", "1.22.1", "1.23.1", "1.21.1")
         done.refused("SDK 1.22.1", "not a Level Zero SDK")
         assert set(mirror_files(machine.folder / "out")) == {NAME, "SHA256SUMS"}
-        machine.cli("mirror", f"out/{NAME}", "1.21.1").refused("cannot write to")
+        machine.cli("mirror", f"out/{NAME}", "1.21.1").refused("is not a folder")
+        machine.cli("mirror", f"out/{NAME}/a", "1.21.1").refused(
+            f"{NAME} is a file, where a folder"
+        )
 
     @pytest.mark.linux
     def test_the_default_adds_the_loaders_release_if_there_is_one(self, machine, github):

@@ -102,7 +102,7 @@ class TestSocks:
     def test_without_pysocks_the_reason_is_named(self, machine):
         (machine.site / "socks.py").write_text("raise ImportError")
         done = machine.cli("path", HTTPS_PROXY="socks5h://127.0.0.1:9")
-        done.refused("SOCKS proxy", "pip install PySocks")
+        done.refused("SOCKS proxy", "install PySocks")
 
     @pytest.mark.linux
     def test_with_pysocks_the_proxy_is_used(self, machine, github):

@@ -34,6 +34,7 @@ def apt_repository(machine, folder):
         apt = machine.folder / "apt"
         configuration = f"""
             Dir::Etc "{apt}"; Dir::State::lists "{apt}/lists"; Dir::Cache "{apt}";
+            APT::Sandbox::User "root"; // A user namespace has no other user to become.
             APT::Update::Post-Invoke {{ "touch {apt}/hook-ran"; }};
         """
         files = {"config": configuration, "sources.list": f"deb [trusted=yes] {server.url}/ ./\n"}

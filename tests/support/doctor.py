@@ -1,5 +1,7 @@
 """Runs doctor, and sets up what it looks at."""
 
+import shutil
+
 from level_zero_sdk._doctor.checks.table import CHECKS
 
 from . import rigs
@@ -50,3 +52,18 @@ def add_torch(machine, version, body="", requires=""):
 
 def add_real_sdk(machine):
     machine.cli("install", machine.add_zip("1.28.2", content=sdk_zip("", rigs.real_sdk_files())))
+
+
+def with_gpus(machine, *vendors, bus=True, more=":"):
+    """Linux: later processes see a PCI bus with these vendors' GPUs, or an empty one."""
+    devices = machine.folder / "pci"
+    shutil.rmtree(devices, ignore_errors=True)
+    devices.mkdir()
+    # Intel's bridge is no GPU.
+    kinds = [("8086", "060000"), *((vendor, "030000") for vendor in vendors)] if bus else []
+    for slot, (vendor, kind) in enumerate(kinds):
+        files = {"vendor": f"0x{vendor}\n", "device": "0xe20b\n", "class": f"0x{kind}\n"}
+        write_tree(devices / f"0000:0{slot}:00.0", files)
+    script = "mount -t tmpfs none /sys/bus && mkdir /sys/bus/pci && "
+    script += f"ln -s {devices} /sys/bus/pci/devices"
+    machine.wrapper = rigs.with_mounts(f"{script} && {more}")

@@ -53,6 +53,36 @@ FAILURES = {
         "INFO Automatically detected platform xpu.\nTriton is installed but 0 active driver(s) found",
         XPU + "RuntimeError: Could not find an active GPU backend",
     ],
+    "msvc-runtime": [
+        'OSError: [WinError 1114] 动态链接库(DLL)初始化例程失败。 Error loading "C:\\v\\torch\\lib\\c10.dll" or',
+        "    _load_dll_libraries()\nOSError: [WinError 1114] A dynamic link library (DLL) initialization",
+        "Faulting application name: python.exe\nFaulting module name: MSVCP140.dll, version: 14.29.30153.0",
+        "Anwendung: python.exe\nName des fehlerhaften Moduls: MSVCP140.dll, Version: 14.0.24215.1\nAusnahmecode: 0xc0000005",
+        "Microsoft Visual C++ Redistributable is not installed, this may lead to the DLL load failure.",
+    ],
+    "ipex-retired": [
+        "ERROR: HTTP error 403 while getting https://a.example/xpu/intel_extension_for_pytorch-2.7.10%2Bxpu.whl",
+        "403 Client Error: Forbidden for url: https://a.example/ipex_stable/xpu/torch-2.5.1.whl",
+        "Looking in indexes: https://pytorch-extension.intel.com/release-whl/stable/xpu/us/\nERROR: No matching distribution found for intel-extension-for-pytorch==2.8.10+xpu",
+    ],
+    "compiler-clang": [
+        'python: sycl_functions.h:82: create_module: Assertion `binary_ptr != nullptr && "binary_ptr should not be NULL"\' failed.',
+        'Assertion failed: binary_ptr != nullptr && "binary_ptr should not be NULL", file a.h, line 9',
+    ],
+    "gpu-sharing": [
+        "|CCL_ERROR| ze_call.cpp:43 do_call: ze error at zeMemOpenIpcHandle, code: ZE_RESULT_ERROR_INVALID_ARGUMENT",
+        "zeMemOpenIpcHandle failed with 0x78000004\nRuntimeError: level_zero backend failed with error: 20 (UR_RESULT_ERROR_DEVICE_LOST)",
+        "zeMemOpenIpcHandle(context, device, handle, 0, &pointer) returned ZE_RESULT_ERROR_UNKNOWN",
+    ],
+    "driver-feature": [
+        "RuntimeError: The device (Intel(R) Arc(TM) Graphics) doesn't support querying the available free memory.",
+        "what(): The device does not have the ext_intel_free_memory aspect",
+    ],
+    "device-crash": [
+        'Fatal Python error: Segmentation fault\n\nCurrent thread 0x00007f (most recent call first):\n  File "/v/torch/xpu/__init__.py", line 62 in device_count',
+        'Windows fatal exception: access violation\n\nCurrent thread 0x2a10 (most recent call first):\n  File "C:\\v\\torch\\xpu\\__init__.py", line 68 in is_available',
+        '$ python -c "import torch; print(torch.xpu.is_available())"\nSegmentation fault (core dumped)',
+    ],
     "torch-dll": [
         'OSError: [WinError 126] 找不到指定的模块。 Error loading "C:\\v\\torch\\lib\\c10_xpu.dll" or one',
         "    from torch._C import *  # noqa: F403\nImportError: libsycl.so.8: cannot open shared object",
@@ -65,6 +95,11 @@ FAILURES = {
         "torch._inductor.exc.TritonMissing: Cannot find a working triton installation.",
         XPU + "ModuleNotFoundError: No module named 'triton'",
         BUILD + "ModuleNotFoundError: No module named 'numpy'",
+        "torch 2.11.0+xpu requires triton-xpu==3.7.0, but you have triton-xpu 3.6.0 which is incompatible.",
+        'torch 2.8.0+xpu requires pytorch-triton-xpu==3.4.0; platform_machine == "x86_64", which is not installed.',
+        "torch 2.11.0+xpu has requirement triton-xpu==3.7.0, but you have triton-xpu 3.6.0.",
+        "The package `torch` requires `triton-xpu==3.7.0`, but `3.6.0` is installed",
+        XPU + "Detected no triton, on systems without Triton certain kernels will not work",
     ],
     "oneapi-clash": [
         "OSError: /v/lib/libur_loader.so.0: version `LIBUR_LOADER_0.11' not found (required by x)",
@@ -131,6 +166,7 @@ FAILURES = {
         "level-zero-sdk: cannot prepare Triton: ModuleNotFoundError('filelock')",
         "a.cpp:2:10: fatal error: level_zero/loader/ze_loader.h: No such file or directory",
         "CMake Error at FindPackageHandleStandardArgs.cmake:230 (message):\n  Could NOT find LevelZero (missing: LevelZero_INCLUDE_DIR)",
+        "CMake Error at CMakeLists.txt:4 (find_path):\n  Could not find ZE_INCLUDE_DIR using the following files:\n  level_zero/ze_api.h",
     ],
     "python-dev-files": [
         "main.cpp:21:10: fatal error: Python.h: No such file or directory",
@@ -142,6 +178,7 @@ FAILURES = {
         "/usr/bin/ld: cannot find -lze_loader: No such file or directory",
         "/usr/bin/ld: -lze_loader kann nicht gefunden werden",
         "ld.lld: error: unable to find library -lze_loader",
+        "CMake Error at CMakeLists.txt:5 (find_library):\n  Could not find ZE_LOADER using the following names: ze_loader",
         "LINK : fatal error LNK1181: cannot open input file 'ze_loader.lib'",
         "main.cpp:(.text+0x9): undefined reference to `zeInit'",
         "main.obj : error LNK2019: unresolved external symbol __imp_zeDriverGet referenced in function main",
@@ -177,6 +214,7 @@ FAILURES = {
         "CCL_ERROR| ze_fd_manager.cpp:143 init_device_fds: opendir failed: could not open device directory",
         "Native API failed. Native API returns: 37 (UR_RESULT_ERROR_UNINITIALIZED)",
         "zeInit returned 2013265921",
+        "ZE_LOADER_DEBUG_TRACE:Load Library of libze_intel_gpu.so.1 failed with libigdgmm.so.12: cannot open",
     ],
     "ocloc-missing": [
         "FileNotFoundError: [Errno 2] No such file or directory: 'ocloc'",
@@ -257,6 +295,24 @@ HEALTHY = [
     "zesInit failed with 0x78000003; Sysman is not available",
     "L0 build module failed: 0x70000004\nIGC: Internal Compiler Error\nrecovered by retrying with large GRF",
     "-- Could NOT find LevelZero (missing: LevelZero_LIBRARY)\n-- Build files have been written",
+    XPU
+    + "UserWarning: The device doesn't support querying the available free memory; using the total",
+    XPU + "using cpu\nDetected no triton, on systems without Triton certain kernels will not work",
+    "Load Library of /opt/libze_intel_gpu.so.1 failed with it is absent\ninit driver libze_intel_gpu.so.1 zeInit(GPU_ONLY) returning ZE_RESULT_SUCCESS",
+    "ZE_LOADER_DEBUG_TRACE:Load Library of libze_intel_vpu.so.1 failed with libze_intel_vpu.so.1: cannot open",
+    "zeMemOpenIpcHandle(context, device) returned ZE_RESULT_SUCCESS\ntest_io failed",
+    # Look-alikes of what stops a program before Triton.
+    "Detected no triton, on systems without Triton certain kernels will not work",
+    CUDA + "Detected no triton, on systems without Triton certain kernels will not work",
+    "python.exe\nFaulting module name: MSVCP140.dll, version: 14.44.35211.0\nException code: 0xc0000005",
+    "game.exe\nFaulting module name: MSVCP140.dll, version: 14.29.30153.0",
+    XPU + "loaded MSVCP140.dll, version: 14.29.30153.0",
+    'OSError: [WinError 1114] A DLL initialization routine failed. Error loading "C:\\v\\onnx.dll"',
+    "Collecting triton-xpu==3.7.2 (from torch==2.13.0+xpu)\nscipy 1.0 requires numpy<2, but you have numpy 2.3",
+    "Downloading https://a.example/ipex_stable/intel_extension_for_pytorch-2.7.10.whl (403 MB)",
+    "ERROR: HTTP error 403 while getting https://a.example/six-1.0.whl\nCollecting intel-extension-for-pytorch",
+    '   82 |   assert(binary_ptr != nullptr && "binary_ptr should not be NULL");',
+    'Fatal Python error: Aborted\n\nCurrent thread 0x7f (most recent call first):\n  File "a.py", line 1 in f\n  File "/v/torch/xpu/__init__.py", line 62 in device_count',
     # This package's notices.
     "level-zero-sdk: downloading level-zero-win-sdk-1.28.2.zip",
     "level-zero-sdk: repaired stale-cache: built spirv_utils again",

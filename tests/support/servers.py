@@ -32,6 +32,9 @@ class Handler(BaseHTTPRequestHandler):
             route = route.pop(0) if len(route) > 1 else route[0]
         route(self) if callable(route) else self.reply(200, route)
 
+    def do_HEAD(self):
+        self.reply(405)
+
     def do_CONNECT(self):
         self.server.requests.append((self.path, self.headers))
         port = self.server.tunnels.get(self.path)

@@ -8,6 +8,7 @@ from . import rigs
 from .machine import Done
 
 LOADERS = ("1.21.1", "1.24.3")
+RUNTIMES = ("14.29.30153", "14.44.35211")  # Only their version resources are read.
 _EXPORTS = (
     "zeInit",
     "zeDriverGet",
@@ -33,7 +34,7 @@ def build_standins(folder):
     dlltool = [rigs.program("llvm-dlltool"), "-m", "i386:x86-64"]
     rigs.tool(*dlltool, "-d", "ze_loader.def", "-l", "ze_loader.lib", cwd=folder)
     rigs.tool(mingw("gcc"), rigs.STANDINS / "tool.c", "-s", "-o", folder / "tool.exe")
-    for version in LOADERS:
+    for version in (*LOADERS, *RUNTIMES):
         numbers = version.replace(".", ",")
         (folder / "version.rc").write_text(f"1 VERSIONINFO\nFILEVERSION {numbers},0\nBEGIN\nEND\n")
         rigs.tool(mingw("windres"), "version.rc", "version.o", cwd=folder)
@@ -75,7 +76,7 @@ class Wine:
         ):
             subprocess.run(command, env=self.env, check=True, timeout=300, **quiet)
         self.check(self.base / "python.exe", "-m", "venv", "C:\\venv")
-        self.check(self.python, *self.pip_install, "pytest", "coverage")
+        self.check(self.python, *self.pip_install, "pytest", "coverage", "uv")
 
     def close(self):
         subprocess.run(["wineserver", "-k"], env=self.env, check=False)

@@ -6,7 +6,8 @@ import sys
 import zipfile
 
 import pytest
-from support import rigs
+from support import index, rigs
+from support.doctor import quick
 from support.helpers import (
     LOADED,
     REAL_ARCH,
@@ -121,8 +122,8 @@ class TestStandIn:
         make_bare(machine)
         assert machine.py(STANDIN_ALL, LZ_SDK_CACHE="empty", LZ_SDK_MIRROR=share) == LOADED
         (share / "SHA256SUMS").unlink()
-        done = machine.py(STANDIN_ALL, LZ_SDK_CACHE="empty", LZ_SDK_MIRROR=share)
-        assert NO_COMPILER in done.err
+        done = machine.py(STANDIN_ALL, LZ_SDK_CACHE="another", LZ_SDK_MIRROR=share)
+        assert "it was not repaired: the mirror has no helpers for this Triton" in done.err
 
 
 @pytest.mark.linux
@@ -203,6 +204,10 @@ class TestServing:
                 helper.write_bytes(b"stale")
             assert machine.py(STANDIN_ALL, PATH="") == LOADED
 
+    def test_doctor_loads_a_served_helper_as_a_run_would(self, machine, stored):
+        assert machine.py(STANDIN_ALL) == LOADED
+        quick(machine).expect("triton-cache", "ok", "none of 3 cached helpers is stale")
+
     def test_it_loads_before_torch_has_loaded_sycl(self, machine, stored):
         make_bare(machine)
         assert machine.py(STANDIN_ALL.replace("import torch\n", "")) == LOADED
@@ -220,7 +225,12 @@ class TestServing:
         }
         with Server() as plain, Server(tls) as secure:
             plain.routes = secure.routes = routes
-            assert NO_COMPILER in machine.py(STANDIN_ALL, LZ_SDK_MIRROR=plain.url).err
+            for text in (
+                machine.py(STANDIN_ALL, LZ_SDK_MIRROR=plain.url).err,
+                quick(machine, LZ_SDK_MIRROR=plain.url)["compiler"]["detail"],
+            ):
+                assert "is plain http, which serves no prebuilt helpers" in text
+                assert "prebuild" not in text
             assert (
                 NO_COMPILER
                 in machine.py(STANDIN_ALL, LZ_SDK_MIRROR=secure.url, LZ_SDK_OFFLINE="1").err
@@ -237,6 +247,8 @@ class TestServing:
             for cache in ("first", "second"):
                 done = machine.py(fast_clock(5) + STANDIN_ALL, TRITON_CACHE_DIR=cache)
                 assert (done[:2], len(dead.requests)) == (LOADED[:2], 1)
+            assert dead.url in machine.py(STANDIN_ALL, TRITON_CACHE_DIR="third", PATH="").err
+            quick(machine).expect("settings", "warning", dead.url)
 
     def test_a_launcher_still_says_what_it_needs(self, machine, stored):
         make_bare(machine)
@@ -282,37 +294,45 @@ class TestCommands:
 
 
 @pytest.mark.linux
-def test_the_scripts_wheel_is_the_whole_set_up(machine):
-    use_real_triton(machine)
-    checkout = rigs.copy_checkout(machine.folder / "checkout")
-    share = machine.folder / "share"
-    share.mkdir()
-    next(machine.folder.glob("*.zip")).rename(share / "level-zero-win-sdk-1.28.2.zip")
-    variables = {
-        "LZ_SDK_MIRROR": share,
-        "LZ_SDK_CACHE": machine.cache,
-        "UV_PYTHON_DOWNLOADS": "never",
+def test_the_release_scripts_wheel_is_the_whole_set_up(machine, standin):
+    """The XPU index is on loopback. Its torch and Triton hold the stand-ins."""
+    files = {
+        path: content for path, content in read_tree(machine.site).items() if ".pyc" not in path
     }
-    script = [sys.executable, checkout / "scripts/build_wheel.py", "--packages"]
-    script += ["triton-xpu==3.3.0b1", "intel-sycl-rt==2025.0.5", "setuptools", "numpy"]
-    variables = {name: str(value) for name, value in variables.items()}
-    done = rigs.tool(*script, env=variables)
-    wheel = done.stdout.split()[-1]
+    triton = {path: files[path] for path in files if path.startswith("triton/")}
+    torch = {"torch/__init__.py": files["torch/__init__.py"]}
+    wheels = [index.wheel("torch", "2.13.0+xpu", torch, ["triton-xpu==3.7.2"])]
+    wheels.append(index.wheel("triton-xpu", "3.7.2", triton))
+    runtime = machine.folder / "only-runtime"
+    shutil.copytree(machine.site, runtime, ignore=shutil.ignore_patterns("torch", "triton"))
+    checkout = rigs.copy_checkout(machine.folder / "checkout")
+    with Server() as server:
+        server.pages = {}
+        index.publish(server, "/xpu", wheels)
+        variables = {
+            "LZ_SDK_TORCH_INDEX": f"{server.url}/xpu",
+            "LZ_SDK_MIRROR": str(machine.folder),
+            "LZ_SDK_CACHE": str(machine.cache),
+            "PYTHONPATH": str(runtime),
+            "UV_PYTHON_DOWNLOADS": "never",
+        }
+        script = [sys.executable, checkout / "scripts/build_wheel.py", "--torch", "2.13.0"]
+        wheel = rigs.tool(*script, env=variables).stdout.split()[-1]
+    assert "+bundle" in wheel
+    assert "+" not in next(checkout.glob("dist/*.tar.gz")).name
     inside = [name.partition("_bundle/")[2] for name in zipfile.ZipFile(wheel).namelist()]
-    kinds = sorted(name.partition("-")[0] for name in inside if name)
-    assert kinds == [
+    kinds = {name.partition("-")[0] for name in inside if name}
+    assert kinds == {
         "LICENSE",
         "SHA256SUMS",
-        "helpers/NOTICES",
-        "helpers/arch_utils",
-        "helpers/spirv_utils",
         "level",
-    ]
+        *(f"helpers/{n}" for n in [*NAMES, "NOTICES"]),
+    }
 
     machine.python = rigs.new_venv(machine.folder / "venv")
     rigs.uv(machine.python, "install", wheel)
     machine.env.update(PATH="", LZ_SDK_CACHE=None)
-    assert machine.py(NO_PYTHON_H + REAL_SPIRV + REAL_ARCH) == (0, "SpirvUtils\nArchParser\n", "")
+    assert machine.py(NO_PYTHON_H + STANDIN_ALL) == LOADED
 
 
 @pytest.mark.linux

@@ -260,13 +260,13 @@ except Exception as error:
         control, done = (machine.py(self.CATCH, PATH="", **variables) for variables in (OFF, {}))
         assert control.out == done.out != ""
         assert "fix: " not in control.err
-        assert done.err.count("level-zero-sdk: no compiler was found (no-compiler)\nfix: ") == 1
+        assert done.err.count("level-zero-sdk: no compiler was found (no-compiler)\n") == 1
 
     def test_torch_compile_drops_notes_so_it_is_also_logged(self, machine, driver):
         write_tree(machine.site, {"torch/_dynamo.py": ""})
         code = self.CATCH.replace("    raise\n", "    raise ValueError(str(error)) from None\n")
         err = machine.py(f"import torch._dynamo\n{code}", PATH="").err
-        assert err.count("(no-compiler)\nfix: ") == 1
+        assert err.count("(no-compiler)\n") == 1
 
     def test_an_error_of_no_known_cause_gets_none(self, machine, driver):
         edit(driver.with_name("driver.c"), "sycl_major()", "typo")

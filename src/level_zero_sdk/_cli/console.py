@@ -13,6 +13,7 @@ from .._machine import system
 
 # As a terminal numbers them: green, cyan, yellow, red and bold.
 _COLOURS = {"ok": 32, "passed": 32, "repair": 36, "warning": 33, "failure": 31, "next": 1}
+_COLOURS.update(done=32, plan=36, failed=31, run=1)
 
 
 class _ToStderr(logging.Handler):
@@ -75,10 +76,18 @@ def write(content: bytes) -> None:
 
 
 def remark(message: str) -> None:
+    aside(f"lz-sdk: {message}")
+
+
+def aside(text: str, end: str = "\n") -> None:
     """A command does not fail because nobody can hear this."""
     with suppress(OSError):
-        line = f"lz-sdk: {printable(message)}\n"
-        _send(sys.stderr, line.encode(_encoding(sys.stderr), "backslashreplace"))
+        _send(sys.stderr, (printable(text) + end).encode(_encoding(sys.stderr), "backslashreplace"))
+
+
+def ask(question: str) -> bool:
+    aside(question, end="")
+    return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
 
 
 def _send(stream: TextIO | None, content: bytes) -> None:

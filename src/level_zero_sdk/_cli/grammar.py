@@ -33,11 +33,12 @@ COMMANDS = {
         "check this machine for torch.compile on an Intel GPU",
         "--python .venv",
     ),
+    "fix": ("fix.fix", "mend what doctor finds, after showing the plan and asking", "--dry-run"),
     "explain": ("explain.explain", "name the cause of a failure log, and its fix", "train.log"),
 }
 _SETTINGS = """settings:
   LZ_SDK_VERSION, LZ_SDK_CACHE, LZ_SDK_MIRROR, LZ_SDK_OFFLINE, LZ_SDK_DISABLE,
-  LZ_SDK_COMPILER, LZ_SDK_REPAIR"""
+  LZ_SDK_COMPILER, LZ_SDK_REPAIR, LZ_SDK_TORCH_INDEX"""
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -94,11 +95,11 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         flag("--explain", help="if it fails, name the cause from its output")
         add("words", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
     elif command == "clean":
-        flag("--all", help="remove all of them, prebuilt helpers and Python's headers too")
+        flag("--all", help="remove every entry: helpers, headers and the compiler too")
         flag("--dry-run", help="list what would go, and remove nothing")
     elif command == "mirror":
         add("folder", metavar="FOLDER")
-        add("versions", nargs="*", default=[], metavar="VERSION", help="default: all known ones")
+        add("versions", nargs="*", default=[], metavar="VERSION|FILE", help="default: all known")
         add(
             "--python", action="append", default=[], metavar="X.Y.Z", help="add its Windows headers"
         )
@@ -106,15 +107,19 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("--into", metavar="FOLDER", help="also add them to this mirror")
     elif command == "doctor":
         flag("--quick", help="skip the checks that ask a device or run a compiler")
-        add("--python", metavar="PATH", help="check that Python's environment, not this one")
+    elif command == "fix":
+        flag("--dry-run", help="show the plan, and change nothing")
+        flag("--yes", help="do not ask")
+    elif command == "explain":
+        add("log", nargs="?", default="-", metavar="LOG", help="default: standard input")
+    if command in ("doctor", "fix"):
+        add("--python", metavar="PATH", help="take that Python's environment, not this one")
         several = partial(add, action="append", default=[], metavar="NAME")
         several("--only", help="run only this check or group: sdk, compiler, wheels or gpu")
         several("--skip", help="leave out this check or group")
-    elif command == "explain":
-        add("log", nargs="?", default="-", metavar="LOG", help="default: standard input")
     if command in ("env", "run"):
         flag("--without-oneapi", help="take a system oneAPI out of the variables")
-    if command in ("path", "list", "prebuild", "doctor", "explain"):
+    if command in ("path", "list", "prebuild", "doctor", "fix", "explain"):
         flag("--json", help="print JSON")
 
 

@@ -23,6 +23,9 @@ def _serve(situation: Situation) -> Build | None:
         _log.announce_once("leaving the compile to Triton, because a prebuilt helper is damaged")
         raise
     if library is None:
+        error = sources.why_none(os.environ, situation.store)
+        if error:
+            raise error
         return None
     sycl.load_runtime()  # A prebuilt helper names no folder to find it in.
     return build._replace(library=library)

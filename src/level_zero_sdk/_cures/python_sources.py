@@ -52,10 +52,9 @@ def ensure(environ: Environ, store: Store) -> Entry:
 def obstacle(environ: Environ) -> SdkError | None:
     """Why they cannot be had, as far as that is known without the network."""
     if not WINDOWS:
-        if sys.base_prefix != "/usr":
-            return SdkError("this is not the distribution's own Python", "install this Python anew")
-        why = apt.obstacle(environ)
-        return SdkError(why, distribution.advice([(f"python{MINOR}-dev",)])) if why else None
+        is_own = sys.base_prefix == "/usr"
+        why = apt.obstacle(environ) if is_own else "this is not the distribution's own Python"
+        return SdkError(why, by_hand(environ)) if why else None
     offline = Downloader({**environ, "LZ_SDK_OFFLINE": "1"}, 0)
     try:
         if any(python_org.offers(VERSION, PLATFORM, offline, [])):
@@ -70,6 +69,14 @@ def obstacle(environ: Environ) -> SdkError | None:
     if MINOR == "3.10" and not _settings.mirror(environ):
         return SdkError(f"python.org has no zip of Python {MINOR} with a digest", _BY_HAND)
     return None
+
+
+def by_hand(environ: Environ) -> str:
+    if WINDOWS:
+        return _BY_HAND
+    if sys.base_prefix != "/usr":
+        return "install this Python anew"
+    return distribution.advice([f"python{MINOR}-dev"], environ)
 
 
 def _from_zip(downloader: Downloader, store: Store, stage: Path) -> Entry:

@@ -5,11 +5,13 @@ from pathlib import Path
 from _level_zero_sdk_hook import is_sdk
 
 from .._errors import SdkError
-from .._machine import WINDOWS, toolchain
-from .._prebuilt import sources
+from .._machine import WINDOWS, packages, toolchain
+from .._prebuilt import key, sources
 from .._sdk import build_tools, marker, search
 from .._sdk.sdk import Sdk
 from .._settings import Changes, Environ
+from .._store import Store
+from . import compiler
 from .cure import Activation
 
 
@@ -37,12 +39,18 @@ def _ensure(environ: Environ, activation: Activation) -> Sdk:
     is_useless = (
         activation.implicit
         and toolchain.chosen(environ).cxx is None
+        and not _launchers_get_a_compiler(environ, store)
         and search.find(environ, store) is None
         and sources.cover_triton(environ, store)
     )
     if is_useless:
         raise SdkError("the SDK was not fetched, as there is no compiler", "run `lz-sdk install`")
     return search.ensure(environ, store, implicit=activation.implicit)
+
+
+def _launchers_get_a_compiler(environ: Environ, store: Store) -> bool:
+    has_launchers = packages.triton_version() < key.NO_LAUNCHERS_FROM
+    return has_launchers and compiler.is_needed(environ) and not compiler.obstacle(environ, store)
 
 
 def show_to_build_tools(environ: Environ, activation: Activation) -> Changes:

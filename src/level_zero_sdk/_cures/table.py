@@ -1,6 +1,8 @@
 """Every cure and every repair, in the order in which they are tried."""
 
+from .._machine import WINDOWS
 from . import (
+    compiler,
     free_threading,
     ocloc,
     oneapi,
@@ -14,7 +16,7 @@ from .cure import Cure, Repair
 
 # By their problem's id. Each sees the changes of those before it.
 CURES: dict[str, Cure] = {
-    "no-compiler": visual_studio.load_msvc,
+    "no-compiler": visual_studio.load_msvc if WINDOWS else compiler.use_stored,
     "compiler-flags": visual_studio.respell_cl,
     "sdk-missing": sdk.export,
     "loader-link": sdk.show_to_build_tools,
@@ -26,6 +28,7 @@ REPAIRS: list[Repair] = [
     oneapi.CERTAIN_CLASH,
     stale_cache.REPAIR,
     oneapi.SUSPECTED_CLASH,
+    compiler.REPAIR,
     python_headers.REPAIR,
     free_threading.REPAIR,
 ]

@@ -8,6 +8,7 @@ import json
 import os
 import runpy
 import sys
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
@@ -24,7 +25,7 @@ class _Finder:
 
 def _main() -> None:
     _, places, module, *arguments = sys.argv
-    ours, libraries = json.loads(places)
+    ours, libraries, lender = json.loads(places)
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != here]
     sys.meta_path.insert(0, _Finder(ours))
@@ -33,6 +34,7 @@ def _main() -> None:
     # This Python's own hook may be of another release. Only whether it ran is kept.
     was_armed = getattr(sys.modules.pop(_HOOK, None), "armed", False)
     vars(__import__(_HOOK))["armed"] = was_armed
+    vars(import_module("level_zero_sdk._machine.interpreter"))["lender"] = lender
     sys.argv[1:] = arguments
     runpy.run_module(module, run_name="__main__")
 

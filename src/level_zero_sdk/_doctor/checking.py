@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._errors import SdkError, redact
 from .._findings import Check
+from .._machine import WINDOWS, interpreter
 from .._settings import TOKEN_VARIABLES, Environ, text
 from .checks.table import CHECKS, GROUPS, REPORT_ORDER, CheckEntry
 from .facts import Facts
@@ -40,12 +41,15 @@ def _named(names: Iterable[str]) -> set[str]:
     return ids
 
 
-def examine(environ: Environ, selected: set[str], *, quick: bool) -> Iterator[tuple[str, Result]]:
+def examine(
+    environ: Environ, selected: set[str], *, quick: bool, downloads: Path | None = None
+) -> Iterator[tuple[str, Result]]:
+    """With a folder for `downloads`, the network may be asked what each remedy must run."""
     with tempfile.TemporaryDirectory(prefix="lz-doctor-", ignore_cleanup_errors=True) as scratch:
-        facts = Facts(environ, selected, quick, Path(scratch))
+        facts = Facts(environ, selected, quick, Path(scratch), downloads)
         for check in CHECKS:
             result = _result(check, facts)
-            fix = result.fix and scrub(result.fix, environ)
+            fix = result.fix and scrub(interpreter.pasteable(result.fix, environ), environ)
             yield check.id, result._replace(detail=scrub(result.detail, environ), fix=fix)
 
 
@@ -85,5 +89,9 @@ def scrub(words: str, environ: Environ) -> str:
         if len(parts) > 1:
             folder = r"[/\\]+".join(map(re.escape, parts))
             starts_a_path = r"(?:(?<![\w.])|(?<=[-/][IL]))"
-            words = re.sub(rf"(?i){starts_a_path}{folder}(?![\w.-])", "~", words)
+            # Neither cmd nor a program's arguments know `~`, so there a command keeps its path.
+            outside_commands = "(?=[^`]*(?:`[^`]*`[^`]*)*$)" if WINDOWS else ""
+            pattern = rf"(?i){starts_a_path}{folder}(?![\w.-]){outside_commands}"
+            words = re.sub(pattern, "~", words)
+    words = re.sub("`.*?`", lambda command: command[0].replace("'~/", "~/'"), words)
     return re.sub(r"\s*\n\s*", " ", redact(words))

@@ -5,10 +5,12 @@ import importlib.util
 import json
 import os
 import sys
+from contextlib import suppress
 from ctypes import byref, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any
 
+from .._machine import WINDOWS, sycl
 from .._store import Store
 from .._triton import seam
 
@@ -71,10 +73,18 @@ def capabilities() -> dict[str, Any]:
 
 
 def load(*paths: str) -> dict[str, Any]:
-    """The error for each library that does not load."""
-    runtime = os.path.join(sys.prefix, "Library", "bin")
-    if sys.platform == "win32" and os.path.isdir(runtime):
-        os.add_dll_directory(runtime)  # pip's SYCL runtime, as torch adds it.
+    """The error for each library that does not load, as a real run would try it."""
+    sycl.load_runtime()
+    errors = _load_errors(paths)
+    if any("sycl" in error or WINDOWS for error in errors.values()):
+        with suppress(Exception):  # Another check reports a broken torch.
+            import torch  # noqa: F401 - it may find its SYCL runtime elsewhere
+
+            errors = _load_errors(paths)
+    return errors
+
+
+def _load_errors(paths: tuple[str, ...]) -> dict[str, str]:
     errors = {}
     for path in paths:
         try:

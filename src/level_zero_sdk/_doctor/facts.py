@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from .._cures.cure import Activation
 from .._errors import SdkError
 from .._findings import Status
 from .._machine import interpreter, packages, process, system
+from .._machine.places import INTEL
 from .._prebuilt import key, sources
 from .._problems import diagnosis
 from .._problems.contexts import INTEL_GPU, NEW_HELPER
@@ -27,7 +29,7 @@ from .result import CannotCheck, Result, found
 
 _LONGEST_LINE = 300
 _BUILD_SECONDS = 180.0
-_SECONDS = {"devices": 20.0, "load": 20.0, "capabilities": 60.0, "compiled": 300.0}
+_SECONDS = {"devices": 20.0, "load": 60.0, "capabilities": 60.0, "compiled": 300.0}
 _ANSWER_MARK = b"lz-sdk-answer:"  # Drivers and compilers print too.
 _NO_PYTHON = CannotCheck(
     "it needs a child process, and a frozen application has no Python to start",
@@ -51,7 +53,9 @@ class ChildFailed(SdkError):
 
 
 class Facts:
-    def __init__(self, shell: Environ, selected: set[str], quick: bool, scratch: Path) -> None:
+    def __init__(
+        self, shell: Environ, selected: set[str], quick: bool, scratch: Path, downloads: Path | None
+    ) -> None:
         self.shell = shell  # As doctor was started.
         self.selected = selected  # The ids of the checks that were asked for.
         readable = [name for name in shell if not _settings.errors({name: shell[name]})]
@@ -61,7 +65,10 @@ class Facts:
         self.repairs = is_armed and _settings.repair(self.environ)
         self.quick = quick
         self.scratch = scratch
-        self.store = Store(scratch / "store")
+        self.downloads = downloads  # Under `fix` alone: a folder for the installer.
+        self.may_download = downloads is not None and not _settings.offline(self.environ)
+        self.cache = Store()  # As it is.
+        self.store = Store(scratch / "store")  # With what an import of Triton would add.
         self.loader = system.find_loader(self.environ)
         self.sdk: Sdk | None = None
         with suppress(SdkError):  # The SDK's cure fails in the same way, and says why.
@@ -72,6 +79,16 @@ class Facts:
         changes, self.uncured = _activate.plan(offline, Activation(self.store, sdk=self.sdk))
         self.activated = _settings.changed(self.environ, changes)  # As Triton would see them.
         self._outcomes: dict[tuple[str, ...], process.Outcome] = {}
+
+    @cached_property
+    def intel_gpus(self) -> list[str] | None:
+        """None if that cannot be told."""
+        if sys.platform == "win32" and system.intel_adapters():
+            return [name for name, _ in system.intel_adapters()]
+        gpus = system.gpus()
+        if gpus is None:
+            return None
+        return [f"Intel GPU {gpu}" for gpu in gpus if gpu.vendor == INTEL]
 
     def lacking(self, problem: Problem, detail: str, fix: str = "") -> Result:
         """Something that a build needs is missing. With prebuilt helpers Triton may make none."""

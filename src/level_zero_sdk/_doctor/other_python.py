@@ -6,7 +6,8 @@ import os
 from pathlib import Path
 
 from .._errors import SdkError
-from .._machine import WINDOWS, process, which
+from .._machine import WINDOWS, interpreter, process, which
+from .._machine.advice import FIX
 from .._settings import Environ, as_path
 
 _OURS = ("level_zero_sdk", "_level_zero_sdk_hook")
@@ -23,7 +24,11 @@ _FIX = "give the path of a Python program or of its environment's folder"
 def command(python: str, module: str) -> list[str]:
     """-B, since nothing may be written to either environment."""
     script = Path(__file__).with_name("bootstrap.py")
-    places = [_folders(_OURS), _folders(_LIBRARIES)]
+    places = [
+        _folders(_OURS),
+        _folders(_LIBRARIES),
+        interpreter.pasteable(FIX, os.environ).strip("`"),
+    ]
     return [python, "-B", str(script), json.dumps(places), module]
 
 

@@ -6,6 +6,7 @@ from .._errors import SdkError
 from .._findings import Status
 from .._machine.advice import Advice, for_system
 from .._problems.problem import Problem
+from .remedy import Remedy
 
 
 class Result(NamedTuple):
@@ -13,6 +14,10 @@ class Result(NamedTuple):
     detail: str
     fix: str | None = None
     repair: str = ""  # What will be done about a problem that needs nothing of the user.
+    remedy: Remedy | None = None
+
+    def with_remedy(self, remedy: Remedy) -> "Result":
+        return self._replace(remedy=remedy, fix=None if self.status == "ok" else remedy.advice)
 
 
 class CannotCheck(SdkError):

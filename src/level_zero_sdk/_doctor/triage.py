@@ -4,6 +4,7 @@ import sys
 from typing import NamedTuple
 
 from .._machine import packages, system, wheels
+from .._machine.places import INTEL
 from .._settings import Environ
 from .checking import Results, scrub
 from .checks.table import CHECKS, REPORT_ORDER
@@ -44,12 +45,19 @@ def header(environ: Environ) -> list[str]:
     return [scrub(python, environ), ", ".join(parts)]
 
 
+def _gpu() -> str:
+    gpus = system.gpus()
+    if gpus is None:
+        return "GPU unknown"
+    intels = [str(gpu) for gpu in gpus if gpu.vendor == INTEL]
+    return f"Intel GPU {' and '.join(intels)}" if intels else "no Intel GPU"
+
+
 def _driver(environ: Environ) -> str:
-    if sys.platform == "win32":
-        versions = [version for _, version in system.intel_adapters()]
-        if versions:
-            return f"driver {' and '.join(dict.fromkeys(versions))}"
+    if sys.platform == "win32" and system.intel_adapters():
+        adapters = [f"{name}, driver {version}" for name, version in system.intel_adapters()]
+        return " and ".join(dict.fromkeys(adapters))
     loader = system.find_loader(environ)
     if loader is None:
-        return "no GPU driver"
-    return f"driver with loader {loader.release or 'of unknown version'}"
+        return f"{_gpu()}, no GPU driver"
+    return f"{_gpu()}, driver with loader {loader.release or 'of unknown version'}"

@@ -53,7 +53,7 @@ class Scan:
 
 def _evidence(block: bytes, match: re.Match[bytes]) -> Evidence:
     groups = match.groupdict()
-    start, end = match.span("show" if "show" in groups else 0)
+    start, end = match.span("show" if groups.get("show") else 0)
     return Evidence(redact(excerpt(block, start, end)), groups.get("result", b"").decode())
 
 

@@ -4,9 +4,13 @@ import os
 import re
 from typing import NamedTuple
 
+from . import distribution
 from .places import WINDOWS
 
-INSTALL_TORCH = "`uv pip install torch --reinstall-package torch --torch-backend xpu`"
+FIX = "`lz-sdk fix`"
+# Write this in a fix. It becomes the commands, and the packages' names, that work on this machine.
+APT_INSTALL = "run `sudo apt install (.*?)`"
+WINDOWS_DRIVER = "install the newest graphics driver from Intel's Download Center"
 
 
 class BySystem(NamedTuple):
@@ -16,20 +20,14 @@ class BySystem(NamedTuple):
 
 Advice = str | BySystem
 
-INSTALL_DRIVER = BySystem(
-    linux="run `sudo apt install libze1 libze-intel-gpu1`",
-    windows="install the newest graphics driver from Intel's Download Center",
-)
-
 
 def for_system(advice: Advice, windows: bool = WINDOWS) -> str:
     if isinstance(advice, BySystem):
         advice = advice.windows if windows else advice.linux
-    if windows or WINDOWS:
+    if windows:
         return advice
-    if not os.path.exists("/usr/bin/apt"):
-        other = r"install your distribution's equivalent of Debian's \1"
-        advice = re.sub("run `sudo apt install (.*?)`", other, advice)
-    if not os.path.exists("/usr/bin/sudo") and os.access("/etc", os.W_OK):  # Root, in a container.
-        advice = advice.replace("`sudo ", "`")
-    return advice
+    if WINDOWS:  # It is for a Linux machine that cannot be asked.
+        return re.sub(APT_INSTALL, lambda match: distribution.described(match[1].split()), advice)
+    if distribution.as_root(os.environ) == []:
+        advice = re.sub("`sudo (?!apt install)", "`", advice)
+    return re.sub(APT_INSTALL, lambda m: distribution.advice(m[1].split(), os.environ), advice)

@@ -1,5 +1,6 @@
 """What Triton asks of the compiler, as a value that a repair can change."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 # It starts a comment that is added to a source. Triton's cache goes by the source's text, so that
@@ -15,4 +16,5 @@ class Build(NamedTuple):
     libraries: list[str]
     flags: list[str]
     hidden_programs: tuple[str, ...] = ()  # Triton is not to find these.
+    variables: Mapping[str, str] = {}  # They are set for this process and its children.
     library: bytes | None = None  # The finished result, so that no compiler runs.

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from .._release import Release
 from .._settings import Environ, path_list
-from .places import SYCL_MAJORS, Loader, conda_prefixes, include_parents
+from .places import SYCL_MAJORS, Gpu, Loader, conda_prefixes, include_parents, names_in
 
 LINK_NAME = "libze_loader.so"
 SONAME = f"{LINK_NAME}.1"
@@ -18,6 +19,7 @@ _MULTIARCH = getattr(sys.implementation, "_multiarch", "")
 _LIB_NAMES = ("lib", f"lib/{_MULTIARCH}", "lib64")
 _SYSTEM_FOLDERS = [f"{top}/{lib}" for top in ("/usr/local", "/usr", "") for lib in _LIB_NAMES]
 _ONLY_IF_LOADED = 4  # RTLD_NOLOAD
+_DISPLAY_CLASS = 3
 _ELF_32_BIT = b"\x7fELF\x01"
 
 
@@ -57,6 +59,25 @@ def loaded_sycl_runtimes() -> list[str]:
             ctypes.CDLL(f"libsycl.so.{major}", _ONLY_IF_LOADED)
             loaded.append(f"libsycl.so.{major}")
     return loaded
+
+
+def gpus() -> list[Gpu] | None:
+    """None where the bus is hidden, as in WSL and in some containers."""
+    bus = Path("/sys/bus/pci/devices")
+    if not names_in(bus) or os.path.exists("/dev/dxg") or "microsoft" in platform.release().lower():
+        return None
+    found = []
+    for name in names_in(bus):
+        try:
+            kind, vendor, device = (
+                int((bus / name / part).read_text(), 16) for part in ("class", "vendor", "device")
+            )
+        except (OSError, ValueError):
+            return None
+        if kind >> 16 == _DISPLAY_CLASS:
+            found.append(Gpu(vendor, device))
+    is_passed_through = not found and any(Path("/dev/dri").glob("renderD*"))
+    return None if is_passed_through else found
 
 
 def system_can_link() -> bool:

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from .._errors import SdkError
 from .._settings import Environ, path_list
-from . import process
+from . import process, winget
 from .places import names_in
 
 Additions = dict[str, list[str]]
 LISTS = ("PATH", "INCLUDE", "LIB", "LIBPATH")
-INSTALL_COMMAND = (
-    "winget install Microsoft.VisualStudio.2022.BuildTools --override "
-    '"--passive --wait --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended"'
+BUILD_TOOLS = (
+    *("Microsoft.VisualStudio.2022.BuildTools", "--override"),
+    "--wait --passive --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended",
 )
-_FIX = f"install or repair the C++ Build Tools: `{INSTALL_COMMAND}`"
+NOT_INSTALLED = "MSVC is needed, and no Visual Studio with C++ tools is installed"
+_FIX = "choose Repair in the Visual Studio Installer, with the C++ tools and a Windows SDK ticked"
 _VSWHERE_SECONDS = 10.0
 _VCVARS_SECONDS = 30.0
 _VCVARS = "VC/Auxiliary/Build/vcvars64.bat"
@@ -42,7 +43,7 @@ def installations(environ: Environ) -> list[Path]:
         lines = outcome.stdout.decode("utf-8-sig", "replace").splitlines()
     found = [Path(line.strip()) for line in lines if line.strip()]
     if not found:
-        raise SdkError("MSVC is needed, and no Visual Studio with C++ tools is installed", _FIX)
+        raise SdkError(NOT_INSTALLED, winget.advice(*BUILD_TOOLS))
     return found
 
 

@@ -1,4 +1,4 @@
-"""Runs another program with a time limit that holds."""
+"""Runs another program: unseen and with a time limit that holds, or before the user's eyes."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +39,11 @@ class Outcome(NamedTuple):
 
 
 def run(
-    command: Sequence[str] | str, environ: Environ, seconds: float, folder: Path | None = None
+    command: Sequence[str] | str,
+    environ: Environ,
+    seconds: float,
+    folder: Path | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """A program that cannot start gives code 127 and the reason, as in a shell."""
     try:
@@ -55,7 +59,7 @@ def run(
                 start_new_session=True,
                 creationflags=_NO_WINDOW,
             )
-            code = _wait(child, time.monotonic() + seconds)
+            code = _wait(child, time.monotonic() + seconds, meanwhile)
             stdout.seek(0)
             stderr.seek(0)
             return Outcome(code, stdout.read(), stderr.read())
@@ -63,9 +67,30 @@ def run(
         return Outcome(127, b"", reason(error).encode(errors="replace"))
 
 
-def _wait(child: "subprocess.Popen[bytes]", deadline: float) -> int | None:
+def attend(command: Sequence[str], environ: Environ, stdout: int | None = None) -> int:
+    """The program shares the terminal. After Ctrl-C it gets time to leave things in order."""
+    child = subprocess.Popen(command, env=environ, stdout=stdout)
+    try:
+        while child.poll() is None:
+            time.sleep(0.01)
+    except KeyboardInterrupt:
+        try:
+            child.wait(2)
+        except subprocess.TimeoutExpired:
+            if sys.platform != "win32":  # The signal may have come to this process alone.
+                with suppress(OSError):
+                    child.send_signal(signal.SIGINT)
+            child.wait()
+        raise
+    return child.returncode
+
+
+def _wait(
+    child: "subprocess.Popen[bytes]", deadline: float, meanwhile: Callable[[], None]
+) -> int | None:
     try:
         while child.poll() is None and time.monotonic() < deadline:
+            meanwhile()
             time.sleep(0.01)  # Ctrl-C cannot interrupt a real wait on Windows.
         return child.returncode
     finally:

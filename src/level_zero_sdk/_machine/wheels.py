@@ -1,11 +1,13 @@
 """What pip has recorded of torch and Triton."""
 
+import csv
+import importlib
 import os
 from collections.abc import Iterable
-from importlib.metadata import Distribution
+from importlib.metadata import Distribution, MetadataPathFinder
 
 from .._errors import importing
-from . import packages
+from . import packages, sycl
 
 UNKNOWN = "unknown"
 INTEL_TRITONS = ("triton-xpu", "pytorch-triton-xpu")
@@ -21,7 +23,7 @@ OTHER_TRITONS = (
 
 # The Triton for each torch release, where torch's own metadata does not say.
 _PAIRS = {
-    **{"2.6": "3.2", "2.7": "3.3", "2.8": "3.4", "2.9": "3.5", "2.10": "3.6.0"},
+    **{"2.6": "3.2.*", "2.7": "3.3.*", "2.8": "3.4.*", "2.9": "3.5.*", "2.10": "3.6.0"},
     **{"2.11": "3.7.0", "2.12": "3.7.1", "2.13": "3.7.2", "2.14": "3.8.0", "2.15": "3.9.0"},
 }
 
@@ -32,6 +34,13 @@ def installed(names: Iterable[str]) -> list[Distribution]:
 
 def distribution(name: str) -> Distribution | None:
     return next(iter(packages.installed(name)), None)
+
+
+def forget() -> None:
+    """After an installer has run."""
+    importlib.invalidate_caches()
+    MetadataPathFinder().invalidate_caches()
+    sycl.from_pip.cache_clear()
 
 
 def torch_version() -> str:
@@ -47,7 +56,8 @@ def torch_has_xpu() -> bool:
     return "+xpu" in torch_version() or packages.stated("torch", "version.py", "xpu") != ""
 
 
-def wanted_triton() -> str | None:
+def wanted_triton() -> tuple[str, str] | None:
+    """The name and the version of the Triton that the installed torch asks for."""
     with importing("packaging"):
         from packaging.requirements import Requirement
         from packaging.utils import canonicalize_name
@@ -57,9 +67,14 @@ def wanted_triton() -> str | None:
     for requirement in [Requirement(line) for line in lines if "triton" in line]:
         if canonicalize_name(requirement.name) in INTEL_TRITONS:
             for specifier in requirement.specifier:
-                if specifier.operator == "==":
-                    return specifier.version.removesuffix(".*")
-    return _PAIRS.get(".".join(torch_version().split(".")[:2]))
+                if specifier.operator in ("==", "~="):
+                    return requirement.name, specifier.version
+    version = _PAIRS.get(".".join(torch_version().split(".")[:2]))
+    return (triton_name(torch_version()), version) if version else None
+
+
+def triton_name(torch: str) -> str:
+    return "triton-xpu" if packages.numbers(torch) >= (2, 10) else "pytorch-triton-xpu"
 
 
 def triton_imports_numpy() -> bool:
@@ -69,10 +84,13 @@ def triton_imports_numpy() -> bool:
 
 
 def is_intact(wheel: Distribution) -> bool:
-    """Another Triton's native library has another size than the one that pip recorded."""
-    for file in wheel.files or ():
-        if "libtriton" in file.name and file.size:
-            path = str(file.locate())
-            if not os.path.isfile(path) or os.path.getsize(path) != file.size:
-                return False
+    """Another Triton's native library has another size. Its removal takes shared files along."""
+    # From Python 3.12 on, `wheel.files` leaves out those that are gone.
+    for name, _, size in filter(None, csv.reader((wheel.read_text("RECORD") or "").splitlines())):
+        path = str(wheel.locate_file(name))
+        is_native = "libtriton" in os.path.basename(name)
+        if (is_native or name == "triton/__init__.py") and not os.path.isfile(path):
+            return False
+        if is_native and size and os.path.getsize(path) != int(size):
+            return False
     return True

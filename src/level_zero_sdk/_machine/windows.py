@@ -1,6 +1,7 @@
 """The loader, installed SDKs and display drivers on Windows."""
 
 import os
+import re
 import struct
 import sys
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from .._release import Release
 from .._settings import Environ, path_list
-from .places import SYCL_MAJORS, Loader, conda_prefixes, include_parents, names_in
+from .places import SYCL_MAJORS, Gpu, Loader, conda_prefixes, include_parents, names_in
 
 assert sys.platform == "win32"
 
@@ -17,6 +18,7 @@ import msvcrt  # noqa: E402
 import winreg  # noqa: E402
 
 _CONTROL = r"SYSTEM\CurrentControlSet\Control"
+_PCI = r"SYSTEM\CurrentControlSet\Enum\PCI"
 _DISPLAY_CLASS = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
 _VIRTUAL_TERMINAL = 4  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
 _FIXED_FILE_INFO = struct.pack("<I", 0xFEEF04BD)
@@ -64,26 +66,41 @@ def system32(environ: Environ) -> Path:
     return Path(environ.get("SYSTEMROOT", r"C:\Windows"), "System32")
 
 
-def registry(key: str, name: str) -> str:
-    """A value below the system's Control key, or nothing if it is absent or denied."""
+def registry(key: str, name: str, top: str = _CONTROL) -> str:
+    """A value below one of the system's keys, or nothing if it is absent or denied."""
     try:
-        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"{_CONTROL}\{key}") as handle:
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"{top}\{key}") as handle:
             value, _ = winreg.QueryValueEx(handle, name)
     except OSError:
         return ""
     return str(value)
 
 
-def intel_adapters() -> list[tuple[str, str]]:
-    """The name and driver version of each Intel display adapter."""
+def _subkeys(key: str) -> list[str]:
     try:
-        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"{_CONTROL}\{_DISPLAY_CLASS}") as handle:
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as handle:
             count, _, _ = winreg.QueryInfoKey(handle)
-            subkeys = [winreg.EnumKey(handle, index) for index in range(count)]
+            return [winreg.EnumKey(handle, index) for index in range(count)]
     except OSError:
         return []
+
+
+def gpus() -> list[Gpu] | None:
+    """None where the registry shows no display device on the bus, as in a virtual machine."""
+    found = []
+    for model in _subkeys(_PCI):
+        for instance in _subkeys(rf"{_PCI}\{model}"):
+            ids = registry(rf"{model}\{instance}", "HardwareID", _PCI).upper()
+            match = re.search("VEN_([0-9A-F]{4})&DEV_([0-9A-F]{4})&CC_03", ids)
+            if match:
+                found.append(Gpu(int(match[1], 16), int(match[2], 16)))
+    return found or None
+
+
+def intel_adapters() -> list[tuple[str, str]]:
+    """The name and driver version of each Intel display adapter."""
     adapters = []
-    for number in filter(str.isdigit, subkeys):
+    for number in filter(str.isdigit, _subkeys(rf"{_CONTROL}\{_DISPLAY_CLASS}")):
         key = rf"{_DISPLAY_CLASS}\{number}"
         if "VEN_8086" in registry(key, "MatchingDeviceId").upper():
             name = registry(key, "DriverDesc") or "Intel adapter"
@@ -108,10 +125,10 @@ def enable_escapes(descriptor: int) -> bool:
 
 def _loader_in(folder: Path) -> Loader | None:
     path = folder / "ze_loader.dll"
-    return Loader(path, _file_version(path)) if os.path.isfile(path) else None
+    return Loader(path, file_version(path)) if os.path.isfile(path) else None
 
 
-def _file_version(path: Path) -> Release | None:
+def file_version(path: Path) -> Release | None:
     version = ctypes.WinDLL("version")
     size = version.GetFileVersionInfoSizeW(str(path), None)
     resource = ctypes.create_string_buffer(size)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 
 from .. import _settings
-from .._errors import CacheError, MissingError, SdkError, SourceError
+from .._errors import CacheError, MissingError, SdkError, SourceError, shown
 from .._settings import Environ
 from .._store import Store, mirror
-from .._store.backoff import Backoff
 from .._store.files import digest_of
 from .._store.offer import Offer
 from .._store.web.downloader import Downloader
@@ -50,6 +50,25 @@ def cover_triton(environ: Environ, store: Store) -> bool:
     return bool(sources)
 
 
+def why_none(environ: Environ, store: Store) -> SdkError | None:
+    """Why the user's mirror gives no helper, if there is a mirror and that is known."""
+    chosen = _settings.mirror(environ)
+    if isinstance(chosen, str) and not _is_secure(chosen):
+        return SdkError(
+            f"the mirror {shown(chosen)} is plain http, which serves no prebuilt helpers: "
+            "anyone on the way could change that native code",
+            "set LZ_SDK_MIRROR to an https:// URL, or to the mirror's folder",
+        )
+    fault = mirror.fault(environ, store)
+    if fault or not (isinstance(chosen, Path) or chosen in _web_indexes):
+        return fault
+    return MissingError(
+        "the mirror has no helpers for this Triton, Python and SYCL runtime",
+        "run `lz-sdk prebuild --into FOLDER` "
+        "with the same torch and Python, where there is a compiler",
+    )
+
+
 def _offers(environ: Environ, store: Store) -> Iterator[tuple[str, Offer]]:
     """Each helper with its label. A source is asked only when those before it have failed."""
     for entry in store.entries(HELPER):
@@ -57,10 +76,13 @@ def _offers(environ: Environ, store: Store) -> Iterator[tuple[str, Offer]]:
             yield str(entry.label), stored.offer(entry)
     for folder in mirror.in_folders(environ):
         for label, path, digest in _listed(folder.index):
-            yield label, folder.offer(path, digest)
+            offer = folder.offer(path, digest)
+            yield (
+                label,
+                offer if folder.folder == mirror.BUNDLE else _kept(offer, label, digest, store),
+            )
     url = _settings.mirror(environ)
-    # Native code does not come over plain HTTP, where anyone on the way could change the index.
-    if isinstance(url, str) and url.lower().startswith("https:") and not _settings.offline(environ):
+    if isinstance(url, str) and _is_secure(url) and not _settings.offline(environ):
         yield from _web_offers(url, environ, store)
 
 
@@ -68,15 +90,14 @@ def _web_offers(url: str, environ: Environ, store: Store) -> Iterator[tuple[str,
     problems: list[SdkError] = []
     downloader = Downloader(environ, _SECONDS, announce="Triton's prebuilt helpers")
     web = mirror.WebMirror(url, downloader, problems)
-    backoff = Backoff(store, "helpers", downloader.circumstances)
+    backoff = mirror.recent_failure(environ, store)
     if url not in _web_indexes:
         _web_indexes[url] = {} if backoff.recall() else web.index
     for problem in problems:
         if not isinstance(problem, MissingError):
             backoff.remember(problem)
     for label, path, digest in _listed(_web_indexes[url]):
-        offer = web.offer(path, digest)
-        yield label, offer._replace(read=partial(_read_and_keep, offer, label, digest, store))
+        yield label, _kept(web.offer(path, digest), label, digest, store)
 
 
 def _listed(index: dict[str, str]) -> Iterator[tuple[str, str, str]]:
@@ -85,6 +106,15 @@ def _listed(index: dict[str, str]) -> Iterator[tuple[str, str, str]]:
         label = path.removeprefix(f"{MIRROR_FOLDER}/").removesuffix(SUFFIX)
         if path == f"{MIRROR_FOLDER}/{label}{SUFFIX}" and HELPER.is_label(label):
             yield label, path, digest
+
+
+def _is_secure(url: str) -> bool:
+    return url.lower().startswith("https:")
+
+
+def _kept(offer: Offer, label: str, digest: str, store: Store) -> Offer:
+    """Reading it also puts it in the store, for when the mirror is out of reach."""
+    return offer._replace(read=partial(_read_and_keep, offer, label, digest, store))
 
 
 def _read_and_keep(offer: Offer, label: str, digest: str, store: Store) -> bytes:

@@ -1,7 +1,7 @@
 """Headers and libraries that a build lacks."""
 
 from .._logs.signs import Sign, mention, phrase
-from .._machine.advice import INSTALL_TORCH, BySystem
+from .._machine.advice import FIX, BySystem
 from .._sdk import zips
 from .contexts import HELPER, INDUCTOR_ON_LINUX, INTEL_GPU
 from .messages import (
@@ -17,10 +17,13 @@ from .messages import (
 )
 from .problem import Problem
 
+_REINSTALL_RUNTIME = "reinstall the version of intel-sycl-rt that torch asks for"
+
 SYCL_HEADERS = Problem(
     id="sycl-headers",
     summary="the SYCL headers were not found",
-    fix=f"unset ONEAPI_ROOT unless it holds a compiler, and let torch bring them: {INSTALL_TORCH}",
+    fix=f"unset ONEAPI_ROOT unless it holds a compiler. The XPU build of torch brings them: "
+    f"run {FIX} if you lack that, or else {_REINSTALL_RUNTIME}",
     symptom="sycl headers not found",
     signs=[
         missing_header(
@@ -29,7 +32,7 @@ SYCL_HEADERS = Problem(
             summary="the SYCL headers include OpenCL's, which were not found",
             fix=BySystem(
                 linux="run `sudo apt install opencl-c-headers`",
-                windows=f"let torch bring its SYCL runtime again: {INSTALL_TORCH}",
+                windows=_REINSTALL_RUNTIME,
             ),
         ),
         phrase("sycl headers not found"),
@@ -49,7 +52,7 @@ BAD_SETTING = Problem(
             "lz_sdk_",
             r"lz_sdk_\w{1,20}=.{0,200}? is neither on nor off"
             r"|lz_sdk_version.{0,200}? is not a level zero release"
-            r"|lz_sdk_mirror (has the unknown|is not a valid) url",
+            r"|lz_sdk_(mirror|torch_index) (has the unknown|is not a valid) url",
         )
     ],
 )
@@ -61,7 +64,7 @@ _NATIVE_BUILD = "build through this package, as in `lz-sdk run -- cmake -B build
 SDK_MISSING = Problem(
     id="sdk-missing",
     summary="the compiler cannot find the Level Zero SDK",
-    fix="install level-zero-sdk in the Python that runs Triton, run `lz-sdk install`, and start "
+    fix=f"install level-zero-sdk in the Python that runs Triton, run {FIX}, and start "
     "again; start any other build with `lz-sdk run --` in front",
     symptom="'level_zero/ze_api.h' file not found",
     signs=[
@@ -75,7 +78,7 @@ SDK_MISSING = Problem(
             "cannot prepare triton|cannot be imported",
             r"level-zero-sdk: (cannot prepare triton|the library [\w-]{1,20} cannot be imported)",
             summary="level-zero-sdk itself failed, and gave Triton no SDK",
-            fix="reinstall level-zero-sdk with its dependencies; `pip check` shows what is missing",
+            fix="reinstall level-zero-sdk with its dependencies",
         ),
         missing_header(
             "ze_api.h|zes_api.h|zet_api.h|zel_api.h|ze_loader.h",
@@ -91,6 +94,11 @@ SDK_MISSING = Problem(
             r"\(message\): could not find level_?zero"
             r"|package (level-zero|libze_loader) was not found in the pkg-config",
             given=(mention("cmake error", "error:", "failed"),),
+            fix=_NATIVE_BUILD,
+        ),
+        Sign(
+            "using the following files",
+            r"using the following files: (level_zero/)?ze_api\.h",
             fix=_NATIVE_BUILD,
         ),
         Sign(NO_DRIVER_WRAPPER, NO_DRIVER_WRAPPER, without=(INDUCTOR_ON_LINUX,), unless=("*",)),
@@ -128,8 +136,9 @@ DEV_FILES = Problem(
     id="python-dev-files",
     summary="this Python has no Python.h or import library",
     fix=BySystem(
-        linux="run `sudo apt install python3-dev`, or python3.X-dev for your version",
-        windows="install level-zero-sdk in this Python, which gets them; or copy `include` and "
+        linux=f"install level-zero-sdk in this Python, and run {FIX}; "
+        "or install the distribution's python3.X-dev for your version",
+        windows=f"install level-zero-sdk in this Python, and run {FIX}; or copy `include` and "
         "`libs` beside it from a full Python of the same version",
     ),
     symptom="Python.h: No such file or directory",
@@ -145,14 +154,25 @@ LOADER_LINK = Problem(
     id="loader-link",
     summary="the linker cannot find the Level Zero loader's library",
     fix=BySystem(
-        linux="run `sudo apt install libze1` if the loader is missing; then install level-zero-sdk "
-        "in the Python that runs Triton, or start the build with `lz-sdk run --` in front",
+        linux="if the loader is missing, run `sudo apt install libze1`. Then install "
+        "level-zero-sdk in the Python that runs Triton, or start the build with "
+        "`lz-sdk run --` in front",
         windows="install level-zero-sdk in the Python that runs Triton, or start the build with "
         "`lz-sdk run --` in front",
     ),
     symptom="cannot find -lze_loader",
     signs=[
         missing_library("lze_loader|ze_loader.lib", "ze_loader"),
+        # CMake's find_library. The released zip has no library for Linux.
+        Sign(
+            "using the following names",
+            r"using the following names: (lib)?ze_loader",
+            summary="CMake cannot find the Level Zero loader, which comes with the GPU driver",
+            fix=BySystem(
+                linux=f"if it is missing, run `sudo apt install libze1`. Then {_NATIVE_BUILD}",
+                windows=_NATIVE_BUILD,
+            ),
+        ),
         # Every release of the loader has these.
         unresolved(r"ze(init|driverget|deviceget|modulecreate)(?!drivers|[a-qs-z])")._replace(
             summary="the program is not linked with the Level Zero loader",

@@ -1,8 +1,8 @@
 """What keeps the compiler from running."""
 
 from .._logs.signs import Sign, mention, phrase
-from .._machine import msvc
-from .._machine.advice import BySystem
+from .._machine import msvc, winget
+from .._machine.advice import FIX, BySystem
 from .contexts import TRACEBACK
 from .messages import failed_command, missing_library
 from .problem import Problem
@@ -30,23 +30,49 @@ _STANDARD_HEADER = (
     r"|(cstddef|cstdint|cstdlib|cassert|iostream|string|vector|algorithm|type_traits)':)"
 )
 
-INSTALL_COMPILER = BySystem("run `sudo apt install g++`", f"run `{msvc.INSTALL_COMMAND}`")
-_OR_PREBUILD = "; or, from Triton 3.7.2 on, run `lz-sdk prebuild` on a machine that has one"
+INSTALL_COMPILER = BySystem("run `sudo apt install g++`", winget.advice(*msvc.BUILD_TOOLS))
+OR_PREBUILD = "; or, from Triton 3.7.2 on, run `lz-sdk prebuild` on a machine that has one"
+_GET_COMPILER = BySystem(*(f"run {FIX}; or {by_hand}" for by_hand in INSTALL_COMPILER))
+_FOR_INDUCTOR = "Inductor found no C++ compiler for its own code, which cannot be prebuilt"
 
 NO_COMPILER = Problem(
     id="no-compiler",
     summary="no compiler was found",
-    fix=BySystem(INSTALL_COMPILER.linux + _OR_PREBUILD, INSTALL_COMPILER.windows + _OR_PREBUILD),
+    fix=BySystem(*(advice + OR_PREBUILD for advice in _GET_COMPILER)),
     symptom="Failed to find C compiler",
     signs=[
-        phrase("failed to find c compiler", "failed to find c++ compiler"),
-        phrase("no working c++ compiler found"),
-        phrase("msvc is needed, and no visual studio")._replace(
-            fix=INSTALL_COMPILER.windows + _OR_PREBUILD
+        Sign(
+            "is not found|no working c++",
+            r"compiler: '(cl|icx|icpx|icx-cl)(\.exe)?' is not found"
+            r"|no working c\+\+ compiler found",
+            summary=_FOR_INDUCTOR,
+            fix=_GET_COMPILER,
         ),
-        Sign("is not found", r"compiler: '(cl|icx|icpx|icx-cl)(\.exe)?' is not found"),
+        phrase("failed to find c compiler", "failed to find c++ compiler"),
+        phrase("msvc is needed, and no visual studio")._replace(
+            fix=_GET_COMPILER.windows + OR_PREBUILD
+        ),
     ],
     any_vendor=True,
+)
+
+
+COMPILER_CLANG = Problem(
+    id="compiler-clang",
+    summary="Triton 3.4's helper crashes when clang++ has built it",
+    fix=BySystem(
+        linux="run `export CC=gcc CXX=g++` and "
+        "`rm -rf ~/.triton/cache /tmp/torchinductor_$(whoami)`; "
+        "or update to torch 2.9, whose Triton 3.5 does not crash",
+        windows="update to torch 2.9, whose Triton 3.5 does not crash",
+    ),
+    symptom="Assertion 'binary_ptr should not be NULL' failed",
+    signs=[
+        Sign(
+            "binary_ptr should not",
+            r"binary_ptr should not be null'\)?' failed|assertion failed.{0,60}?binary_ptr",
+        )
+    ],
 )
 
 

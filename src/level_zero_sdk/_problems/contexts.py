@@ -40,6 +40,7 @@ LINUX_LOG = any_of(
     mention("site-packages/", "dist-packages/", "/home/", "/usr/bin/", "/usr/lib", "/usr/include"),
     mention("/dev/dri", "/tmp/", "core dumped"),
 )
+ON_CPU = Context("cpu", r"(device|using|running on)[:=]?'cpu")
 TRACEBACK = mention("', line ")
 # One of Triton's helpers, or the code that loads them.
 HELPER = any_of(

@@ -1,7 +1,7 @@
 """The GPU as programs see it: whether there is one, and what its driver refuses."""
 
-from .._logs.signs import Sign, mention, phrase
-from .._machine.advice import INSTALL_DRIVER, BySystem
+from .._logs.signs import Context, Sign, mention, phrase
+from .._machine.advice import FIX, WINDOWS_DRIVER, BySystem
 from . import ze_results
 from .contexts import INTEL_GPU, OTHER_GPU
 from .problem import Problem
@@ -9,6 +9,12 @@ from .problem import Problem
 JOIN_RENDER = "run `sudo usermod -aG render $USER` and log in again; in Docker use --group-add"
 # Triton builds a kernel again with more registers, and the run goes on.
 _RECOVERED = mention("recovered by retrying")
+_DRIVER_STARTED = Context(
+    "libze_intel_gpu",
+    r"init driver [\w/.-]{0,200}?libze_intel_gpu[^:]{0,90}?returning ze_result_success",
+)
+
+_IS_THERE_ONE = "run `lz-sdk doctor`, which says whether this machine has an Intel GPU"
 
 DEVICE_SELECTOR = Problem(
     id="device-selector",
@@ -26,9 +32,8 @@ NO_DEVICE = Problem(
     id="no-device",
     summary="Level Zero sees no Intel GPU; the SDK is not to blame",
     fix=BySystem(
-        linux="run `sudo apt install libze-intel-gpu1` and `sudo usermod -aG render $USER`, then "
-        "log in again; give a container `--device /dev/dri` (WSL: /dev/dxg)",
-        windows=INSTALL_DRIVER.windows,
+        linux=f"{_IS_THERE_ONE}, and why it is not seen; if its driver is missing, run {FIX}",
+        windows=f"{_IS_THERE_ONE}; if it has, {WINDOWS_DRIVER}",
     ),
     symptom="Triton Error [ZE]: 0x78000001",
     signs=[
@@ -44,6 +49,14 @@ NO_DEVICE = Problem(
             summary="oneCCL cannot find the GPUs, because /dev/dri/by-path is missing",
             fix="give the container `-v /dev/dri/by-path:/dev/dri/by-path`",
         ),
+        # The loader's trace. It tries several folders, and the NPU's driver too.
+        Sign(
+            "libze_intel_gpu.so.1 failed",
+            r"load library of [\w/.-]{0,200}?libze_intel_gpu\.so\.1 failed",
+            without=(_DRIVER_STARTED,),
+            summary="the GPU driver's library, or one that it needs, did not load",
+            fix=f"run {FIX}, which installs the driver if this machine has an Intel GPU",
+        ),
         *ze_results.signs([ze_results.UNINITIALIZED]),
         phrase("no xpu devices are available", "failed to initialize xpu devices"),
         phrase("no device of requested type", "dpcpp devices should be greater than zero"),
@@ -54,13 +67,14 @@ NO_DEVICE = Problem(
 )
 
 
+_GET_OPENCL = f"run {FIX}; or run `sudo apt install intel-opencl-icd`"
+
 OPENCL_MISSING = Problem(
     id="opencl-missing",
     summary="oneDNN cannot use the GPU, most often because it finds no OpenCL driver for it",
     fix=BySystem(
-        linux="run `sudo apt install intel-opencl-icd` and `unset OCL_ICD_VENDORS`; "
-        "`clinfo -l` must then list the GPU",
-        windows=INSTALL_DRIVER.windows,
+        linux=f"run `unset OCL_ICD_VENDORS`, and {_GET_OPENCL}",
+        windows=WINDOWS_DRIVER,
     ),
     symptom="xpu:0 RuntimeError: could not create an engine",
     signs=[phrase("could not create an engine", given=(INTEL_GPU,))],
@@ -70,14 +84,12 @@ OPENCL_MISSING = Problem(
 OCLOC_MISSING = Problem(
     id="ocloc-missing",
     summary="Intel's offline kernel compiler is not on PATH",
-    fix=BySystem("run `sudo apt install intel-ocloc`", INSTALL_DRIVER.windows),
+    fix=BySystem("run `sudo apt install intel-ocloc`", WINDOWS_DRIVER),
     symptom="[Errno 2] No such file or directory: 'ocloc'",
     signs=[
         phrase("opencl backend not found and ocloc is not in path")._replace(
             summary="Triton needs OpenCL or ocloc to ask what the GPU can do, and finds neither",
-            fix=BySystem(
-                "run `sudo apt install intel-ocloc intel-opencl-icd`", INSTALL_DRIVER.windows
-            ),
+            fix=BySystem(_GET_OPENCL, WINDOWS_DRIVER),
         ),
         Sign(
             "ocloc",
@@ -95,6 +107,40 @@ FORKED = Problem(
     "`export VLLM_WORKER_MULTIPROC_METHOD=spawn`",
     symptom="Cannot re-initialize XPU in forked subprocess",
     signs=[phrase("cannot re-initialize xpu in forked")],
+)
+
+
+GPU_SHARING = Problem(
+    id="gpu-sharing",
+    summary="one GPU's memory cannot be opened from another process or GPU",
+    fix="look at the host's kernel and its GPU module, not at your own code: try a newer one; "
+    "meanwhile use one GPU",
+    symptom="ze error at zeMemOpenIpcHandle, code: ZE_RESULT_ERROR_INVALID_ARGUMENT",
+    signs=[
+        Sign(
+            "zememopenipchandle|zememgetipchandle",
+            r"(error|failed)( at|:| in)? zemem(open|get)ipchandle"
+            r"|zemem(open|get)ipchandle(\([^;]{0,200}?\))?[^;|/\\_]{0,25}?"
+            r"(failed|ze_result_error|0x7[08]0000)",
+        )
+    ],
+    explains=("driver-kernel",),
+)
+
+
+DRIVER_FEATURE = Problem(
+    id="driver-feature",
+    summary="the GPU driver cannot answer a query that the program needs, such as free memory",
+    fix="update the GPU driver; if it still cannot, as on some integrated GPUs and in WSL, "
+    "have the program do without `torch.xpu.mem_get_info`",
+    symptom="RuntimeError: The device doesn't support querying the available free memory",
+    signs=[
+        Sign(
+            "support querying the|ext_intel_free_memory",
+            r"(error|exception|what\(\)): (the device.{0,120}?)?(doesn't|does not) "
+            r"(support querying the available free memory|have the ext_intel_free_memory)",
+        )
+    ],
 )
 
 
@@ -117,7 +163,7 @@ DRIVER_KERNEL = Problem(
     id="driver-kernel",
     summary="the GPU driver refused a kernel or a call; the SDK is not to blame",
     fix=BySystem(
-        linux="update the GPU driver (libze-intel-gpu1, libigc and intel-ocloc); for scratch space "
+        linux="update the GPU driver's packages; for scratch space "
         "or memory, use a smaller block or batch",
         windows="run `lz-sdk doctor` to check for a known-bad driver, and try the newest one; for "
         "scratch space or memory, use a smaller block or batch",

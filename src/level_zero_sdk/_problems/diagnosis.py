@@ -46,9 +46,10 @@ def findings(scan: Scan) -> list[Finding]:
     certain = {_SIGNS[sign].id for sign in shown if not sign.unless}
     if certain:
         certain.add("*")
+    explained = {other for sign in shown for other in _SIGNS[sign].explains}
     by_problem: dict[str, Sign] = {}
     for sign in shown:
-        if certain.isdisjoint(sign.unless):
+        if certain.isdisjoint(sign.unless) and _SIGNS[sign].id not in explained:
             by_problem.setdefault(_SIGNS[sign].id, sign)
     return [_finding(sign, scan) for sign in by_problem.values()]
 

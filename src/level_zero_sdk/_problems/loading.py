@@ -1,7 +1,7 @@
 """Libraries that a helper or a program cannot load."""
 
 from .._logs.signs import Sign
-from .._machine.advice import INSTALL_DRIVER, BySystem
+from .._machine.advice import FIX, WINDOWS_DRIVER, BySystem
 from .contexts import HELPER, INDUCTOR_ON_LINUX, INTEL_GPU, NEW_HELPER, TORCH_IMPORT, TRACEBACK
 from .messages import (
     FUNCTION,
@@ -16,7 +16,7 @@ from .problem import Problem
 LOADER_MISSING = Problem(
     id="loader-missing",
     summary="the Level Zero loader is not installed; the SDK is not to blame",
-    fix=INSTALL_DRIVER,
+    fix=BySystem(f"run {FIX}; or run `sudo apt install libze1 libze-intel-gpu1`", WINDOWS_DRIVER),
     symptom="libze_loader.so.1: cannot open shared object file",
     signs=[
         Sign("libze_loader.so", r"libze_loader\.so(\.1)?: cannot open|error: libze_loader\.so\.1:"),
@@ -34,7 +34,7 @@ LOADER_OLD = Problem(
     fix=BySystem(
         linux="update libze1 and libze-intel-gpu1, from Intel's repository if the distribution's "
         "are old; `lz-sdk doctor` shows any second copy",
-        windows=f"{INSTALL_DRIVER.windows}; `lz-sdk doctor` shows any second copy",
+        windows=f"{WINDOWS_DRIVER}; `lz-sdk doctor` shows any second copy",
     ),
     symptom="undefined symbol: zeInitDrivers",
     signs=[

@@ -14,6 +14,7 @@ class Problem(NamedTuple):
     symptom: str  # A line of a log that shows it.
     signs: Sequence[Sign]
     any_vendor: bool = False  # In a log about another vendor's GPU, it is not ours to name.
+    explains: tuple[str, ...] = ()  # Beside this one, the signs of these problems mean nothing.
 
     @property
     def fix_here(self) -> str:

@@ -1,6 +1,6 @@
 """Failures whose cause a log does not show. Any other problem comes before them."""
 
-from .._logs.signs import Sign
+from .._logs.signs import Context, Sign
 from .contexts import HELPER, INTEL_GPU, NEW_HELPER, TORCH_IMPORT
 from .messages import HELPER_NAME, NO_LIBSYCL
 from .problem import Problem
@@ -32,6 +32,35 @@ TRITON_INACTIVE = Problem(
             "could not find an active gpu",
             "could not find an active gpu backend",
             given=(INTEL_GPU,),
+            unless=("*",),
+        ),
+    ],
+)
+
+
+_DEATH = (
+    "(windows fatal exception: (access violation|stack overflow|code 0xc)"
+    "|fatal python error: (segmentation fault|aborted|illegal instruction|bus error))"
+)
+_LISTING = r"torch[/\\]xpu[/\\]__init__\.py', line \d+ in (device_count|is_available|_lazy_init)"
+
+DEVICE_CRASH = Problem(
+    id="device-crash",
+    summary="the process died while the devices were listed; the log does not say why",
+    fix="run `lz-sdk doctor`, which asks the driver and torch in turn, in separate processes",
+    symptom="Fatal Python error: Aborted. Current thread: "
+    "File torch/xpu/__init__.py, line 6 in device_count",
+    signs=[
+        # The innermost frame of the thread that died comes first.
+        Sign(
+            "in device_count|in is_available|in _lazy_init",
+            rf"current thread(?:(?!, line).){{0,400}}?(?P<show>{_LISTING})",
+            given=(Context("fatal", _DEATH),),
+            unless=("*",),
+        ),
+        Sign(
+            "core dumped|segmentation fault",
+            r"torch\.xpu\.(is_available|device_count)\(\)\)?'(segmentation fault|aborted \(core)",
             unless=("*",),
         ),
     ],

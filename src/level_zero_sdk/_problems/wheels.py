@@ -1,8 +1,9 @@
 """torch and Triton, as pip installed them, and what stops their import."""
 
-from .._logs.signs import Sign, phrase
-from .._machine.advice import INSTALL_TORCH, BySystem
-from .contexts import INTEL_GPU
+from .._logs.signs import Context, Sign, mention, phrase
+from .._machine import winget
+from .._machine.advice import FIX, BySystem
+from .contexts import INTEL_GPU, ON_CPU
 from .problem import Problem
 
 _NO_CXX_VERSION = r"version '(glibcxx|cxxabi)_[\d.]+' not found"
@@ -31,20 +32,49 @@ CXX_RUNTIME = Problem(
 )
 
 
+_TORCH_LIBRARY = r"(torch\\lib\\\w+|_xpu|c10|intel-ext-pt-gpu)\.dll"
+_IN_DOCTOR = f"run `lz-sdk doctor`, which finds the copy at fault; {FIX} updates the system's"
+
+MSVC_RUNTIME = Problem(
+    id="msvc-runtime",
+    summary="a msvcp140.dll older than torch needs was loaded first",
+    fix=_IN_DOCTOR,
+    symptom="python.exe: Faulting module name: MSVCP140.dll, version: 14.29.30153.0",
+    signs=[
+        # Windows' event log speaks the user's language, so only the name and the number count.
+        Sign(
+            "msvcp140.dll",
+            r"(?<![\\/])msvcp140\.dll,?[^\d\\/]{0,20}14\.([0-3]?\d)\.\d",
+            given=(mention("torch", "python"), mention("0xc0000005", "faulting module")),
+        ),
+        Sign(
+            "winerror 1114",
+            rf"winerror 1114\].{{0,400}}?{_TORCH_LIBRARY}"
+            r"|_load_dll_libraries.{0,500}?(?P<show>winerror 1114\])",
+            summary="one of torch's libraries failed to start, most often over an old msvcp140.dll",
+        ),
+        phrase("visual c++ redistributable is not installed")._replace(
+            summary="Microsoft's C++ runtime is not installed",
+            fix=f"run {FIX}, or {winget.advice(winget.REDISTRIBUTABLE)}",
+        ),
+    ],
+    any_vendor=True,
+)
+
+
+_NEW_ENVIRONMENT = f"run {FIX} in a new environment, from a shell without oneAPI's variables"
+
 TORCH_DLL = Problem(
     id="torch-dll",
     summary="PyTorch cannot load one of its own libraries",
     fix=BySystem(
-        linux=f"in a new environment, from a shell without oneAPI's variables, run {INSTALL_TORCH}",
-        windows="install the GPU driver, run `winget install Microsoft.VCRedist.2015+.x64`, then "
-        f"in a new environment, from a shell without oneAPI's variables, {INSTALL_TORCH}",
+        linux=_NEW_ENVIRONMENT,
+        windows="run `lz-sdk doctor`, which checks the GPU driver and Microsoft's C++ runtime; "
+        f"if both pass, {_NEW_ENVIRONMENT}",
     ),
     symptom="[WinError 126] Error loading c10_xpu.dll",
     signs=[
-        Sign(
-            "[winerror",
-            r"winerror (126|127|182|1114)\].{0,400}?(torch\\lib\\\w+|_xpu|intel-ext-pt-gpu)\.dll",
-        ),
+        Sign("[winerror", rf"winerror (126|127|182|1114)\].{{0,400}}?{_TORCH_LIBRARY}"),
         Sign(
             "from torch._c|_load_global_deps",
             r"(from torch\._c import \*.{0,80}?importerror|_load_global_deps.{0,700}?oserror)"
@@ -58,7 +88,7 @@ TORCH_DLL = Problem(
 WITHOUT_XPU = Problem(
     id="torch-without-xpu",
     summary="this PyTorch was built without Intel GPU support",
-    fix=f"install its XPU build: run `pip install uv`, then {INSTALL_TORCH}",
+    fix=f"run {FIX}, which installs the XPU build of the same release",
     symptom="Torch not compiled with XPU enabled",
     signs=[phrase("not compiled with xpu enabled", "not linked with support for xpu devices")],
 )
@@ -70,15 +100,14 @@ NO_NUMPY = Sign(
     r"(?P<show>no module named \x27numpy\x27)",
     given=(INTEL_GPU,),
     summary="Triton 3.3 to 3.5 import numpy to build, and it is not installed",
-    fix="run `pip install numpy`",
+    fix=f"run {FIX}, which installs it",
 )
 
 
 WRONG_TRITON = Problem(
     id="wrong-triton",
     summary="Intel's Triton is missing, overwritten, or not the one that this PyTorch needs",
-    fix="run `pip uninstall triton triton-windows triton-xpu pytorch-triton-xpu`, then let torch "
-    f"bring its own: {INSTALL_TORCH}",
+    fix=f"run {FIX}, which installs the one that torch asks for and leaves torch alone",
     symptom="cannot import name 'intel' from 'triton._C.libtriton'",
     signs=[
         NO_NUMPY,
@@ -92,6 +121,44 @@ WRONG_TRITON = Problem(
         ),
         Sign("triton_key", r"cannot import name 'triton_key"),
         phrase("cannot find a working triton installation"),
+        # pip's report after an install, `pip check`, and `uv pip check`.
+        Sign(
+            "triton-xpu|triton_xpu",
+            r"torch(\x27|\d[\w.+]{0,40})(requires|has requirement) '(pytorch[-_])?triton[-_]xpu"
+            r".{0,200}?(but you have|which is not installed|but it.s not installed"
+            r"|\x27is installed)",
+        ),
+        # Programs print this wherever they find none, and it matters only on Intel's GPU.
+        phrase("detected no triton", given=(INTEL_GPU,))._replace(
+            without=(ON_CPU,),
+            unless=("torch-without-xpu",),
+            summary="the program could not import Triton; the log does not say why",
+            fix=f"run `lz-sdk doctor`; if Intel's Triton is missing or overwritten, run {FIX}",
+        ),
     ],
     any_vendor=True,
+)
+
+
+_IPEX = r"intel[-_]extension[-_]for[-_]pytorch"
+_IPEX_INDEX = r"(pytorch-extension\.intel\.com|ipex[-_]stable|ipex-whl)"
+_REFUSED = r"(http error 40[34]|40[34] client error|40[34] forbidden)"
+
+IPEX_RETIRED = Problem(
+    id="ipex-retired",
+    summary="the index of Intel Extension for PyTorch no longer serves it",
+    fix="take it out of the program's requirements: torch has XPU support of its own, and "
+    f"{FIX} installs that build",
+    symptom="HTTP error 403 while getting .../intel_extension_for_pytorch-2.7.10+xpu.whl",
+    signs=[
+        Sign(
+            "error 403|error 404|client error|403 forbidden",
+            rf"{_REFUSED}(?:(?!collecting|downloading|\.whl).){{0,200}}?({_IPEX}|{_IPEX_INDEX})",
+        ),
+        Sign(
+            "no matching distribution",
+            rf"no matching distribution found for {_IPEX}",
+            given=(Context("pytorch-extension.intel|ipex", _IPEX_INDEX),),
+        ),
+    ],
 )

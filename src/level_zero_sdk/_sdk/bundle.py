@@ -19,7 +19,7 @@ def write(what: str, folder: Path, mit_terms: str) -> None:
     if release or what.lower() == "auto":
         pin = release or marker.pinned(os.environ)
         wants = matching.wants(pin, search.loader_release(os.environ))
-        install.add_to_mirror(os.environ, folder, wants)
+        install.add_to_mirror(os.environ, folder, wants, "set LZ_SDK_BUNDLE to its path")
     elif os.path.isdir(as_path(what)):
         _copy_mirror(as_path(what), folder)
     else:

@@ -93,7 +93,7 @@ def obtain(
 
     try:
         entry = sources.first_usable(
-            wants, [*local, *remote], take, problems, "lz-sdk install FILE"
+            wants, [*local, *remote], take, problems, "run `lz-sdk install FILE`"
         )
     except SourceError as error:
         if earlier:

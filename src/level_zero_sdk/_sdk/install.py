@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .. import _log
 from .._errors import MissingError, SdkError, SourceError
+from .._machine import interpreter
 from .._release import Release
 from .._settings import Environ
 from .._store import COMMAND_SECONDS, Store, archive, mirror
@@ -72,7 +73,8 @@ def fill_mirror(environ: Environ, folder: Path, releases: list[Release]) -> list
     return list(dict.fromkeys(written)) or [add_to_mirror(environ, folder, usual)]
 
 
-def add_to_mirror(environ: Environ, folder: Path, wants: list[Want]) -> Path:
+def add_to_mirror(environ: Environ, folder: Path, wants: list[Want], by_hand: str = "") -> Path:
+    by_hand = by_hand or f"run `{interpreter.quoted(['lz-sdk', 'mirror', str(folder), 'FILE'])}`"
     problems: list[SdkError] = []
     target = mirror.FolderMirror(folder)
     index = target.index if os.path.isdir(folder) else {}
@@ -80,9 +82,7 @@ def add_to_mirror(environ: Environ, folder: Path, wants: list[Want]) -> Path:
     if index:  # What an earlier run verified and listed is not downloaded again.
         present = sources.folder_offers(target)
         candidates.insert(0, lambda want: [o for o in present if zips.name_of(o.release) in index])
-    return sources.first_usable(
-        wants, candidates, partial(add_zip, folder), problems, "lz-sdk install FILE"
-    )
+    return sources.first_usable(wants, candidates, partial(add_zip, folder), problems, by_hand)
 
 
 def add_zip(folder: Path, offer: ZipOffer) -> Path:

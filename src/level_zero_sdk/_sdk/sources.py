@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 from .. import _log, _settings
-from .._errors import MissingError, SdkError, SourceError
+from .._errors import MissingError, SdkError, SourceError, UnfitError
 from .._settings import Environ
-from .._store import mirror
+from .._store import mirror, sums
 from .._store.mirror import FolderMirror, WebMirror
+from .._store.offer import Offer
 from .._store.web.downloader import Downloader
 from . import github, zips
 from .matching import Want
@@ -48,8 +49,19 @@ def folder_offers(
         if release:
             digest = known.get(release) or digest or by_release.get(release)
         if release or path == zips.UNVERSIONED:
-            offers.append(ZipOffer(release, *folder.offer(path, sha256 or digest)))
+            offer = folder.offer(path, sha256 or digest)
+            if not (sha256 or digest) and (folder.folder / sums.NAME).exists():
+                offer = offer._replace(read=partial(_read_unlisted, offer))
+            offers.append(ZipOffer(release, *offer))
     return offers
+
+
+def _read_unlisted(offer: Offer) -> bytes:
+    _log.warning(
+        f"the mirror's {sums.NAME} does not list {offer.source}, so it is taken unchecked\n"
+        "fix: if it is the released zip, add it with `lz-sdk mirror FOLDER FILE`"
+    )
+    return offer.read()
 
 
 def _web_offers(web: WebMirror, sha256: str | None, want: Want) -> list[ZipOffer]:
@@ -79,7 +91,7 @@ def first_usable(
 ) -> Taken:
     """Take the best offer of the first source that has one, step by step, until one holds.
 
-    `by_hand` is the command that would take a zip that the user has fetched.
+    `by_hand` says what would take a zip that the user has fetched.
     """
     tried = set()
     for want in wants:
@@ -101,9 +113,9 @@ def first_usable(
     last = wants[-1]
     what = f"Level Zero SDK {last.target}" if last.kind == "pinned" else "a Level Zero SDK"
     failure = _failure(what, problems)
-    raise type(failure)(
-        failure.problem, f"{failure.fix}; or fetch the zip elsewhere and run `{by_hand}`"
-    )
+    if any(isinstance(problem, UnfitError) for problem in problems):
+        raise failure
+    raise type(failure)(failure.problem, f"{failure.fix}; or fetch the zip elsewhere and {by_hand}")
 
 
 def _failure(what: str, problems: list[SdkError]) -> SourceError:
@@ -113,6 +125,7 @@ def _failure(what: str, problems: list[SdkError]) -> SourceError:
             f"cannot get {what}: the mirror does not have it",
             "add it with `lz-sdk mirror FOLDER VERSION`",
         )
+    problems = sorted(problems, key=lambda problem: isinstance(problem, UnfitError))
     serious = [problem for problem in problems if not isinstance(problem, MissingError)]
     fixes = {problem.problem: problem.fix for problem in serious or problems}
     lines = list(fixes)[:4]

@@ -2,8 +2,11 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 from .. import _log, _settings
 from .._errors import SourceError, redact
@@ -11,8 +14,33 @@ from .._machine import process, which
 from .._release import NUMBER, Release
 from .._settings import Environ
 
-FIX = "check that `apt-get update` works, or set LZ_SDK_MIRROR"
+FIX = "check the connection, and apt's sources and proxy"
 _CONFIGURATION = str(Path(__file__).with_suffix(".conf"))
+_URI_LINE = r"(?m)^'.*' ([^_ ]+)_([^_ ]+)_\S+ ([0-9]+)"  # 'URI' NAME_VERSION_ARCH.deb SIZE
+
+
+class Apt:
+    """apt-get, writing only to a new folder."""
+
+    def __init__(self, folder: Path, environ: Environ, seconds: float) -> None:
+        for part in ("lists", "archives"):
+            (folder / part / "partial").mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        self._environ = {**environ, "LC_ALL": "C"}
+        self._deadline = time.monotonic() + seconds
+
+    def get(self, *words: str, meanwhile: Callable[[], None] = lambda: None) -> process.Outcome:
+        _log.debug(f"running apt-get {' '.join(words)}")
+        command = ["apt-get", "-q", "-c", _CONFIGURATION, "-o", f"Dir::Cache={self._folder}"]
+        seconds = self._deadline - time.monotonic()
+        return process.run([*command, *words], self._environ, seconds, self._folder, meanwhile)
+
+    def lists(self) -> Iterator[list[str]]:
+        """The options for the system's lists, which may be missing or stale, then for new ones."""
+        yield []
+        private = ["-o", f"Dir::State::lists={self._folder / 'lists'}"]
+        self.get(*private, "update")  # One bad repository need not be the one that we need.
+        yield private
 
 
 def obstacle(environ: Environ) -> str | None:
@@ -30,26 +58,43 @@ def download(
     choices: Sequence[Sequence[str]], folder: Path, environ: Environ, seconds: float
 ) -> list[Path]:
     """The files of the first group of packages that apt can give. `folder` is made for them."""
-    (folder / "lists/partial").mkdir(parents=True)
-    deadline = time.monotonic() + seconds
-
-    def apt_get(*words: str) -> process.Outcome:
-        _log.debug(f"running apt-get {' '.join(words)}")
-        command = ["apt-get", "-q", "-c", _CONFIGURATION, "-o", f"Dir::Cache={folder}", *words]
-        return process.run(command, {**environ, "LC_ALL": "C"}, deadline - time.monotonic(), folder)
-
-    # The system's lists may be missing or stale, as in a fresh container. Then private ones serve.
-    for lists in ([], ["-o", f"Dir::State::lists={folder / 'lists'}"]):
-        if lists:
-            apt_get(*lists, "update")  # One bad repository need not be the one that we need.
+    apt = Apt(folder, environ, seconds)
+    for lists in apt.lists():
         failures = []
         for names in choices:
-            outcome = apt_get(*lists, "download", *names)
+            outcome = apt.get(*lists, "download", *names)
             packages = [max(folder.glob(f"{name}_*.deb"), default=None) for name in names]
             if outcome.code == 0 and all(packages):
                 return list(filter(None, packages))
             failures.append(outcome)
     raise SourceError(f"apt cannot provide {choices[0][0]}: {_gist(failures[0])}", FIX)
+
+
+def download_with_needs(
+    name: str, folder: Path, environ: Environ, seconds: float, show: Callable[[int, int], None]
+) -> list[Path]:
+    """The package and all that it needs on a system that has nothing. `show` is told the bytes."""
+    apt = Apt(folder, environ, seconds)
+    question = ["-o", "Dir::State::status=/dev/null", "--no-install-recommends", "--print-uris"]
+    for lists in apt.lists():
+        outcome = apt.get(*lists, *question, "-y", "install", name)
+        listed = re.findall(_URI_LINE, "\n".join(outcome.lines))
+        if outcome.code == 0 and listed:
+            names = [f"{package}={unquote(version)}" for package, version, _ in listed]
+            total = sum(int(size) for _, _, size in listed)
+            outcome = apt.get(
+                *lists, "download", *names, meanwhile=partial(_report, folder, total, show)
+            )
+            if outcome.code == 0:
+                return sorted(folder.glob("*.deb"))
+            for package in folder.glob("*.deb"):  # Newer lists may name other versions.
+                package.unlink()
+    raise SourceError(f"apt cannot provide {name}: {_gist(outcome)}", FIX)
+
+
+def _report(folder: Path, total: int, show: Callable[[int, int], None]) -> None:
+    with suppress(OSError):  # apt has just renamed a file.
+        show(sum(package.stat().st_size for package in folder.glob("*.deb")), total)
 
 
 def release_of(package: Path) -> Release | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from .._errors import SourceError, reason
+from .._errors import SourceError, UnfitError, reason
 from .entry import GARBLED
 from .offer import safe_path
 
@@ -60,7 +60,7 @@ def _read(content: bytes, name: str, select: Select) -> Iterator[tuple[str, byte
                 while block := member.read(_BLOCK):
                     yield target, block
     except RefusedError as refusal:
-        raise SourceError(f"{name} {refusal}", _FIX) from None
+        raise UnfitError(f"{name} {refusal}", _FIX) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, *GARBLED) as error:
         problem = f"{name} is not a readable zip ({reason(error)[:100]})"
         raise SourceError(problem, _FIX) from None

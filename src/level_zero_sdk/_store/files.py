@@ -66,6 +66,8 @@ def locked(file: Path, seconds: float, instead: str = OTHER_CACHE) -> Iterator[N
 
     lock = filelock.FileLock(file)
     with writing(file.parent, instead):
+        if os.path.isdir(file):  # On Windows filelock would take that for a lock that is held.
+            raise IsADirectoryError(errno.EISDIR, "it is a folder", str(file))
         try:
             lock.acquire(timeout=max(seconds, 0))
         except filelock.Timeout:
@@ -99,6 +101,20 @@ def writing(folder: Path, instead: str = OTHER_CACHE) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        fix = "free some disk space" if error.errno in DISK_FULL else "make it a writable folder"
-        problem = f"cannot write to {folder}: {reason(error)}"
-        raise CacheError(problem, f"{fix}, or {instead}") from error
+        why, fix = what_stops(error)
+        raise CacheError(f"cannot write to {folder}: {why}", f"{fix}, or {instead}") from error
+
+
+def what_stops(error: OSError) -> tuple[str, str]:
+    """The cause, with the path at fault where the error tells it, and the fix."""
+    if error.errno in DISK_FULL:
+        return reason(error), "free some disk space"
+    if not isinstance(error.filename, str | Path):
+        return reason(error), "make it a writable folder"
+    path = Path(error.filename2 or error.filename)
+    if isinstance(error, IsADirectoryError):
+        return f"{path} is a folder, where a file belongs", "move that folder away"
+    nearest = next(filter(os.path.lexists, [path, *path.parents]), path)
+    if not os.path.isdir(nearest) and (nearest != path or isinstance(error, FileExistsError)):
+        return f"{nearest} is a file, where a folder belongs", "move that file away"
+    return f"{reason(error)} in {nearest}", "make that writable"

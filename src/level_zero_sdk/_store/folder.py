@@ -1,5 +1,6 @@
 """One folder of the store: where it is, its entries, its small records and its staging area."""
 
+import errno
 import os
 import stat
 import sys
@@ -35,7 +36,7 @@ class Folder:
         self.staging.mkdir(parents=True, exist_ok=True)
         for path in (self.root, self.state, self.staging, self.state / "lock"):
             if os.path.exists(path) and not os.access(path, os.W_OK):
-                raise PermissionError(f"{path} is read-only")
+                raise PermissionError(errno.EACCES, "Permission denied", str(path))
         # On Windows os.access ignores permissions: only trying tells.
         with files.scratch(self.staging) as probe:
             probe.touch()

@@ -11,9 +11,10 @@ from .. import _settings
 from .._errors import SdkError, SourceError, shown
 from .._machine import names_in
 from . import files, sums
+from .backoff import Backoff
 from .files import digest_of
 from .offer import Offer, local_offer, safe_path
-from .store import COMMAND_SECONDS
+from .store import COMMAND_SECONDS, Store
 from .web.downloader import OFFLINE, Downloader
 
 BUNDLE = Path(__file__).parents[1] / "_bundle"
@@ -30,8 +31,8 @@ class FolderMirror:
         """The digests in the folder's SHA256SUMS, by path. It need not have one."""
         if not os.path.isdir(self.folder):
             raise SourceError(
-                f"the mirror {self.folder} is not a folder",
-                "set LZ_SDK_MIRROR to a folder or an https:// URL",
+                f"the mirror {self.folder} is not a folder that can be reached",
+                "mount or connect that share, or set LZ_SDK_MIRROR to a folder or an https:// URL",
             )
         return sums.parse(_index_content(self.folder), str(self.folder / sums.NAME))
 
@@ -87,6 +88,22 @@ def in_folders(environ: _settings.Environ) -> list[FolderMirror]:
     if isinstance(chosen, Path):
         mirrors.append(FolderMirror(chosen))
     return mirrors
+
+
+def fault(environ: _settings.Environ, store: Store) -> SdkError | None:
+    """Why the user's mirror cannot be read, as far as that is known without the network."""
+    chosen = _settings.mirror(environ)
+    if isinstance(chosen, Path):
+        try:
+            FolderMirror(chosen).index  # noqa: B018
+        except SourceError as error:
+            return error
+    return recent_failure(environ, store).recall() if isinstance(chosen, str) else None
+
+
+def recent_failure(environ: _settings.Environ, store: Store) -> Backoff:
+    """Of a request for helpers to the mirror's URL."""
+    return Backoff(store, "helpers", Downloader(environ, 0).circumstances)
 
 
 def may_use_network(environ: _settings.Environ, problems: list[SdkError]) -> bool:

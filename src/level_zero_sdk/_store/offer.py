@@ -6,10 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from .._errors import SourceError, reason
+from .._errors import SourceError, UnfitError, reason
 from .files import digest_of
 
 MAX_DOWNLOAD = 64 << 20
+TOO_LARGE = "replace it at its source: the released file is far smaller"
 _MAX_NAME = 240
 _UNSAFE_PART = (
     r'(?i)[\x00-\x1f<>:"|?*]|[. ]$'
@@ -26,7 +27,7 @@ def local_offer(path: Path, sha256: str | None, limit: int = MAX_DOWNLOAD) -> Of
     def read() -> bytes:
         try:
             if os.path.getsize(path) > limit:
-                raise OSError(f"it is larger than {limit >> 20} MB")
+                raise UnfitError(f"{path} is larger than {limit >> 20} MB", TOO_LARGE)
             content = path.read_bytes()
         except OSError as error:
             raise SourceError(f"cannot read {path}: {reason(error)}", "check that file") from None

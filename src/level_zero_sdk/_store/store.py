@@ -63,7 +63,8 @@ class Store:
                 if private is None:
                     raise
                 private.prepare()
-                _log.info(f"cannot write to {folder.root} ({reason(error)}); using {private.root}")
+                why, _ = files.what_stops(error)
+                _log.info(f"cannot write to {folder.root} ({why}); using {private.root}")
                 return private
         return folder
 

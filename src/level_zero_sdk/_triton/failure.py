@@ -1,16 +1,21 @@
 """What is said of an error of Triton's: the compiler's lost output, the cause and the fix."""
 
 import io
+import os
 import sys
 import traceback
+from functools import cache
 
 from .. import _log, _text
 from .._errors import SdkError, printable, redact
 from .._findings import Finding
+from .._machine import interpreter
 from .attempt import Attempt
 
 Setbacks = list[tuple[str, SdkError]]  # A problem's id, and why it was not repaired.
 _MAX_LINES = 30
+_NOTED = "_level_zero_sdk_noted"
+_warn_once = cache(_log.warning)  # torch tries a failed import again and again.
 
 
 def causes(attempt: Attempt) -> list[str]:
@@ -24,6 +29,19 @@ def annotate(attempt: Attempt, setbacks: Setbacks) -> None:
             _add_note(
                 attempt.error, _dropped_output(attempt) + _cause(_findings(attempt), setbacks)
             )
+
+
+def annotate_import(error: Exception) -> None:
+    """Intel's backend did not import. What pip has recorded tells more than the error's words."""
+    from .._machine import wheels  # Only a failure needs these.
+    from .._problems.wheels import WRONG_TRITON
+
+    intels = wheels.installed(wheels.INTEL_TRITONS)
+    others = [f"{wheel.name} {wheel.version}" for wheel in wheels.installed(wheels.OTHER_TRITONS)]
+    if intels and (others or not wheels.is_intact(intels[0])) and not hasattr(error, _NOTED):
+        setattr(error, _NOTED, True)  # It passes through both modules that the hook watches.
+        cause = f"{' and '.join(others) or 'another Triton'} has overwritten {intels[0].name}"
+        _add_note(error, [f"{cause} ({WRONG_TRITON.id})", f"fix: {WRONG_TRITON.fix_here}"])
 
 
 def as_sdk_error(what: str, attempt: Attempt, setbacks: Setbacks) -> SdkError:
@@ -53,7 +71,7 @@ def _cause(findings: list[Finding], setbacks: Setbacks) -> list[str]:
 def _add_note(error: BaseException, lines: list[str]) -> None:
     if not lines:
         return
-    text = printable(redact("\n".join(lines)))
+    text = printable(redact(interpreter.pasteable("\n".join(lines), os.environ)))
     if sys.version_info >= (3, 11):
         error.add_note(f"level-zero-sdk: {text}")
     else:  # It shows no notes, but it shows what led to an error.
@@ -62,7 +80,7 @@ def _add_note(error: BaseException, lines: list[str]) -> None:
             first = first.__cause__ or first.__context__ or first
         first.__cause__ = SdkError(f"level-zero-sdk: {text}")
     if "torch._dynamo" in sys.modules:  # torch.compile raises another error, with only the text.
-        _log.warning(text)
+        _warn_once(text)
 
 
 def _dropped_output(attempt: Attempt) -> list[str]:

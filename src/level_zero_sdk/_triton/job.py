@@ -1,5 +1,6 @@
 """Getting one helper built and loaded. It walks the list of repairs, and knows none by name."""
 
+import os
 from collections.abc import Iterable
 
 from .. import _log
@@ -51,6 +52,7 @@ class Job:
             changed = None if repair.key else self._change(repair, Situation(build, self._store))
             if changed:
                 _report(repair)
+                os.environ.update(changed.variables)
                 build = changed
         return build
 

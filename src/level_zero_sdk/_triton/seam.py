@@ -16,7 +16,7 @@ from _level_zero_sdk_hook import finder
 from .. import _log, _settings
 from .._errors import SdkError
 from .._store import Store
-from . import attempt, code_page
+from . import attempt, code_page, failure
 from .job import Job
 
 COMPILE = "compile_module_from_src"
@@ -33,9 +33,12 @@ def arm(store: Store, uncured: dict[str, SdkError]) -> None:
     _attach(store, uncured)
 
 
-def _attach(store: Store, uncured: dict[str, SdkError]) -> None:
+def _attach(store: Store, uncured: dict[str, SdkError], error: Exception | None = None) -> None:
     with _log.guard("wrapping Triton"):
         if not _settings.repair(os.environ):
+            return
+        if error:
+            failure.annotate_import(error)
             return
         namespaces = _intel_namespaces()
         for namespace in namespaces:

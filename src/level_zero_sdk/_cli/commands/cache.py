@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ... import _log
+from ..._cures.compiler import COMPILER
 from ..._cures.python_sources import PYTHON
 from ..._prebuilt.stored import HELPER
 from ..._sdk import cached, matching, search
@@ -14,13 +15,13 @@ from ..._store import Store
 from ..._store.entry import Entry, Manifest
 from .. import console
 
-_KINDS = (SDK, HELPER, PYTHON)
+_KINDS = (SDK, HELPER, PYTHON, COMPILER)
 
 
 def list_entries(arguments: Namespace) -> int:
     store = _readable_store()
     sdks = sorted(store.entries(SDK), key=lambda entry: matching.distance(entry.release, None))
-    others = [*store.entries(HELPER), *store.entries(PYTHON)]
+    others = [*store.entries(HELPER), *store.entries(PYTHON), *store.entries(COMPILER)]
     if arguments.json:
         listing: dict[str, Any] = {"cache": str(store.home.root)}
         listing["entries"] = [
@@ -32,6 +33,9 @@ def list_entries(arguments: Namespace) -> int:
         ]
         listing["python_headers"] = [
             _describe(entry, version=entry.label) for entry in store.entries(PYTHON)
+        ]
+        listing["compilers"] = [
+            _describe(entry, system=entry.label) for entry in store.entries(COMPILER)
         ]
         console.data(listing)
         return 0
@@ -101,7 +105,7 @@ def _title(entry: Entry) -> str:
     if entry.kind == SDK:
         return entry.label or "unversioned"
     first_word, _, _ = str(entry.label).partition("-")
-    return first_word if entry.kind == HELPER else f"python-{first_word}"
+    return first_word if entry.kind == HELPER else f"{entry.kind.prefix}-{first_word}"
 
 
 def _state(entry: Entry) -> str:

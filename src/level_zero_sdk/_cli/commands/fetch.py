@@ -10,7 +10,7 @@ from ..._cures import python_org
 from ..._errors import SdkError, redact
 from ..._release import Release
 from ..._sdk import install as installing
-from ..._sdk import search
+from ..._sdk import search, zips
 from ..._settings import as_path
 from .. import console
 
@@ -25,14 +25,20 @@ def install(arguments: Namespace) -> int:
 
 def mirror(arguments: Namespace) -> int:
     search.open_store()
-    releases = [Release.parse(word) for word in arguments.versions]
     word = arguments.folder
-    if "://" in word or (Release.read(word) and not os.path.isdir(word)):
-        raise SdkError(f"{redact(word)} is not a folder", "run `lz-sdk mirror FOLDER [VERSION...]`")
+    if "://" in word or os.path.isfile(word) or (Release.read(word) and not os.path.isdir(word)):
+        fix = "run `lz-sdk mirror FOLDER [VERSION | FILE]...`"
+        raise SdkError(f"{redact(word)} is not a folder", fix)
+    folder = as_path(word)
+    named = [_version_or_file(unquote(each)) for each in arguments.versions]
+    releases = [each for each in named if isinstance(each, Release)]
+    # A bad file is refused before the mirror is touched.
+    for offer in [zips.chosen_by_user(each, None) for each in named if isinstance(each, Path)]:
+        console.value(str(installing.add_zip(folder, offer)))
     for version in arguments.python:
-        console.value(str(python_org.add_to_mirror(os.environ, as_path(word), version)))
-    if releases or not arguments.python:
-        for file in installing.fill_mirror(os.environ, as_path(word), releases):
+        console.value(str(python_org.add_to_mirror(os.environ, folder, version)))
+    if releases or not (named or arguments.python):
+        for file in installing.fill_mirror(os.environ, folder, releases):
             console.value(str(file))
     return 0
 

@@ -3,7 +3,8 @@
 import os
 from argparse import Namespace
 
-from ... import _activate, _log
+from ... import _activate, _log, _settings
+from ..._cures import compiler
 from ..._errors import SdkError, redact
 from ..._machine import WINDOWS, packages, toolchain
 from ..._machine.advice import for_system
@@ -40,7 +41,12 @@ def prebuild(arguments: Namespace) -> int:
 
 
 def _prepare() -> Sdk:
-    if not WINDOWS:  # There activation may load one. Here nothing is downloaded in vain.
+    if compiler.is_needed(os.environ) and _settings.repair(os.environ):
+        try:
+            compiler.ensure(os.environ, search.open_store())
+        except SdkError as error:
+            raise SdkError(f"prebuild needs a compiler, and {error.problem}", error.fix) from None
+    elif not WINDOWS:  # There activation may load one. Here nothing is downloaded in vain.
         _require_compiler()
     sdk, changes = _activate.on_request()
     _activate.apply(changes)

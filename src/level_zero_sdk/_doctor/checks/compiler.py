@@ -2,38 +2,52 @@
 
 import locale
 import sys
+from functools import partial
 
+from ..._cures import compiler as own_compiler
 from ..._cures import python_sources
+from ..._errors import SdkError
+from ..._findings import Status
 from ..._machine import (
     MULTIBYTE_CODE_PAGES,
     WINDOWS,
+    msvc,
     packages,
     python_build,
     system,
     toolchain,
     which,
 )
-from ..._prebuilt import key
+from ..._machine.advice import for_system
+from ..._prebuilt import key, sources
 from ..._prebuilt.stored import HELPER
 from ..._problems.build import DEV_FILES
-from ..._problems.compiler import CODE_PAGE, COMPILER_FLAGS, MSVC_ENVIRONMENT, NO_COMPILER
+from ..._problems.compiler import (
+    CODE_PAGE,
+    COMPILER_FLAGS,
+    INSTALL_COMPILER,
+    MSVC_ENVIRONMENT,
+    NO_COMPILER,
+    OR_PREBUILD,
+)
 from ..._problems.loading import LONG_PATH
 from ..._settings import text
 from ..facts import Facts
+from ..remedies.system import with_winget
+from ..remedy import Remedy
 from ..result import Result, found, ok, only_on
 
 
 def check_compiler(facts: Facts) -> Result:
     compiler = toolchain.chosen(facts.activated)
     not_loaded = facts.uncured.get(NO_COMPILER.id)
-    if not_loaded and compiler.problem:
-        return facts.lacking(NO_COMPILER, not_loaded.problem)
-    if not_loaded:
-        return found(NO_COMPILER, "warning", not_loaded.problem, not_loaded.fix)
     is_msvc = toolchain.names_msvc(compiler.cxx or "")
+    if not_loaded and not compiler.problem:
+        return found(NO_COMPILER, "warning", not_loaded.problem, not_loaded.fix)
+    if compiler.problem and is_msvc and not not_loaded:
+        return facts.lacking(MSVC_ENVIRONMENT, compiler.problem)
     if compiler.problem or compiler.cxx is None:
-        problem = MSVC_ENVIRONMENT if is_msvc else NO_COMPILER
-        return facts.lacking(problem, str(compiler.problem))
+        return _no_compiler(facts, not_loaded or SdkError(str(compiler.problem)))
     if is_msvc and not toolchain.gets_msvc_flags(compiler.cxx):
         return found(COMPILER_FLAGS, "failure", f"Triton gives GNU flags to {compiler.cxx}")
     chosen = text(facts.activated, "CXX")
@@ -47,6 +61,30 @@ def check_compiler(facts: Facts) -> Result:
     return ok(compiler.cxx)
 
 
+def _no_compiler(facts: Facts, error: SdkError) -> Result:
+    detail = error.problem
+    if facts.repairs and own_compiler.is_needed(facts.activated):
+        obstacle = own_compiler.obstacle(facts.environ, facts.cache)
+        if obstacle is None:
+            summary = "fetch the distribution's g++ into the cache, about 70 MB, without root"
+            fetch = partial(own_compiler.ensure, facts.environ, facts.cache)
+            repair = "the first build fetches the distribution's g++ into this package's cache"
+            result = facts.repaired(NO_COMPILER, detail, repair)
+            return result.with_remedy(Remedy(NO_COMPILER.id, summary, action=fetch))
+        detail += f"; {obstacle.problem}"
+    result = facts.lacking(NO_COMPILER, detail, error.fix or for_system(INSTALL_COMPILER))
+    if result.status != "failure":  # Prebuilt helpers serve, and Build Tools take gigabytes.
+        return result
+    if error.problem == msvc.NOT_INSTALLED:
+        summary = "install Microsoft's C++ Build Tools, which take several GB"
+        result = result.with_remedy(with_winget(facts, NO_COMPILER.id, summary, *msvc.BUILD_TOOLS))
+    no_helper = sources.why_none(facts.environ, facts.cache) if facts.repairs else None
+    if no_helper:
+        detail += f"; {no_helper.problem}"
+        return result._replace(detail=detail, fix=f"{no_helper.fix}; or {result.fix}")
+    return result._replace(fix=f"{result.fix}{OR_PREBUILD}")
+
+
 def check_prebuilt(facts: Facts) -> Result:
     entries = facts.store.entries(HELPER)
     for entry in entries:
@@ -55,6 +93,11 @@ def check_prebuilt(facts: Facts) -> Result:
             return Result("warning", f"the helper in {entry.root} is damaged", fix)
     if facts.prebuilt:
         return ok(f"prebuilt helpers serve Triton: {', '.join(key.sources())}")
+    no_helper = sources.why_none(facts.environ, facts.cache) if facts.repairs else None
+    if no_helper and key.sources():
+        status: Status = "warning" if toolchain.chosen(facts.activated).problem else "ok"
+        detail = f"Triton compiles its own helpers: {no_helper.problem}"
+        return Result(status, detail, None if status == "ok" else no_helper.fix)
     if entries and facts.repairs:
         return ok("the stored helpers are for another Triton, Python or SYCL runtime")
     return ok("no prebuilt helper is in use, so Triton compiles its own")
@@ -66,12 +109,17 @@ def check_dev_files(facts: Facts) -> Result:
         library = f" and {python_build.IMPORT_LIBRARY}" if WINDOWS else ""
         return ok(f"the compiler finds {python_build.HEADER}{library}")
     detail = f"missing: {', '.join(map(str, missing))}"
-    if facts.repairs and python_sources.stored(facts.store) is None:
-        obstacle = python_sources.obstacle(facts.environ)
-        if obstacle:
-            return facts.lacking(DEV_FILES, f"{detail}; {obstacle.problem}", obstacle.fix)
+    if not facts.repairs:
+        return found(DEV_FILES, "failure", detail, python_sources.by_hand(facts.environ))
+    if python_sources.stored(facts.cache):
+        return facts.repaired(DEV_FILES, detail, "Triton gets them from this package's cache")
+    obstacle = python_sources.obstacle(facts.environ)
+    if obstacle:
+        return facts.lacking(DEV_FILES, f"{detail}; {obstacle.problem}", obstacle.fix)
     repair = "the first build gets them from python.org or apt, into this package's cache"
-    return facts.repaired(DEV_FILES, detail, repair)
+    fetch = partial(python_sources.ensure, facts.environ, facts.cache)
+    remedy = Remedy(DEV_FILES.id, "fetch Python's headers into the cache", action=fetch)
+    return facts.repaired(DEV_FILES, detail, repair).with_remedy(remedy)
 
 
 def check_code_page(facts: Facts) -> Result:

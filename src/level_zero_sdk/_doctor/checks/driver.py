@@ -7,22 +7,50 @@ from pathlib import Path
 
 from ..._cures.ocloc import KERNEL_FORMAT
 from ..._findings import Status
-from ..._machine import WINDOWS, packages, system, which
-from ..._problems.device import DRIVER_KERNEL, NO_DEVICE, OCLOC_MISSING
+from ..._machine import WINDOWS, distribution, packages, system, which
+from ..._machine.advice import WINDOWS_DRIVER
+from ..._problems.device import DRIVER_KERNEL, OCLOC_MISSING
 from ..._problems.loading import LOADER_MISSING
+from ..._problems.problem import Problem
 from ..facts import Facts
+from ..remedies.system import with_apt
 from ..result import Result, found, ok, only_on
 
 # Windows drivers with a known fault, the worst first. An entry names `versions`, or the version
 # `before` which some have it; `triton` is the only Triton that meets the fault, if just one does.
 BAD_DRIVERS = Path(__file__).parent.with_name("bad_drivers.json")
-NO_LOADER = found(LOADER_MISSING, "skipped", "there is no loader")
+NO_LOADER = Result("skipped", "there is no loader", "mend the loader check first")
+NO_GPU = "this machine has no Intel GPU"
+NO_GPU_FIX = "use a machine that has one, or turn the processor's graphics on in the firmware"
 
 
 def check_loader(facts: Facts) -> Result:
-    if facts.loader is None:
-        return found(LOADER_MISSING, "failure", "no Level Zero loader is installed")
-    return ok(str(facts.loader))
+    if facts.loader:
+        return ok(str(facts.loader))
+    result = Result("failure", f"no Level Zero loader is installed; {about_gpu(facts)}")
+    names = [distribution.LOADER, distribution.GPU_DRIVER, distribution.OPENCL]
+    return with_packages(result, facts, LOADER_MISSING, "install the GPU's driver", names)
+
+
+def about_gpu(facts: Facts) -> str:
+    if facts.intel_gpus is None:
+        return "whether there is an Intel GPU is unknown, as the PCI bus is hidden"
+    return f"there is {' and '.join(facts.intel_gpus)}" if facts.intel_gpus else NO_GPU
+
+
+def with_packages(
+    result: Result, facts: Facts, problem: Problem, summary: str, names: list[str]
+) -> Result:
+    """The remedy is a driver, unless there is no GPU to drive."""
+    if facts.intel_gpus == [] and problem is LOADER_MISSING and not WINDOWS:
+        # A container is often built on one machine and run on another.
+        by_hand = distribution.advice(names, facts.environ)
+        return result._replace(fix=f"{NO_GPU_FIX}; for an image that runs elsewhere, {by_hand}")
+    if facts.intel_gpus == []:
+        return result._replace(fix=NO_GPU_FIX)
+    if WINDOWS:
+        return result._replace(fix=WINDOWS_DRIVER)
+    return result.with_remedy(with_apt(facts, problem.id, summary, names))
 
 
 def check_copies(facts: Facts) -> Result:
@@ -68,12 +96,13 @@ def check_ocloc(facts: Facts) -> Result:
 def check_driver(facts: Facts) -> Result:
     if sys.platform != "win32":
         return only_on("Windows")
+    if not system.intel_adapters():
+        detail = f"no Intel display driver is installed; {about_gpu(facts)}"
+        return Result("failure", detail, NO_GPU_FIX if facts.intel_gpus == [] else WINDOWS_DRIVER)
     return judge_adapters(system.intel_adapters(), packages.triton_version())
 
 
 def judge_adapters(adapters: list[tuple[str, str]], triton: tuple[int, ...]) -> Result:
-    if not adapters:
-        return found(NO_DEVICE, "failure", "no Intel display adapter is installed")
     for bad in json.loads(BAD_DRIVERS.read_bytes()):
         if "triton" in bad and packages.numbers(bad["triton"]) != triton:
             continue

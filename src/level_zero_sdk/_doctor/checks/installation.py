@@ -11,7 +11,9 @@ from ... import _settings
 from ..._errors import SdkError, importing
 from ..._machine import interpreter
 from ..._sdk import marker, search
+from ..._store import mirror
 from ..facts import Facts
+from ..remedies import installer
 from ..result import Result, ok
 
 _PTH = "level_zero_sdk.pth"
@@ -28,6 +30,11 @@ def check_settings(facts: Facts) -> Result:
     if errors:
         problems = "; ".join(error.problem for error in errors)
         return Result("failure", problems, "; ".join(error.fix for error in errors))
+    fault = mirror.fault(facts.environ, facts.cache)
+    if fault:
+        return Result(
+            "warning" if facts.sdk or facts.prebuilt else "failure", fault.problem, fault.fix
+        )
     parts = [f"cache {facts.store.home.root}"]
     if marker.pinned(facts.environ):
         parts.append(f"pinned to {marker.pinned(facts.environ)}")
@@ -42,7 +49,8 @@ def check_hook(facts: Facts) -> Result:
     if interpreter.FROZEN:
         fix = "call level_zero_sdk.activate() before importing Triton"
         return Result("skipped", "a frozen application runs no .pth file", fix)
-    install = f"in a checkout of level-zero-sdk, run `{interpreter.command()} -m pip install .`"
+    command = interpreter.quoted([*installer.pip_command(facts.environ, "install"), "."])
+    install = f"in a checkout of level-zero-sdk, run `{command}`"
     package = interpreter.own_package()
     if package is None:
         is_needed = facts.sdk is None or facts.sdk.origin == "cache"
@@ -66,7 +74,7 @@ def check_hook(facts: Facts) -> Result:
         fix = f"install level-zero-sdk in this Python itself, or {_WITHOUT_HOOK}"
     else:
         why = f"{_PTH} did not run in {sys.executable}"
-        fix = f"run `pip install --force-reinstall` for level-zero-sdk, or {_WITHOUT_HOOK}"
+        fix = f"uninstall level-zero-sdk and install it again, or {_WITHOUT_HOOK}"
     return Result("failure", why, fix)
 
 

@@ -2,22 +2,23 @@
 
 from pathlib import Path
 
-from ..._cures import python_sources
+from ..._cures import compiler, python_sources
 from ..._machine import WINDOWS, packages, python_build, toolchain, which
+from ..._prebuilt import key
 from ..._problems.build import LOADER_LINK
-from ..._problems.compiler import NO_COMPILER
 from ..._problems.device import DRIVER_KERNEL
 from ..._problems.loading import LOADER_MISSING
 from ..._problems.symptoms import HELPER_LOAD
-from ..._problems.wheels import WRONG_TRITON
 from ..facts import ChildFailed, Facts
 from ..result import Result, found, ok
 from .device import has_gpu
+from .driver import NO_LOADER
 from .sdk import NO_SDK
 
 _EARLIER = "mend the other failures first"
 _REPORT_TO_TORCH = "update torch and the GPU driver; if it persists, report it to PyTorch"
-_NO_TRITON = found(WRONG_TRITON, "skipped", "Intel's Triton is not installed")
+_NO_TRITON = Result("skipped", "Intel's Triton is not installed", "see the triton check")
+_NO_COMPILER = Result("skipped", "there is no C++ compiler", "see the compiler check")
 _NO_PYTHON_FILES = Result("skipped", "Python's headers are not here yet", "see python-dev")
 
 
@@ -26,7 +27,7 @@ def check_probe(facts: Facts) -> Result:
         return NO_SDK
     cxx = toolchain.chosen(facts.activated).cxx
     if cxx is None:
-        return found(NO_COMPILER, "skipped", "there is no C++ compiler")
+        return _NO_COMPILER
     source = Path(__file__).parent.with_name("probe.cpp")
     library = facts.scratch / ("probe.dll" if WINDOWS else "probe.so")
     if toolchain.gets_msvc_flags(cxx):
@@ -47,8 +48,8 @@ def check_probe(facts: Facts) -> Result:
     if _leaves_loader_out(facts):
         return ok(f"compiled and linked with {cxx}")
     for error in facts.ask("load", str(library), fix=_EARLIER).values():
-        problem = HELPER_LOAD if facts.loader else LOADER_MISSING
-        return found(problem, "failure", f"it compiles and links, but does not load: {error}")
+        fix = HELPER_LOAD.fix_here if facts.loader else NO_LOADER.fix
+        return Result("failure", f"it compiles and links, but does not load: {error}", fix)
     return ok(f"compiled, linked and loaded with {cxx}")
 
 
@@ -57,8 +58,9 @@ def check_spirv_utils(facts: Facts) -> Result:
         return _NO_TRITON
     if facts.sdk is None and not facts.prebuilt:
         return NO_SDK
-    if _awaits_python_files(facts):
-        return _NO_PYTHON_FILES
+    awaited = _awaited(facts)
+    if awaited:
+        return awaited
     try:
         facts.ask("spirv_utils", fix=_EARLIER)
     except ChildFailed as failure:
@@ -76,8 +78,9 @@ def check_kernel(facts: Facts) -> Result:
         device, where = "cpu", "in Triton's interpreter, not on a GPU"
     if packages.folder("torch") is None or (device == "xpu" and not has_gpu(facts)):
         return Result("skipped", "it needs torch and a GPU", "mend the devices and torch checks")
-    if device == "xpu" and _awaits_python_files(facts):
-        return _NO_PYTHON_FILES
+    awaited = _awaited(facts)
+    if awaited and (device == "xpu" or awaited is _NO_COMPILER):
+        return awaited
     answer = facts.ask("kernel", device, fix=DRIVER_KERNEL.fix_here)
     if not answer["correct"]:
         return found(DRIVER_KERNEL, "failure", f"a masked load gave wrong values {where}")
@@ -101,7 +104,13 @@ def _failed(facts: Facts, failure: ChildFailed) -> Result:
     return Result("failure", failure.problem, failure.fix)
 
 
-def _awaits_python_files(facts: Facts) -> bool:
-    if facts.prebuilt or python_sources.stored(facts.store):
-        return False
-    return bool(python_build.lacking(facts.activated))
+def _awaited(facts: Facts) -> Result | None:
+    """What the first build would fetch. doctor does not, so a build here would prove nothing."""
+    if facts.prebuilt and packages.triton_version() >= key.NO_LAUNCHERS_FROM:
+        return None
+    is_needed = facts.repairs and compiler.is_needed(facts.activated)
+    if is_needed and not compiler.obstacle(facts.environ, facts.cache):
+        return _NO_COMPILER
+    if facts.prebuilt or python_sources.stored(facts.cache):
+        return None
+    return _NO_PYTHON_FILES if python_build.lacking(facts.activated) else None

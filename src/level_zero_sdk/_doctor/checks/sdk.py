@@ -1,32 +1,29 @@
 """The SDK, and the variables that name it."""
 
 import os
+from functools import partial
+from pathlib import Path
 
 import _level_zero_sdk_hook as hook
 
+from ... import _settings
 from ..._machine import WINDOWS
 from ..._problems.build import SDK_MISSING, SDK_OLD
 from ..._release import Release
-from ..._sdk import cached, marker, matching, search, zips
+from ..._sdk import cached, install, marker, matching, search, zips
 from ..._settings import as_path
+from ..._store.entry import Entry
 from ..facts import Facts
+from ..remedy import Remedy
 from ..result import Result, found, ok
 
-NO_SDK = Result("skipped", "there is no SDK yet", "run `lz-sdk install`")
+_INSTALL = "run `lz-sdk install`"
+NO_SDK = Result("skipped", "there is no SDK yet", "see the sdk check")
 
 
 def check_sdk(facts: Facts) -> Result:
     if facts.sdk is None:
-        unreadable = facts.store.unreadable(cached.SDK)
-        if unreadable:
-            raise unreadable
-        pin = marker.pinned(facts.environ)
-        what = f"release {pin} is not" if pin else "no SDK is"
-        detail = f"{what} installed or cached yet; importing Intel's Triton would"
-        if SDK_MISSING.id in facts.uncured:
-            return facts.lacking(SDK_MISSING, f"{detail} have to download it", str(NO_SDK.fix))
-        return Result("warning", f"{detail} unpack it", NO_SDK.fix)
-
+        return _no_sdk(facts)
     release = Release.read(facts.sdk.version or "")
     loader = facts.loader.release if facts.loader else None
     detail = f"{facts.sdk.root} (from the {facts.sdk.origin}), release {release or 'unknown'}"
@@ -40,20 +37,55 @@ def check_sdk(facts: Facts) -> Result:
     return ok(detail)
 
 
+def _no_sdk(facts: Facts) -> Result:
+    unreadable = facts.cache.unreadable(cached.SDK)
+    if unreadable:
+        raise unreadable
+    pin = marker.pinned(facts.environ)
+    state = f"{f'release {pin} is not' if pin else 'no SDK is'} installed or cached yet"
+    damaged = _cached_entry(facts)
+    if damaged and damaged.state() == "damaged":
+        state = "the cached SDK is damaged"
+    detail = f"{state}; importing Intel's Triton would"
+    error = facts.uncured.get(SDK_MISSING.id)
+    is_on_disk = isinstance(_settings.mirror(facts.environ), Path)
+    if error and (is_on_disk or _settings.offline(facts.environ)):  # Then it is not a rehearsal's.
+        return facts.lacking(SDK_MISSING, f"{state}; {error.problem}", error.fix)
+    if error:
+        result = facts.lacking(SDK_MISSING, f"{detail} have to download it")
+    else:
+        result = Result("warning", f"{detail} unpack it")
+    fetch = partial(search.ensure, facts.environ, facts.cache)
+    summary = "fetch the Level Zero SDK into the cache"
+    return result.with_remedy(Remedy(SDK_MISSING.id, summary, action=fetch, by_hand=_INSTALL))
+
+
+def _cached_entry(facts: Facts) -> Entry | None:
+    """The one in use. The search passes over a damaged one, so else the one it would have used."""
+    pin = marker.pinned(facts.environ)
+    entries = [entry for entry in facts.cache.entries(cached.SDK) if pin in (None, entry.release)]
+    entry = cached.SDK.entry_at(facts.sdk.root) if facts.sdk else next(iter(entries), None)
+    if pin is None and (facts.sdk is None or facts.sdk.origin == "cache"):
+        return cached.recorded(facts.cache, search.loader_release(facts.environ)) or entry
+    return entry
+
+
 def check_integrity(facts: Facts) -> Result:
-    in_use = cached.SDK.entry_at(facts.sdk.root) if facts.sdk else None
-    if facts.sdk and in_use is None:
+    entry = _cached_entry(facts)
+    if facts.sdk and entry is None:
         return Result("skipped", "an SDK from elsewhere has no digests", "nothing to do")
-    # The search passes over a damaged entry, so look also at the one that it would have used.
-    entry = in_use or next(iter(facts.store.entries(cached.SDK)), None)
-    if marker.pinned(facts.environ) is None and (facts.sdk is None or facts.sdk.origin == "cache"):
-        entry = cached.recorded(facts.store, search.loader_release(facts.environ)) or entry
-    if entry is None or entry.manifest() == "newer" or facts.store.unreadable(cached.SDK):
+    if entry is None or entry.manifest() == "newer" or facts.cache.unreadable(cached.SDK):
         return NO_SDK
     if entry.state(digests=True) == "ok":
         return ok("every file matches its digest")
-    fix = f"run `lz-sdk install {entry.label or 'FILE'} --force`"
-    return Result("failure", f"files in {entry.root} are changed or missing", fix)
+    result = Result("failure", f"files in {entry.root} are changed or missing")
+    by_hand = f"run `lz-sdk install {entry.label or 'FILE'} --force`"
+    if entry.release is None:
+        return result._replace(fix=by_hand)
+    release = None if marker.pinned(facts.environ) else entry.release
+    fetch = partial(install.install, facts.environ, facts.cache, release, None, True)
+    summary = f"fetch the Level Zero SDK {entry.release} again"
+    return result.with_remedy(Remedy(SDK_MISSING.id, summary, action=fetch, by_hand=by_hand))
 
 
 def check_variables(facts: Facts) -> Result:

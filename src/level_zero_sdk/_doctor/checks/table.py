@@ -5,11 +5,23 @@ from typing import NamedTuple
 
 from ..facts import Facts
 from ..result import Result
-from . import cache, compiler, device, driver, installation, proof, sdk, sycl, wheels
+from . import (
+    cache,
+    compiler,
+    device,
+    driver,
+    installation,
+    msvc_runtime,
+    opencl,
+    proof,
+    sdk,
+    sycl,
+    wheels,
+)
 
 GROUPS = ("sdk", "compiler", "wheels", "gpu")
 _NEEDED_BY_A_BUILD = (
-    *("sdk", "compiler", "loader", "torch", "triton"),
+    *("sdk", "compiler", "loader", "torch", "triton", "msvc-runtime"),
     *("python-dev", "sycl-headers", "oneapi", "code-page", "probe"),
 )
 
@@ -25,10 +37,11 @@ class CheckEntry(NamedTuple):
 CHECKS = [
     CheckEntry("torch", "wheels", wheels.check_torch),
     CheckEntry("triton", "wheels", wheels.check_triton, follows=["torch"]),
+    CheckEntry("msvc-runtime", "wheels", msvc_runtime.check_msvc_runtime),
     CheckEntry("oneapi", "compiler", sycl.check_clash, follows=["hook"]),
     CheckEntry("code-page", "compiler", compiler.check_code_page, follows=["hook"]),
     CheckEntry("compiler", "compiler", compiler.check_compiler),
-    CheckEntry("prebuilt", "compiler", compiler.check_prebuilt),
+    CheckEntry("prebuilt", "compiler", compiler.check_prebuilt, follows=["compiler"]),
     CheckEntry(
         "sycl-headers", "compiler", sycl.check_headers, follows=["torch", "triton", "oneapi"]
     ),
@@ -48,10 +61,11 @@ CHECKS = [
         "gpu",
         device.check_capabilities,
         slow=True,
-        follows=["torch", "loader", "gpu-access", "devices"],
+        follows=["torch", "msvc-runtime", "loader", "gpu-access", "devices"],
     ),
     # After the driver, which decides which SDK is fetched.
     CheckEntry("sdk", "sdk", sdk.check_sdk, follows=["hook", "sdk-integrity"]),
+    CheckEntry("opencl", "gpu", opencl.check_opencl, follows=["gpu-access", "devices"]),
     CheckEntry("ocloc", "gpu", driver.check_ocloc, follows=["hook"]),
     CheckEntry("driver", "gpu", driver.check_driver),
     CheckEntry("probe", "compiler", proof.check_probe, slow=True, follows=["compiler", "loader"]),

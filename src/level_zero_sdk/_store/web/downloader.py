@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
 
 from ... import _log
-from ..._errors import MissingError, SourceError, importing, printable, shown
+from ..._errors import MissingError, SourceError, UnfitError, importing, printable, shown
 from ..._settings import TOKEN_VARIABLES, Environ
-from ..offer import MAX_DOWNLOAD, Offer
+from ..offer import MAX_DOWNLOAD, TOO_LARGE, Offer
 
 Progress = Callable[[int, int], None]  # It is told the bytes so far and the bytes in all.
 OFFLINE = SourceError(
@@ -24,6 +24,8 @@ _VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
 )
 _SILENT_SECONDS = 2.0
+_SECONDS_BETWEEN_LINES = 5.0
+_LARGE = 20 * 10**6
 
 
 class Downloader:
@@ -78,6 +80,8 @@ class Downloader:
                 return retrying.get(url, limit, login, sha256, self.environ, self._deadline, show)
         except failures.TransferError as failure:
             kind = MissingError if failure.status in (404, 410) else SourceError
+            if failure.fix == TOO_LARGE:
+                kind = UnfitError
             error = kind(f"cannot download {unquote(shown(url))}: {failure.problem}", failure.fix)
             if failure.whole_host:
                 self._dead_hosts[host] = error
@@ -85,15 +89,20 @@ class Downloader:
 
     @contextmanager
     def progress(self, name: str, if_slow: str = "") -> Iterator[Progress]:
-        """A bar for what has a name, if a person is watching. Otherwise one line if it is slow."""
-        started = time.monotonic()
+        """A bar for what has a name, if a person is watching. Otherwise lines, if it is slow."""
+        last_line = time.monotonic()
 
-        def announce_if_slow(done: int, total: int) -> None:
-            if time.monotonic() - started > _SILENT_SECONDS:
+        def show_in_lines(done: int, total: int) -> None:
+            nonlocal last_line
+            silence = time.monotonic() - last_line
+            if silence > _SILENT_SECONDS:
                 self.announce(if_slow)
+            if silence > _SECONDS_BETWEEN_LINES and total > _LARGE and self._shows_progress:
+                _log.announce(f"fetching {name}: {done // 10**6} of {total // 10**6} MB")
+                last_line = time.monotonic()
 
         if not (name and self._shows_progress and sys.stderr and sys.stderr.isatty()):
-            yield announce_if_slow
+            yield show_in_lines
             return
 
         with importing("tqdm"):

@@ -76,7 +76,7 @@ def _meaning(error: Exception) -> TransferError:
         return TransferError("the server redirects in a loop (a proxy sign-in?)")
     if isinstance(error, requests.exceptions.InvalidSchema) and "SOCKS" in str(error):
         problem = "the proxy is a SOCKS proxy, and that needs the package PySocks"
-        return TransferError(problem, "run `pip install PySocks`", whole_host=True)
+        return TransferError(problem, "install PySocks in this Python", whole_host=True)
     if isinstance(error, ValueError):
         return TransferError("the URL, a redirect or the proxy setting is malformed")
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 from ..._settings import Environ
+from ..offer import TOO_LARGE
 from .failures import TransferError, refusal, translated
 from .session import Session
 
@@ -68,7 +69,8 @@ class Transfer(threading.Thread):
             self._error = error
 
     def _take(self, block: bytes) -> None:
-        if not self._body and block.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        is_page = not self._body and block.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+        if is_page and not self._session.url.endswith("/"):  # That asks for a folder's listing.
             expected = "a zip" if ".zip" in self._session.url else "the file"
             problem = f"the server sent a web page, not {expected} (a proxy sign-in?)"
             raise TransferError(problem, "sign in and retry")
@@ -76,4 +78,4 @@ class Transfer(threading.Thread):
             raise TransferError("nobody waits for the rest")
         self._body += block
         if max(self._length, len(self._body)) > self._limit:
-            raise TransferError(f"it is larger than {self._limit >> 20} MB", "check the source")
+            raise TransferError(f"it is larger than {self._limit >> 20} MB", TOO_LARGE)

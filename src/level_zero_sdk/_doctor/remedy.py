@@ -1,0 +1,29 @@
+"""What `lz-sdk fix` does about a problem. `doctor` prints the same value as its advice."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
+from .._machine.advice import FIX
+
+
+class Command(NamedTuple):
+    words: Sequence[str]
+    harmless: Mapping[int, str] = {}  # The exit codes that are no failure, and what each means.
+    failures: Mapping[int, str] = {}
+
+
+class Remedy(NamedTuple):
+    problem: str
+    summary: str  # It follows "to".
+    commands: Sequence[Command] = ()
+    action: Callable[[], object] | None = None  # What is done in this process instead.
+    by_hand: str = ""  # The same commands, as advice.
+    refusal: str = ""  # Why `fix` does not act, and what the user can do.
+    around: Callable[[], AbstractContextManager[object]] = nullcontext
+
+    @property
+    def advice(self) -> str:
+        if self.refusal:
+            return self.refusal
+        return "; or ".join(filter(None, [f"run {FIX} to {self.summary}", self.by_hand]))

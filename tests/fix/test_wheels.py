@@ -1,0 +1,323 @@
+"""`lz-sdk fix` changes torch and Triton with real pip and real uv, from indexes on loopback."""
+
+import base64
+import json
+import os
+import re
+import shutil
+import signal
+import threading
+
+import pytest
+from support import index, rigs
+from support.doctor import with_gpus
+from support.index import Environment, statuses
+from support.servers import Server, status
+from support.zips import write_tree
+
+CPU = ("torch==2.12.0+cpu", "torchvision==0.27.0+cpu", "torchaudio==2.12.0+cpu", "sympy==1.0")
+XPU = {"torch": "2.12.0+xpu", "triton_xpu": "3.7.1", "sympy": "1.0"}
+TORCH_WHEEL = "/xpu/files/torch-2.12.0%2Bxpu-py3-none-any.whl"
+TRITON_WHEEL = "/xpu/files/triton_xpu-3.7.1-py3-none-any.whl"
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        index.fill(server)
+        yield server
+
+
+@pytest.fixture(params=["pip", "uv"])
+def either(machine, server, request):
+    return Environment(machine, server, request.param)
+
+
+@pytest.fixture
+def environment(machine, server):
+    return Environment(machine, server, "uv")
+
+
+def overwrite_triton(environment):
+    environment.install("torch==2.12.0+xpu", "sympy==1.0")
+    environment.install("triton")
+    assert not environment.imports_triton()
+
+
+@pytest.mark.portable
+def test_a_cpu_torch_becomes_the_xpu_build_of_the_same_release(either):
+    either.install(*CPU)
+    done = either.fix("--yes", "--json")
+    assert statuses(done) == {"torch-without-xpu": "done"}, done.err
+    assert done.code == 0
+    assert either.packages() == {**XPU, "torchvision": "0.27.0+xpu", "torchaudio": "2.12.0+xpu"}
+    assert either.server.paths("/xpu/sympy") == []
+
+    either.server.requests.clear()
+    again = either.fix("--yes", "--json")
+    assert again.json["steps"] == []
+    assert either.server.requests == []
+
+
+@pytest.mark.portable
+def test_an_overwritten_triton_is_put_back_and_torch_is_left_alone(either):
+    overwrite_triton(either)
+    before = either.machine.snapshot(either.site / "torch")
+    done = either.fix("--yes")
+    assert done.code == 0, done
+    assert either.packages() == XPU
+    assert either.imports_triton()
+    assert either.machine.snapshot(either.site / "torch") == before
+    assert "these checks now pass: triton" in done.out
+    assert done.out.endswith("next     nothing: no check failed\n")
+
+
+@pytest.mark.linux
+class TestWithEitherInstaller:
+    def test_a_cuda_torch_with_its_triton_on_a_machine_without_that_gpu(self, either):
+        either.install("torch==2.12.0+cu128", "sympy==1.0")
+        with_gpus(either.machine, "8086")
+        assert statuses(either.fix("--yes", "--json")) == {"torch-without-xpu": "done"}
+        assert either.packages() == XPU
+        assert either.imports_triton()
+
+    @pytest.mark.parametrize("broken", [TORCH_WHEEL, TRITON_WHEEL])
+    def test_a_failed_download_changes_nothing(self, either, broken):
+        either.install(*CPU, "triton")
+        before = either.files()
+        either.server.routes[broken] = status(500)
+        done = either.fix("--yes", "--json")
+        assert statuses(done) == {"torch-without-xpu": "failed"}
+        assert done.code == 1
+        assert either.files() == before
+        assert list(either.machine.cache.glob(".lz-sdk/fix-*")) == []
+
+    def test_nothing_is_downloaded_after_the_removal(self, either):
+        overwrite_triton(either)
+        content = either.server.routes[TRITON_WHEEL]
+
+        def while_installed(handler):
+            handler.reply(*((200, content) if "triton" in either.packages() else (500,)))
+
+        either.server.routes[TRITON_WHEEL] = while_installed
+        assert statuses(either.fix("--yes", "--json")) == {"wrong-triton": "done"}
+
+    def test_an_index_that_forbids_caching(self, either):
+        overwrite_triton(either)
+        index.fill(either.server, Cache_Control="no-store")
+        assert statuses(either.fix("--yes", "--json")) == {"wrong-triton": "done"}
+
+    def test_the_plans_commands_work_when_pasted(self, either):
+        overwrite_triton(either)
+        plan = either.fix("--dry-run").out.splitlines()
+        commands = [line for line in plan if re.search(" pip (download|install|uninstall) ", line)]
+        assert len(commands) == (3 if either.installer == "pip" else 4)
+        for command in commands:
+            assert either.machine.run("/bin/sh", "-c", command).code == 0
+        assert either.packages() == XPU
+
+    def test_a_password_is_used_and_never_shown(self, either):
+        either.install(*CPU, "triton")
+        login = "Basic " + base64.b64encode(b"me:s3cret").decode()
+
+        def guarded(route):
+            def check(handler):
+                if handler.headers["Authorization"] != login:
+                    return handler.reply(401)
+                return route(handler) if callable(route) else handler.reply(200, route)
+
+            return check
+
+        routes = either.server.routes
+        routes.update({path: guarded(routes[path]) for path in routes if "/xpu/" in path})
+        url = either.server.url.replace("://", "://me:s3cret@")
+        done = either.fix("-v", "--yes", "--json", LZ_SDK_TORCH_INDEX=f"{url}/xpu/")
+        assert statuses(done) == {"torch-without-xpu": "done"}
+        assert "s3cret" not in done.out + done.err
+
+    def test_in_the_environment_that_it_changes(self, either, distributions):
+        rigs.uv(either.python, "install", distributions["wheel"])
+        overwrite_triton(either)
+        machine = either.machine
+        machine.env["ZE_PATH"] = machine.add_sdk("sdk")
+        err = machine.run(either.python, "-c", "import triton").err
+        assert "cannot import name 'intel'" in err
+        assert err.count("level-zero-sdk: triton 3.7.0 has overwritten triton-xpu") == 1
+        [command] = re.findall("fix: run `(.*lz-sdk fix)`", err)
+        done = machine.run("/bin/sh", "-c", f"{command} --only wheels --yes")
+        assert done.code == 0, done
+        assert machine.run(either.python, "-c", "import triton") == (0, "", "")
+
+
+@pytest.mark.linux
+class TestWhatIsInstalled:
+    def test_with_no_torch_the_newest_xpu_build(self, environment):
+        assert environment.fix("--yes").code == 0
+        assert environment.packages() == {
+            "torch": "2.13.0+xpu",
+            "triton_xpu": "3.7.2",
+            "sympy": "2.0",
+        }
+
+    def test_numpy_where_triton_needs_it(self, environment):
+        environment.install("torch==2.9.1+cpu")
+        assert environment.fix("--yes").code == 0
+        assert environment.packages()["pytorch_triton_xpu"] == "3.5.0"
+        for path in environment.site.glob("numpy*"):
+            shutil.rmtree(path)
+        [step] = environment.fix("--yes", "--json").json["steps"]
+        assert step["commands"][0][-1] == "numpy"
+        assert environment.packages()["numpy"] == "2.0"
+
+    def test_after_the_other_tritons_removal_took_the_shared_files(self, environment):
+        overwrite_triton(environment)
+        rigs.uv(environment.python, "uninstall", "triton")
+        assert statuses(environment.fix("--yes", "--json")) == {"wrong-triton": "done"}
+        assert environment.imports_triton()
+
+    def test_a_folder_as_the_index(self, environment):
+        environment.install("torch==2.12.0+cpu", "sympy==1.0")
+        wheels = [
+            index.torch("2.12.0+xpu", "triton-xpu==3.7.1"),
+            index.triton("triton-xpu", "3.7.1"),
+        ]
+        folder = write_tree(environment.machine.folder / "my wheels", dict(wheels))
+        assert environment.fix("--yes", LZ_SDK_TORCH_INDEX=folder).code == 0
+        assert environment.packages() == XPU
+
+    def test_doctors_advice_reaches_that_python_when_pasted(self, environment):
+        environment.install("torch==2.12.0+cpu", "sympy==1.0")
+        machine = environment.machine
+        machine.env["HOME"] = machine.folder
+        checks = machine.cli("doctor", "--quick", "--json", "--python", environment.root).json
+        [advice] = [check["fix"] for check in checks["checks"] if check["id"] == "torch"]
+        [command] = re.findall("`(lz-sdk fix --python ~.*?)`", advice)
+        assert environment.server.requests == []
+        assert machine.run("/bin/sh", "-c", f"{command} --only wheels --yes").code == 0
+        assert environment.packages() == XPU
+
+
+@pytest.mark.linux
+class TestConsent:
+    @pytest.mark.parametrize(
+        ("flags", "words"), [(["--dry-run", "--yes"], "Leave out"), ([], "--yes")]
+    )
+    def test_only_a_plan(self, environment, flags, words):
+        environment.install(*CPU)
+        before = environment.files()
+        done = environment.fix(*flags, stdin=b"y\n")
+        assert done.code == 1
+        assert words in done.out
+        assert "torch==2.12.0+xpu" in done.out
+        [step] = environment.fix(*flags, "--json").json["steps"]
+        assert list(step) == ["id", "summary", "commands", "status"]
+        assert step["status"] == "planned"
+        assert str(environment.python) in step["commands"][0]
+        assert environment.files() == before
+        assert not environment.machine.cache.exists()
+
+    @pytest.mark.parametrize(
+        ("answer", "result"),
+        [("y\n", "done"), ("\n", "skipped"), ("no\n", "skipped"), ("\4", "skipped")],
+    )
+    def test_one_question_on_a_terminal(self, environment, answer, result):
+        import pty
+
+        environment.install(*CPU)
+        keyboard, terminal = pty.openpty()
+        os.write(keyboard, answer.encode())
+        environment.machine.wrapper = ["/bin/sh", "-c", f'exec "$@" <{os.ttyname(terminal)}', "sh"]
+        done = environment.fix("--json")
+        os.close(keyboard)
+        os.close(terminal)
+        assert done.err.count("[y/N]") == 1
+        assert statuses(done) == {"torch-without-xpu": result}
+        assert environment.packages()["torch"].endswith("xpu" if result == "done" else "cpu")
+
+
+@pytest.mark.linux
+class TestInterrupted:
+    def test_ctrl_c_during_the_download(self, either):
+        either.install(*CPU)
+        content, asked = either.server.routes[TORCH_WHEEL], threading.Event()
+        either.server.routes[TORCH_WHEEL] = lambda _: (asked.set(), either.server.closing.wait(60))
+        either.machine.wrapper = [rigs.program("setsid")]
+        child = either.start_fix("--yes")
+        assert asked.wait(60)
+        os.killpg(child.pid, signal.SIGINT)
+        assert either.machine.finish(child).code == 130
+        assert either.packages()["torch"] == "2.12.0+cpu"
+        either.server.routes[TORCH_WHEEL] = content
+        assert either.fix("--yes").code == 0
+
+    @pytest.mark.parametrize("gone", ["torch", "torchvision"])
+    def test_between_removing_one_build_and_writing_the_other(self, environment, gone):
+        """The installer is a script that gets this far, and then kills `fix`."""
+        environment.install(*CPU)
+        uv = shutil.which("uv", path=str(environment.machine.env["PATH"]))
+        first = f'{uv} "$@"' if gone == "torchvision" else ":"
+        script = f'#!/bin/sh\n{first}\n{uv} pip uninstall --python "$4" {gone}\nkill -9 $PPID'
+        stopped = write_tree(environment.machine.folder, {"stopped": script}) / "stopped"
+        stopped.chmod(0o755)
+        environment.fix("--yes", UV=stopped)
+        assert gone not in environment.packages()
+        assert environment.fix("--yes").code == 0
+        assert environment.packages()["torch"] == "2.12.0+xpu"
+        assert environment.packages()["torchvision"] == "0.27.0+xpu"
+        assert list(environment.machine.cache.glob(".lz-sdk/fix-*")) == []
+
+
+@pytest.mark.linux
+class TestLeftAlone:
+    def assert_left(self, environment, *words, **variables):
+        before = environment.files()
+        done = environment.fix("--yes", "--json", **variables)
+        [step] = done.json["steps"]
+        assert step["status"] == "skipped"
+        assert step["commands"] == []
+        for word in words:
+            assert word in step["summary"]
+        assert done.code == 1
+        assert environment.files() == before
+
+    def test_a_release_without_an_xpu_build_for_this_python(self, environment):
+        environment.install("torch==2.11.0+cpu")
+        self.assert_left(
+            environment, "torch 2.11.0 has no XPU", "these have: 2.9.1, 2.12.0, 2.13.0"
+        )
+
+    def test_a_torchvision_without_one(self, environment):
+        environment.install(*CPU)
+        del environment.server.routes["/xpu/torchvision/"]
+        self.assert_left(environment, "torchvision 0.27.0 has no XPU build")
+
+    @pytest.mark.parametrize(
+        ("file", "content", "words"),
+        [
+            ("INSTALLER", "conda\n", "belongs to conda"),
+            ("INSTALLER", "debian", "belongs to the distribution"),
+            ("direct_url.json", json.dumps({"url": "file:///a", "dir_info": {}}), "from source"),
+        ],
+    )
+    def test_another_owners_package(self, environment, file, content, words):
+        environment.install(*CPU)
+        (environment.site / "torch-2.12.0+cpu.dist-info" / file).write_text(content)
+        self.assert_left(environment, words)
+
+    def test_a_cuda_torch_beside_its_gpu(self, environment):
+        environment.install("torch==2.12.0+cu128")
+        with_gpus(environment.machine, "8086", "10de")
+        self.assert_left(environment, "NVIDIA GPU")
+
+    def test_offline(self, environment):
+        environment.install(*CPU)
+        self.assert_left(environment, "LZ_SDK_OFFLINE", LZ_SDK_OFFLINE="1")
+        assert environment.server.requests == []
+
+    def test_an_externally_managed_python(self, environment):
+        if not os.path.exists("/usr/lib/python3.11/EXTERNALLY-MANAGED"):
+            rigs.missing("there is no externally managed /usr/bin/python3.11")
+        words = ["fix", "--dry-run", "--json", "--only", "torch", "--python", "/usr/bin/python3.11"]
+        [step] = environment.machine.cli(*words).json["steps"]
+        assert step["status"] == "skipped"
+        assert "externally managed" in step["summary"]

@@ -1,0 +1,168 @@
+"""Each Linux recipe, by the page's own commands. test_wine.py has those for Windows."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from importlib import metadata
+
+import pytest
+from support import rigs
+from support.doctor import quick
+from support.helpers import LOADED, STANDIN_ALL, only, use_standin
+from support.recipes import blocks
+from support.zips import asset, sdk_zip, write_tree
+
+pytestmark = pytest.mark.linux
+
+
+class User:
+    """An activated environment with a stand-in Triton 3.7.2, and an empty cache."""
+
+    def __init__(self, machine, name, *, compiler=False, dependencies=True):
+        self.machine = machine
+        self.python = rigs.new_venv(machine.folder / name)
+        if dependencies:
+            rigs.uv(self.python, "install", *metadata.requires("level-zero-sdk"))
+        # pip alone may reach its index, so it alone gets the tests' own variables.
+        kept = [f"{k}={v}" for k, v in os.environ.items() if not k.startswith(("LZ_", "COVERAGE"))]
+        pip = shlex.join([*kept, sys.executable, "-m", "pip", "--python", str(self.python)])
+        script = f'#!/bin/sh\nexec /usr/bin/env -i LZ_SDK_BUNDLE="$LZ_SDK_BUNDLE" {pip} "$@"'
+        (write_tree(self.python.parent, {"pip": script}) / "pip").chmod(0o755)
+        path = [self.python.parent, only("rm", into=machine.folder / name / "tools")]
+        self.env = {
+            "PATH": ":".join(map(str, [*path, *([machine.env["PATH"]] if compiler else [])])),
+            "LZ_SDK_CACHE": machine.folder / name / "cache",
+            "TRITON_CACHE_DIR": machine.folder / name / "triton-cache",
+            "COVERAGE_PROCESS_START": None,
+        }
+
+    def add_pip(self):
+        import pip
+
+        site = next(self.python.parents[1].glob("lib/*/site-packages"))
+        shutil.copytree(os.path.dirname(pip.__file__), site / "pip")
+        return self
+
+    def paste(self, commands, *, check=True, **variables):
+        done = self.machine.run("/bin/sh", "-ec", commands, **{**self.env, **variables})
+        assert done.code == 0 or not check, done
+        return done
+
+    def run_triton(self, **variables):
+        shutil.rmtree(self.env["TRITON_CACHE_DIR"], ignore_errors=True)
+        return self.machine.run(self.python, "-c", STANDIN_ALL, **{**self.env, **variables})
+
+
+@pytest.fixture
+def places(machine, distributions):
+    use_standin(machine)
+    write_tree(machine.site, {"torch/version.py": "__version__ = '2.13.0+xpu'"})
+    machine.env["LD_LIBRARY_PATH"] = rigs.rig("loader") / "lib"
+    folders = {top: machine.folder / top[1:] for top in ("/opt/", "/tmp/", "/mnt/", "/build/")}
+    return {"WHEEL": distributions["wheel"], **{k: f"{v}/" for k, v in folders.items()}}
+
+
+@pytest.fixture
+def release(github):
+    github.release("1.28.2", content=sdk_zip("", rigs.real_sdk_files()))
+
+
+def as_shell(dockerfile):
+    return re.sub("(?m)^RUN ", "", re.sub("(?m)^ENV ", "export ", dockerfile))
+
+
+def test_conda(machine, places):
+    [commands] = blocks("conda", "sh", **places)
+    prefix = machine.add_sdk("conda")
+    done = User(machine, "user").add_pip().paste(commands, CONDA_PREFIX=prefix, PIP_NO_INDEX="1")
+    assert done.out.endswith(f"\n{prefix}\n")
+
+
+@pytest.mark.usefixtures("release")
+def test_docker(machine, places):
+    [dockerfile] = blocks("Docker", "dockerfile", **places)
+    image = User(machine, "image", compiler=True)
+    image.paste(as_shell(dockerfile))
+    cache = machine.folder / "opt/level-zero-sdk"
+    assert image.run_triton(LZ_SDK_CACHE=cache, LZ_SDK_OFFLINE="1") == LOADED
+
+
+@pytest.mark.usefixtures("release")
+def test_an_image_with_no_compiler(machine, places):
+    [dockerfile] = blocks("An image with no compiler", "dockerfile", **places)
+    build, rest = as_shell(dockerfile).split("\n", 1)
+    image = User(machine, "image", compiler=True)
+    image.paste(build)
+    image.env["PATH"] = image.python.parent
+    image.paste(rest)
+    assert image.run_triton(LZ_SDK_MIRROR=machine.folder / "opt/level-zero") == LOADED
+
+
+def test_a_lab_with_no_github(machine, places):
+    zipped = machine.add_zip("1.28.2")
+    places[asset("X.Y.Z")] = zipped
+    first, carried, client = blocks("A lab on Linux", "sh", **places)
+    share = machine.folder / "mnt/share/level-zero"
+    administrator = User(machine, "administrator", compiler=True)
+    rigs.uv(administrator.python, "install", places["WHEEL"])
+    done = administrator.paste(first, check=False, LZ_SDK_OFFLINE="1", LZ_SDK_CACHE=machine.cache)
+    [advice] = re.findall("fetch the zip elsewhere and run `(.*)`", done.err)
+    assert advice.replace("FILE", str(zipped)) == carried.strip()
+    assert administrator.paste(carried).path == share / zipped.name
+
+    laptop = User(machine, "laptop")
+    laptop.paste(client)
+    laptop.env["LZ_SDK_MIRROR"] = share
+    assert laptop.run_triton() == LOADED
+    share.rename(machine.folder / "unmounted")
+    assert laptop.run_triton() == LOADED
+
+    laptop.env["LZ_SDK_CACHE"] = machine.folder / "new-cache"
+    unreachable = f"the mirror {share} is not a folder that can be reached"
+    note = laptop.run_triton().err.rpartition("level-zero-sdk:")[2]
+    assert unreachable in note
+    assert "prebuild" not in note
+    report = quick(machine, **laptop.env)
+    for check in ("settings", "compiler", "sdk"):
+        report.expect(check, "failure", unreachable)
+        assert "prebuild" not in report[check]["fix"]
+
+
+def test_a_portable_application_is_installed_offline_and_updated(machine, places):
+    places["CHECKOUT"] = rigs.copy_checkout(machine.folder / "checkout")
+    build, install = blocks("A portable application", "sh", **places)
+    builder = User(machine, "builder", compiler=True)
+    rigs.uv(builder.python, "install", places["WHEEL"])
+    builder.paste(build, LZ_SDK_CACHE=machine.cache)
+    [bundled] = machine.folder.glob("build/wheels/level_zero_sdk-*+bundle*.whl")
+
+    application = User(machine, "application", dependencies=False).add_pip()
+    application.paste(install.replace("BUNDLED", str(places["WHEEL"])))
+    assert "Failed to find C compiler" in application.run_triton(LZ_SDK_OFFLINE="1").err
+    application.paste(install.replace("BUNDLED", str(bundled)))
+    assert application.run_triton() == LOADED
+
+
+@pytest.mark.usefixtures("release")
+def test_github_actions(machine, places):
+    [step] = blocks("GitHub Actions", "yaml", **places)
+    User(machine, "runner").paste(re.findall("- run: (.*)", step)[0], GITHUB_ENV="variables")
+    assert re.search("(?m)^ZE_PATH=.*sdk-1.28.2-", (machine.folder / "variables").read_text())
+
+
+def test_cmake(machine):
+    rigs.program("cmake")
+    machine.use_system_programs()
+    machine.cli("install", machine.add_zip("1.28.2", content=sdk_zip("", rigs.real_sdk_files())))
+    project = "cmake_minimum_required(VERSION 3.18)\nproject(demo C)\nadd_executable(app m.c)\n"
+    files = {"CMakeLists.txt": project + blocks("CMake", "cmake")[0]}
+    write_tree(machine.folder, {**files, "m.c": (rigs.STANDINS / "program.c").read_text()})
+    [commands] = blocks("CMake", "sh")
+    assert "ZE_INCLUDE_DIR" in machine.run("cmake", "-B", "build").err
+    without_loader = machine.run("/bin/sh", "-ec", commands)
+    assert "loader-link: CMake cannot find the Level Zero loader" in without_loader.err
+    machine.env["LD_LIBRARY_PATH"] = rigs.rig("loader") / "lib"
+    assert machine.run("/bin/sh", "-ec", commands).code == 0
+    assert machine.run("build/app").out.split()[0] == "zeInit"
