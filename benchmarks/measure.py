@@ -11,6 +11,7 @@ from pathlib import Path
 import bench
 from bench import Job
 
+LOAD_HELPERS = bench.ROOT / "benchmarks/load_helpers.py"
 OURS = ("level_zero_sdk", "_level_zero_sdk_hook.py")
 Row = tuple[str, str, str, float, float | None]  # What, ours, the peer's, a figure, its limit.
 # As the real one does, it has loaded pip's SYCL runtime before Triton builds.
@@ -84,20 +85,26 @@ def import_triton(setup: Setup) -> Iterator[Row]:
     yield timed("`import triton`, warm", bench.compare(jobs[0], jobs[1], rounds=100), 1.15)
 
 
-def helpers(setup: Setup) -> Iterator[Row]:
-    folder = setup.folder / "helpers"
+def triton_variables(folder: Path) -> dict[str, str]:
+    """Real Triton with a stand-in torch, and caches in this new folder."""
     folder.mkdir()
     runtime = bench.rig("triton") / "lib/libsycl.so.8"
     (folder / "torch.py").write_text(TORCH.format(runtime=str(runtime)))
     packages = next(bench.rig("triton").glob("lib/*/site-packages"))
-    tritons_cache = folder / "triton-cache"
     variables = {"PATH": "/usr/bin:/bin", "PYTHONPATH": f"{folder}:{packages}"}
-    variables.update(TRITON_CACHE_DIR=str(tritons_cache), XDG_CACHE_HOME=str(folder))
+    variables.update(TRITON_CACHE_DIR=str(folder / "triton-cache"), XDG_CACHE_HOME=str(folder))
+    return variables
+
+
+def helpers(setup: Setup) -> Iterator[Row]:
+    folder = setup.folder / "helpers"
+    variables = triton_variables(folder)
+    tritons_cache = Path(variables["TRITON_CACHE_DIR"])
     bench.execute(setup.cli("prebuild", cold=False, **variables))
     variables["LZ_SDK_MIRROR"] = ""
 
     def with_and_without(*names: str, cold: bool, **more: str) -> tuple[Job, Job]:
-        command: bench.Command = [setup.python, bench.ROOT / "benchmarks/load_helpers.py", *names]
+        command: bench.Command = [setup.python, LOAD_HELPERS, *names]
         environ = {**setup.environ, **variables, **more}
         ours = Job(command, environ, tritons_cache if cold else None, times_itself=True)
         return ours, ours._replace(environ={**environ, "LZ_SDK_REPAIR": "0"})
@@ -114,6 +121,26 @@ def helpers(setup: Setup) -> Iterator[Row]:
     for what, cold, limit in (("a miss", True, 20), ("a helper in Triton's cache", False, 1)):
         ours, peer, _ = bench.compare(*with_and_without("spirv_utils", cold=cold, **other))
         yield f"{what}, added ms", f"{ours:.2f} ms", f"{peer:.2f} ms", ours - peer, limit
+
+
+def compiler(setup: Setup) -> Iterator[Row]:
+    """The distribution's g++ through the machine's own apt, beside the one that is installed."""
+    folder = setup.folder / "compiler"
+    variables = triton_variables(folder)
+    slim = folder / "slim"
+    slim.mkdir()
+    for name in ("apt-get", "dpkg", "dpkg-deb", "tar"):
+        (slim / name).symlink_to(f"/usr/bin/{name}")
+    sdk = str(bench.rig("headers") / "usr")
+    environ = {**setup.environ, **variables, "LZ_SDK_MIRROR": "", "ZE_PATH": sdk}
+    command: bench.Command = [setup.python, LOAD_HELPERS, "spirv_utils", "arch_utils"]
+    tritons_cache = Path(variables["TRITON_CACHE_DIR"])
+    own = Job(command, environ, tritons_cache, times_itself=True)
+    fetched = own._replace(environ={**environ, "PATH": str(slim)})
+    both_caches = {"XDG_CACHE_HOME": str(tritons_cache)}
+    first = fetched._replace(environ={**fetched.environ, **both_caches})
+    yield timed("the first build, with the download of g++", bench.compare(first, own, 3), None)
+    yield timed("a later build with that g++", bench.compare(fetched, own, rounds=5), 1.1)
 
 
 def path(setup: Setup) -> Iterator[Row]:
@@ -164,7 +191,7 @@ def diagnosis(setup: Setup) -> Iterator[Row]:
     yield "`lz-sdk explain`, 100 MB, peak MB", f"{peak:.0f} MB", "", peak, 100
 
 
-def timed(what: str, times: tuple[float, float, float], limit: float) -> Row:
+def timed(what: str, times: tuple[float, float, float], limit: float | None) -> Row:
     ours, peer, ratio = times
     return what, f"{ours:.1f} ms", f"{peer:.1f} ms", ratio, limit
 
@@ -175,7 +202,7 @@ def main() -> None:
     missed = []
     with tempfile.TemporaryDirectory() as folder:
         setup = Setup(Path(folder))
-        for rows in (start_up, import_triton, helpers, path, scale, diagnosis):
+        for rows in (start_up, import_triton, helpers, compiler, path, scale, diagnosis):
             if sys.argv[1:] and rows.__name__ not in sys.argv[1:]:
                 continue
             for what, ours, peer, figure, limit in rows(setup):

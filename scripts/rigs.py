@@ -18,7 +18,7 @@ from pathlib import Path
 RIGS = Path(os.environ.get("LZ_TEST_RIGS") or Path(__file__).parents[1] / ".rigs").resolve()
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 WINDOWS_PACKAGES = ["requests", "platformdirs", "filelock", "tqdm", "packaging", "truststore"]
-WINDOWS_PACKAGES += ["colorama", "pytest", "coverage", "uv"]
+WINDOWS_PACKAGES += ["colorama", "pytest", "coverage", "setuptools", "uv"]
 CONDA_CACHE = threading.Lock()  # The rigs share micromamba's unpacked packages.
 
 

@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 from level_zero_sdk._doctor.checks.driver import BAD_DRIVERS
-from level_zero_sdk._machine.advice import Advice
+from level_zero_sdk._machine.advice import APT_INSTALL, Advice
+from level_zero_sdk._machine.distribution import described
 from level_zero_sdk._problems.table import PROBLEMS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
@@ -18,7 +19,9 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
 def for_both(advice: Advice) -> str:
     if isinstance(advice, str):
         return advice
-    return f"Linux: {advice.linux}<br>Windows: {advice.windows}"
+    # The commands, and the packages' names, depend on the machine.
+    linux = re.sub(APT_INSTALL, lambda match: described(match[1].split()), advice.linux)
+    return f"Linux: {linux}<br>Windows: {advice.windows}"
 
 
 def tables() -> dict[str, list[str]]:

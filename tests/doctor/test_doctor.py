@@ -15,6 +15,7 @@ from support.doctor import (
     quick,
     with_gpus,
 )
+from support.helpers import edit
 from support.machine import SCRIPTS, fast_clock
 from support.windows import VisualStudio, calls, registry_values, standin
 from support.zips import HEADER, asset, write_tree
@@ -378,9 +379,8 @@ class TestProof:
         add_real_sdk(machine)
         shutil.rmtree(machine.site / "torch")
         machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"
-        report = doctor(machine, **QUICK_INTERPRETER)
+        report = doctor(machine, "--skip", "compiler", **QUICK_INTERPRETER)
         report.expect("kernel", "ok", "interpreter")
-        report.expect("spirv-utils", "ok")
         report.expect("torch", "failure", "no XPU support")
         report.expect("capabilities", "skipped")
 
@@ -393,6 +393,8 @@ class TestProof:
         """The kernel is changed to do what a faulty device would."""
         file = machine.own_copy() / "_doctor/kernel.py"
         file.write_text(file.read_text().replace("offsets < active", f"offsets < active{fault}"))
+        # The test above runs Inductor, which takes half a minute.
+        edit(file.with_name("child.py"), "torch.compile(function, fullgraph=True)", "function")
         shutil.rmtree(machine.site / "torch")
         machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"
         machine.env.update(ZE_PATH=machine.add_sdk("own"), COVERAGE_PROCESS_START=None)

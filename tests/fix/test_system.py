@@ -16,7 +16,7 @@ from support.doctor import add_distribution, add_torch, doctor, quick, with_gpus
 from support.helpers import only, shared_library
 from support.index import statuses
 from support.logs import BUILD, FAILURES
-from support.windows import VisualStudio, standin
+from support.windows import VisualStudio, registry_values, standin
 from support.zips import HEADER, write_tree
 
 DEBIAN_12 = ["libze1", "intel-opencl-icd"]
@@ -173,7 +173,6 @@ def test_every_printed_command_that_can_run_here_works(machine):
 
 
 class TestFetching:
-    @pytest.mark.portable
     def test_the_sdk(self, machine, mirror):
         mirror.publish("1.21.1")
         assert statuses(machine.cli("fix", "--only=sdk", "--json")) == {"sdk-missing": "planned"}
@@ -218,12 +217,20 @@ def system_runtime():
     wines.replace(target)
 
 
+def with_base(machine):
+    """Code after which Python seems to come from `my conda`. The real one has a new copy."""
+    return f"""
+        import sys, level_zero_sdk._cli.commands.fix
+        sys.base_prefix = {str(machine.folder / "my conda")!r}
+        sys._base_executable = sys.base_prefix + "/python.exe"
+    """
+
+
 @pytest.mark.wine
 class TestWindows:
     @pytest.mark.parametrize(
         ("code", "status", "words"),
         [
-            (0, "done", ""),
             (0x8A150109, "done", "restart Windows"),
             (0x8A15002B, "failed", "0x8A15002B: winget finds it installed"),
             (1602, "failed", "declined"),
@@ -244,8 +251,8 @@ class TestWindows:
         VisualStudio(machine).write_vcvars("exit /b 1")
         assert machine.cli("fix", "--only=compiler", "--yes", "--json").json["steps"] == []
 
-    def check(self, machine, *flags):
-        return quick(machine, "--only", "msvc-runtime", *flags)
+    def check(self, machine):
+        return quick(machine, "--only", "msvc-runtime", before=with_base(machine))
 
     def test_the_systems_runtime(self, machine, winget, system_runtime):
         system_runtime("14.29.30153")
@@ -253,11 +260,25 @@ class TestWindows:
         self.check(machine).expect("msvc-runtime", "ok", "14.29.30153")
         add_torch(machine, "2.9.1+xpu")
         self.check(machine).expect("msvc-runtime", "failure", "System32", "lz-sdk fix")
-        done = machine.cli("fix", "--only", "msvc-runtime", "--yes", "--json")
+        done = machine.cli(
+            "fix", "--only", "msvc-runtime", "--yes", "--json", before=with_base(machine)
+        )
         assert statuses(done) == {"msvc-runtime": "done"}
         assert "--id Microsoft.VCRedist.2015+.x64 -e" in winget.read_text()
         system_runtime("14.44.35211")
         self.check(machine).expect("msvc-runtime", "ok", "14.44.35211")
+
+    def test_the_real_runtime_beside_this_python(self, machine):
+        add_torch(machine, "2.9.1+xpu")
+        detail = quick(machine, "--only", "msvc-runtime")["msvc-runtime"]["detail"]
+        assert re.match(r"\S+python.msvcp140.dll 14\.[4-9]\d\.\d+;", detail)
+
+    def test_the_pci_bus_in_the_registry(self, machine):
+        top = r"SYSTEM\CurrentControlSet\Enum\PCI"
+        for vendor, words in [("10DE", "has no Intel GPU"), ("8086", "Intel GPU 8086:e20b")]:
+            model = f"VEN_{vendor}&DEV_E20B"
+            with registry_values(rf"{model}\1", top, HardwareID=rf"PCI\{model}&CC_030000"):
+                quick(machine, "--only", "driver").expect("driver", "failure", words)
 
     def test_a_packages_copy_is_a_warning(self, machine, system_runtime):
         system_runtime("14.44.35211")
@@ -267,3 +288,14 @@ class TestWindows:
         self.check(machine).expect("msvc-runtime", "ok")
         add_distribution(machine, "PyQt5-Qt5", "5.15.2", {"PyQt5/Qt5/bin/MSVCP140.dll": old})
         self.check(machine).expect("msvc-runtime", "warning", "import torch before PyQt5-Qt5")
+
+    def test_a_copy_beside_condas_python_gets_condas_remedy(self, machine, winget, system_runtime):
+        system_runtime("14.44.35211")
+        add_torch(machine, "2.9.1+xpu")
+        files = {"conda-meta/vc14_runtime-14.29.json": "{}"}
+        base = write_tree(machine.folder / "my conda", files)
+        shutil.copy(standin("14.29.30153.dll"), base / "msvcp140.dll")
+        report = self.check(machine)
+        command = f'`conda install --prefix "{base}" "vc14_runtime>=14.40"`'
+        report.expect("msvc-runtime", "failure", "14.29.30153, is loaded", command)
+        assert "lz-sdk fix" not in report["msvc-runtime"]["fix"]

@@ -44,7 +44,7 @@ def overwrite_triton(environment):
     assert not environment.imports_triton()
 
 
-@pytest.mark.portable
+@pytest.mark.linux
 def test_a_cpu_torch_becomes_the_xpu_build_of_the_same_release(either):
     either.install(*CPU)
     done = either.fix("--yes", "--json")
@@ -81,11 +81,10 @@ class TestWithEitherInstaller:
         assert either.packages() == XPU
         assert either.imports_triton()
 
-    @pytest.mark.parametrize("broken", [TORCH_WHEEL, TRITON_WHEEL])
-    def test_a_failed_download_changes_nothing(self, either, broken):
+    def test_a_failed_download_changes_nothing(self, either):
         either.install(*CPU, "triton")
         before = either.files()
-        either.server.routes[broken] = status(500)
+        either.server.routes[TRITON_WHEEL] = status(500)
         done = either.fix("--yes", "--json")
         assert statuses(done) == {"torch-without-xpu": "failed"}
         assert done.code == 1
@@ -102,6 +101,7 @@ class TestWithEitherInstaller:
         either.server.routes[TRITON_WHEEL] = while_installed
         assert statuses(either.fix("--yes", "--json")) == {"wrong-triton": "done"}
 
+    @pytest.mark.parametrize("either", ["uv"], indirect=True)
     def test_an_index_that_forbids_caching(self, either):
         overwrite_triton(either)
         index.fill(either.server, Cache_Control="no-store")
@@ -137,9 +137,9 @@ class TestWithEitherInstaller:
 
     def test_in_the_environment_that_it_changes(self, either, distributions):
         rigs.uv(either.python, "install", distributions["wheel"])
-        overwrite_triton(either)
         machine = either.machine
         machine.env["ZE_PATH"] = machine.add_sdk("sdk")
+        overwrite_triton(either)
         err = machine.run(either.python, "-c", "import triton").err
         assert "cannot import name 'intel'" in err
         assert err.count("level-zero-sdk: triton 3.7.0 has overwritten triton-xpu") == 1

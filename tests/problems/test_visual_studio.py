@@ -153,7 +153,7 @@ class TestCompiler:
         for _ in range(2):
             done = machine.import_triton(hurry, LEVEL_ZERO_V1_SDK_PATH="")
             assert done.path == machine.folder / "sdk"
-            assert (done.err.count("level-zero-sdk:"), done.err.count("winget install")) == (1, 1)
+            assert (done.err.count("level-zero-sdk:"), done.err.count("\nfix: ")) == (1, 1)
         assert ("did not finish" in done.err) == (trouble == "hangs")
         assert studio.runs == (trouble not in ("vswhere fails", "absent"))
 

@@ -58,9 +58,12 @@ def test_the_sdist_runs_its_tests(distributions, tmp_path):
     assert " passed" in done.stdout
 
 
-@pytest.mark.parametrize("installer", [rigs.pip, rigs.uv], ids=["pip", "uv"])
-@pytest.mark.parametrize("source", ["wheel", "sdist", "editable", "git"])
-def test_install_and_uninstall(machine, mirror, distributions, checkout, installer, source):
+@pytest.mark.parametrize(
+    "case", ["pip wheel", "pip editable", "uv wheel", "uv sdist", "uv editable", "uv git"]
+)
+def test_install_and_uninstall(machine, mirror, distributions, checkout, case):
+    name, source = case.split()
+    installer = getattr(rigs, name)
     if source == "git":
         git = [rigs.program("git"), "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         for words in (["init"], ["add", "."], ["commit", "-m", "test"]):

@@ -135,7 +135,7 @@ def test_a_portable_application_is_installed_offline_and_updated(machine, places
     build, install = blocks("A portable application", "sh", **places)
     builder = User(machine, "builder", compiler=True)
     rigs.uv(builder.python, "install", places["WHEEL"])
-    builder.paste(build, LZ_SDK_CACHE=machine.cache)
+    builder.paste(build, LZ_SDK_CACHE=machine.cache, LZ_SDK_OFFLINE="1")
     [bundled] = machine.folder.glob("build/wheels/level_zero_sdk-*+bundle*.whl")
 
     application = User(machine, "application", dependencies=False).add_pip()

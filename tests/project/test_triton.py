@@ -46,7 +46,7 @@ def test_a_bundled_wheel_serves_it_with_no_network(machine, tmp_path):
     zipped = machine.add_zip("1.26.2", content=sdk_zip("1.26.2", rigs.real_sdk_files()))
     source = rigs.copy_checkout(tmp_path / "checkout")
     machine.python = rigs.new_venv(tmp_path / "venv")
-    rigs.pip(machine.python, "install", source, env={"LZ_SDK_BUNDLE": str(zipped)})
+    rigs.uv(machine.python, "install", source, env={"LZ_SDK_BUNDLE": str(zipped)})
     zipped.unlink()
     machine.wrapper = rigs.works("unshare", "--map-root-user", "--net")
     assert_built(machine.py(BUILD))

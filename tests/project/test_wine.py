@@ -5,9 +5,10 @@ import os
 import shutil
 
 import pytest
-from support import rigs
-from support.helpers import STANDIN, TORCH
+from support import index, rigs
+from support.helpers import STANDIN, TORCH, edit
 from support.machine import DUMP
+from support.recipes import blocks
 from support.wine import LOADERS, Wine, mingw, windows_path
 from support.zips import python_zip, sdk_zip, sha256, write_tree
 
@@ -149,34 +150,95 @@ def test_triton_builds_in_these_code_pages(wine, machine, variables, builder, la
     assert wine.run(wine.python, "-c", builder, **variables) == (0, "built\n", "")
 
 
-def test_an_embedded_python_as_comfyui_portable_has_it(wine, mirror, variables, request):
-    folder = wine.drive_c / "portable"
+@pytest.fixture
+def embedded(wine, machine, variables):
+    """As ComfyUI portable has it: with pip and a ._pth file, and without headers."""
+    folder = machine.folder / "python_embeded"
     left_out = shutil.ignore_patterns("include", "libs", "conda-meta", "test", "*.pdb", "tcl*")
     shutil.copytree(wine.base, folder, ignore=left_out)
-    python, site = folder / "python.exe", windows_path(folder / "Lib/site-packages")
-    paths = [".", "Lib", "DLLs", site, variables["PYTHONPATH"]]
+    if not (folder / "Lib/site-packages/pip").exists():
+        shutil.copytree(
+            wine.drive_c / "venv/Lib/site-packages/pip", folder / "Lib/site-packages/pip"
+        )
+    paths = [
+        ".",
+        "Lib",
+        "DLLs",
+        windows_path(folder / "Lib/site-packages"),
+        variables["PYTHONPATH"],
+    ]
     (folder / "python311._pth").write_text("\n".join([*paths, "import site"]))
-    wine.check(wine.python, *wine.pip_install, "--ignore-installed", "--prefix=C:\\portable")
+    variables.update(PIP_NO_INDEX="1", PIP_NO_COMPILE="0", PIP_DISABLE_PIP_VERSION_CHECK="1")
+    variables["PIP_FIND_LINKS"] = windows_path(rigs.rig("wine") / "wheels")
+    return folder
+
+
+def paste(wine, machine, commands, variables):
+    """As a batch file in the machine's folder."""
+    lines = [f"cd /d {windows_path(machine.folder)}", r"set PATH=C:\venv\Scripts;%PATH%"]
+    lines += [f"{line}\r\nif errorlevel 1 exit /b 1" for line in commands.splitlines()]
+    (machine.folder / "pasted.cmd").write_text("\r\n".join(["@echo off", *lines, ""]))
+    return wine.run("cmd", "/c", windows_path(machine.folder / "pasted.cmd"), **variables)
+
+
+def test_the_recipe_for_comfyui_portable(wine, machine, mirror, variables, embedded, request):
+    wheel = windows_path(request.getfixturevalue("distributions")["wheel"])
+    python = embedded / "python.exe"
+    index.fill(mirror)
     mirror.publish("1.21.1")
-    assert "sdk-1.21.1" in wine.check(python, "-s", "-c", SEEN, **variables)
-
-    def doctor():
-        done = wine.run(python, "-m", "level_zero_sdk", "doctor", "--quick", "--json", **variables)
-        assert "itself failed" not in done.out
-        return {check["id"]: check for check in done.json["checks"]}
-
-    checks = doctor()
-    assert (checks["hook"]["status"], checks["python-dev"]["status"]) == ("ok", "ok")
-    assert "will be repaired" in checks["python-dev"]["detail"]
-
-    builder = request.getfixturevalue("builder")
     content = mirror.routes["/python-3.11.8-amd64.zip"] = python_zip("3.11")
     mirror.routes["/SHA256SUMS"] += f"{sha256(content)}  python-3.11.8-amd64.zip\n".encode()
-    before = {path for path in folder.rglob("*") if "__pycache__" not in path.parts}
+    variables["LZ_SDK_TORCH_INDEX"] = f"{mirror.url}/xpu"
+    variables["PIP_FIND_LINKS"] += f" {mirror.url}/simple/sympy/"
+    [commands] = blocks("ComfyUI portable", "bat", WHEEL=wheel)
+    done = paste(wine, machine, commands, variables)
+    for step in ("torch-without-xpu", "python-dev-files", "sdk-missing"):
+        assert f"plan     {step}" in done.out, done
+
+    fix = [wine.python, "-m", "level_zero_sdk", "fix", "--yes", "--json", "--only=torch"]
+    done = wine.run(*fix, "--python", windows_path(embedded), **variables)
+    assert index.statuses(done) == {"torch-without-xpu": "done"}, done.err
+    for package in ("torch", "triton"):  # The builder's take their place.
+        shutil.rmtree(embedded / "Lib/site-packages" / package)
+
+    builder = request.getfixturevalue("builder")
+    before = {path for path in embedded.rglob("*") if "__pycache__" not in path.parts}
     control = wine.run(python, "-s", "-c", builder, **variables, LZ_SDK_REPAIR="0")
     assert "C1083: Cannot open include file: 'Python.h'" in control.err
     assert wine.check(python, "-s", "-c", builder, **variables) == "built"
-    assert {path for path in folder.rglob("*") if "__pycache__" not in path.parts} == before
+    assert {path for path in embedded.rglob("*") if "__pycache__" not in path.parts} == before
 
-    (folder / "python311._pth").write_text("\n".join(paths))
-    assert doctor()["hook"]["fix"] == "add `import site` to that file"
+    edit(embedded / "python311._pth", "import site", "")
+    doctor = [python, "-m", "level_zero_sdk", "doctor", "--only=hook", "--json"]
+    assert (
+        wine.run(*doctor, **variables).json["checks"][1]["fix"] == "add `import site` to that file"
+    )
+
+
+def test_the_recipes_for_a_lab_and_a_portable_application(
+    wine, machine, mirror, variables, builder, embedded, distributions
+):
+    metadata = "Metadata-Version: 2.1\nName: intel-sycl-rt\nVersion: 2025.3.2\n"
+    files = {"METADATA": metadata, "RECORD": "runtime/include/sycl/sycl.hpp,,\n"}
+    write_tree(machine.site / "intel_sycl_rt-0.dist-info", files)
+    variables.update(INCLUDE="C:\\", LIB="C:\\")
+    mirror.publish("1.21.1")
+    share = windows_path(machine.folder / "share")
+    places = {r"\\server\share\level-zero": share, "WHEEL": windows_path(distributions["wheel"])}
+    places[r"C:\build"] = windows_path(machine.folder / "build")
+    places["CHECKOUT"] = windows_path(rigs.copy_checkout(machine.folder / "checkout"))
+    administrator, client = blocks("A lab on Windows", "bat", **places)
+    [application] = blocks("A portable application", "bat", **places)
+    done = paste(wine, machine, administrator + client + application, variables)
+    assert done.code == 0, done
+    [bundled] = machine.folder.glob("build/wheels/level_zero_sdk-*+bundle*.whl")
+    places = {"/build/wheels": windows_path(bundled.parent), "BUNDLED": windows_path(bundled)}
+    _, install = blocks("A portable application", "sh", **places)
+    done = paste(wine, machine, f"python_embeded\\{install}", {**variables, "PIP_FIND_LINKS": ""})
+    assert done.code == 0, done
+
+    (machine.site / "cl.exe").unlink()
+    variables.update(LZ_SDK_CACHE="C:\\empty", LZ_SDK_MIRROR="", LZ_SDK_OFFLINE="1", ZE_PATH="")
+    assert wine.check(embedded / "python.exe", "-c", builder, **variables) == "built"
+    variables.update(LZ_SDK_MIRROR=share, TRITON_CACHE_DIR=windows_path(machine.folder / "other"))
+    assert wine.check(wine.python, "-c", builder, **variables) == "built"

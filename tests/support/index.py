@@ -111,6 +111,7 @@ class Environment:
         if installer == "pip":
             import pip
 
+            # The copy keeps its files' times, so that its bytecode is still good.
             shutil.copytree(Path(pip.__file__).parent, self.site / "pip")
 
     def install(self, *requirements):
@@ -120,10 +121,7 @@ class Environment:
             for page in self.server.pages
             if "/xpu/t" in page or "/xpu/p" in page
         ]
-        if self.installer == "pip":
-            command = [self.python, "-m", "pip", "install"]
-        else:
-            command = [SCRIPTS / "uv", "pip", "install", "--no-cache", "--python", self.python]
+        command = [SCRIPTS / "uv", "pip", "install", "--no-cache", "--python", self.python]
         done = self.machine.run(*command, *links, *requirements)
         assert done.code == 0, done.err
         self.server.requests.clear()

@@ -25,10 +25,10 @@ def calls(tool):
 
 
 @contextmanager
-def registry_values(key, **values):
+def registry_values(key, top=CONTROL, **values):
     import winreg
 
-    with winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, rf"{CONTROL}\{key}") as handle:
+    with winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, rf"{top}\{key}") as handle:
         for name, value in values.items():
             kind = winreg.REG_DWORD if isinstance(value, int) else winreg.REG_EXPAND_SZ
             winreg.SetValueEx(handle, name, 0, kind, value)

@@ -57,7 +57,8 @@ class Wine:
             "LANG": "C.UTF-8",
             "WINEPREFIX": str(folder / "prefix"),
             "WINEDEBUG": "-all",
-            "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=d;winemenubuilder.exe=d",
+            "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=d;winemenubuilder.exe=d"
+            ";mountmgr.sys=d",  # With it, every stat asks another process for the volume's number.
         }
         # Debian's Wine has no preloader. If a randomly placed heap covers the page of Windows'
         # shared data, the process fails to start with WinError 1359.
@@ -75,6 +76,9 @@ class Wine:
             [*self.launcher, "winecfg", "-v", "win10"],
         ):
             subprocess.run(command, env=self.env, check=True, timeout=300, **quiet)
+        library = self.drive_c / "windows/system32/bcryptprimitives.dll"
+        if not library.exists():
+            rigs.tool(mingw("gcc"), "-shared", rigs.STANDINS / "random.c", "-o", library)
         self.check(self.base / "python.exe", "-m", "venv", "C:\\venv")
         self.check(self.python, *self.pip_install, "pytest", "coverage", "uv")
 

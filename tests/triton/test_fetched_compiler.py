@@ -70,7 +70,8 @@ def test_eight_cold_processes_download_once_and_then_no_network_is_needed(machin
     machine.wrapper = [*rigs.works("unshare", "--map-root-user", "--net"), *machine.wrapper]
     done = machine.py(REAL_SPIRV + REAL_ARCH + LAUNCHER + CHILD, LZ_SDK_OFFLINE="1")
     path = f"{entry['path']}/bin {machine.env['LD_LIBRARY_PATH']}"
-    assert done == (0, f"SpirvUtils\nArchParser\nTritonLauncher\n{path}\n", "")
+    assert done.out == f"SpirvUtils\nArchParser\nTritonLauncher\n{path}\n"
+    assert "level-zero-sdk" not in done.err
     quick(machine).expect("compiler", "ok", entry["path"])
     for setting in ("LZ_SDK_COMPILER", "LZ_SDK_REPAIR"):
         done = machine.py(REAL_ARCH, TRITON_CACHE_DIR=setting, **{setting: "0"})

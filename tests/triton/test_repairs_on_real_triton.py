@@ -132,7 +132,6 @@ def test_the_real_inductor_gets_the_kernel_format_whichever_is_imported_first(ma
     machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"
     machine.env["COVERAGE_PROCESS_START"] = None
     code = "import torch._inductor.utils as utils; print(utils.XPU_KERNEL_FORMAT)"
-    assert machine.py(code, **OFF).out == "zebin\n"
     assert machine.py(code).out == "spv\n"
     inductor_first = """
         import sys

@@ -21,7 +21,7 @@ _CONTROL = r"SYSTEM\CurrentControlSet\Control"
 _PCI = r"SYSTEM\CurrentControlSet\Enum\PCI"
 _DISPLAY_CLASS = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
 _VIRTUAL_TERMINAL = 4  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
-_FIXED_FILE_INFO = struct.pack("<I", 0xFEEF04BD)
+_FIXED_FILE_INFO = struct.pack("<II", 0xFEEF04BD, 0x10000)  # Its signature, and its format.
 
 
 def find_loader(environ: Environ) -> Loader | None:
@@ -129,12 +129,13 @@ def _loader_in(folder: Path) -> Loader | None:
 
 
 def file_version(path: Path) -> Release | None:
-    version = ctypes.WinDLL("version")
-    size = version.GetFileVersionInfoSizeW(str(path), None)
-    resource = ctypes.create_string_buffer(size)
-    version.GetFileVersionInfoW(str(path), 0, size, resource)
-    start = resource.raw.find(_FIXED_FILE_INFO)
-    if start < 0:
+    """From the file's own bytes. Under Wine the system's call reads Wine's copy of that name."""
+    try:
+        content = path.read_bytes()
+    except OSError:
         return None
-    minor, major, _, patch = struct.unpack_from("<4H", resource, start + 8)
+    start = content.rfind(_FIXED_FILE_INFO)
+    if start < 0 or len(content) < start + len(_FIXED_FILE_INFO) + 8:
+        return None
+    minor, major, _, patch = struct.unpack_from("<4H", content, start + len(_FIXED_FILE_INFO))
     return Release(major, minor, patch)
