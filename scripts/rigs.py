@@ -32,10 +32,12 @@ def conda(folder: Path, *words: str) -> None:
         run(*command, "-p", folder, *words, CONDA_OVERRIDE_WIN="10")
 
 
-def pip(folder: Path, *requirements: str) -> None:
+def pip(folder: Path, used: str, *requirements: str) -> None:
     """The tests put the packages of this environment on the path of their own."""
     run(sys.executable, "-m", "venv", folder)
-    run(folder / "bin/python", "-m", "pip", "install", "-q", *requirements)
+    run(folder / "bin/python", "-m", "pip", "install", "-q", "--no-compile", *requirements)
+    # Compile only the modules that are used, which is a small part of them.
+    run(folder / "bin/python", "-Wignore", "-c", f"import {used}", PYTHONDONTWRITEBYTECODE="")
 
 
 def headers(folder: Path) -> None:
@@ -81,9 +83,14 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "headers": headers,
     "loader": lambda folder: conda(folder, "--no-deps", "level-zero=1.28.2"),
     "triton": lambda folder: pip(
-        folder, "triton-xpu==3.3.0b1", "intel-sycl-rt==2025.0.5", "setuptools", "numpy"
+        folder,
+        "triton, numpy, setuptools",
+        "triton-xpu==3.3.0b1",
+        "intel-sycl-rt==2025.0.5",
+        "setuptools",
+        "numpy",
     ),
-    "torch": lambda folder: pip(folder, "torch==2.13.0"),
+    "torch": lambda folder: pip(folder, "torch._inductor.compile_fx", "torch==2.13.0"),
     "icpx": lambda folder: conda(folder, "dpcpp_impl_linux-64=2025.3"),
     "oneapi": oneapi,
     "python-dev": python_dev,

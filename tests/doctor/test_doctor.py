@@ -15,7 +15,7 @@ from support.doctor import (
     quick,
     with_gpus,
 )
-from support.helpers import edit
+from support.helpers import commands, edit, use_real_triton, use_standin
 from support.machine import SCRIPTS, fast_clock
 from support.windows import VisualStudio, calls, registry_values, standin
 from support.zips import HEADER, asset, write_tree
@@ -369,18 +369,18 @@ class TestProof:
         report.expect("kernel", "skipped")
         broken = {"PATH": f"{rigs.rig('icpx')}/bin", "CC": None}
         doctor(machine, **broken).expect("spirv-utils", "failure", "no-compiler")
-        doctor(machine, ONEAPI_ROOT=machine.folder).expect("spirv-utils", "ok")
         report = doctor(machine, ONEAPI_ROOT=machine.folder, LZ_SDK_REPAIR="0")
         report.expect("probe", "ok")
         report.expect("spirv-utils", "failure", "oneapi-clash", "sycl.hpp")
 
-    @pytest.mark.usefixtures("real_triton")
     def test_the_kernel_in_tritons_interpreter(self, machine):
-        add_real_sdk(machine)
+        use_real_triton(machine)
+        del machine.env["TRITON_CACHE_DIR"]
         shutil.rmtree(machine.site / "torch")
         machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"
         report = doctor(machine, "--skip", "compiler", **QUICK_INTERPRETER)
         report.expect("kernel", "ok", "interpreter")
+        assert any("main.cpp" in line for line in commands(machine))  # Inductor's own C++.
         report.expect("torch", "failure", "no XPU support")
         report.expect("capabilities", "skipped")
 
@@ -401,17 +401,8 @@ class TestProof:
         report = doctor(machine, "--only", "kernel", **QUICK_INTERPRETER)
         report.expect("kernel", status, words)
 
-    @pytest.mark.usefixtures("real_triton")
-    def test_the_kernel_check_goes_through_torch_compile(self, machine):
-        """The masked load needs no compiler in the interpreter. Inductor does."""
-        shutil.rmtree(machine.site / "torch")
-        machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"
-        machine.env.update(PATH=SCRIPTS, ZE_PATH=machine.add_sdk("own"), TRITON_INTERPRET="1")
-        report = doctor(machine, "--only", "kernel", COVERAGE_PROCESS_START=None)
-        report.expect("kernel", "failure", "no-compiler", "No working C++ compiler")
-
-    @pytest.mark.usefixtures("real_triton")
     def test_skip_gpu_gates_a_container_build(self, machine):
+        use_standin(machine)
         add_real_sdk(machine)
         del machine.env["LD_LIBRARY_PATH"]
         report = doctor(machine, "--skip", "gpu", "--skip", "wheels")

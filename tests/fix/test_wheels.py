@@ -28,7 +28,8 @@ def server():
         yield server
 
 
-@pytest.fixture(params=["pip", "uv"])
+# Under Wine pip is slow, and the recipe for ComfyUI runs it.
+@pytest.fixture(params=[pytest.param("pip", marks=pytest.mark.linux), "uv"])
 def either(machine, server, request):
     return Environment(machine, server, request.param)
 
@@ -261,6 +262,7 @@ class TestInterrupted:
         stopped.chmod(0o755)
         environment.fix("--yes", UV=stopped)
         assert gone not in environment.packages()
+        write_tree(environment.site, {f"{gone}/__init__.py": ""})  # It was half written.
         assert environment.fix("--yes").code == 0
         assert environment.packages()["torch"] == "2.12.0+xpu"
         assert environment.packages()["torchvision"] == "0.27.0+xpu"

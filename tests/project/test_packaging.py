@@ -153,6 +153,7 @@ class TestBundle:
 
     def test_one_that_cannot_be_had_fails_the_build(self, machine, mirror, build, checkout):
         assert "cannot get Level Zero SDK 1.22.1" in build("1.22.1", check=False)
+        mirror.publish("1.21.1")
         python = rigs.new_venv(machine.folder / "venv")
         variables = {"LZ_SDK_BUNDLE": "auto", "LZ_SDK_MIRROR": mirror.url}
         done = rigs.uv(python, "install", "-e", checkout, env=variables, check=False)

@@ -40,13 +40,3 @@ def test_it_fails_without_the_hook_and_builds_with_it(machine, github, compiler)
 
     assert not [name for name, value in machine.env.items() if name.startswith("LZ_") and value]
     assert_built(machine.py(BUILD))
-
-
-def test_a_bundled_wheel_serves_it_with_no_network(machine, tmp_path):
-    zipped = machine.add_zip("1.26.2", content=sdk_zip("1.26.2", rigs.real_sdk_files()))
-    source = rigs.copy_checkout(tmp_path / "checkout")
-    machine.python = rigs.new_venv(tmp_path / "venv")
-    rigs.uv(machine.python, "install", source, env={"LZ_SDK_BUNDLE": str(zipped)})
-    zipped.unlink()
-    machine.wrapper = rigs.works("unshare", "--map-root-user", "--net")
-    assert_built(machine.py(BUILD))

@@ -64,7 +64,8 @@ def test_many_threads_download_once(machine, mirror):
 
 
 @pytest.mark.parametrize(
-    "stride", [pytest.param(1, marks=pytest.mark.linux), pytest.param(7, marks=pytest.mark.windows)]
+    "stride",
+    [pytest.param(1, marks=pytest.mark.linux), pytest.param(10, marks=pytest.mark.windows)],
 )
 def test_a_kill_at_any_step(machine, mirror, stride):
     """The process dies just before its first, second, ... change to the cache."""

@@ -1,6 +1,7 @@
 """A repository on loopback, for the real apt-get."""
 
 from contextlib import contextmanager
+from functools import cache
 
 from . import rigs
 from .servers import Server
@@ -14,6 +15,7 @@ def make_package(tree, folder, name, version="1.0"):
     rigs.tool(rigs.program("dpkg-deb"), "--build", tree, folder / f"{name}_{version}_all.deb")
 
 
+@cache
 def routes_for(folder):
     routes = {}
     index = ""

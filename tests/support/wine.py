@@ -31,8 +31,7 @@ def build_standins(folder):
     (folder / "ze_loader.def").write_text(
         "\n".join(["LIBRARY ze_loader.dll", "EXPORTS", *_EXPORTS])
     )
-    dlltool = [rigs.program("llvm-dlltool"), "-m", "i386:x86-64"]
-    rigs.tool(*dlltool, "-d", "ze_loader.def", "-l", "ze_loader.lib", cwd=folder)
+    rigs.tool(mingw("dlltool"), "-d", "ze_loader.def", "-l", "ze_loader.lib", cwd=folder)
     rigs.tool(mingw("gcc"), rigs.STANDINS / "tool.c", "-s", "-o", folder / "tool.exe")
     for version in (*LOADERS, *RUNTIMES):
         numbers = version.replace(".", ",")

@@ -48,12 +48,12 @@ def advice(packages: Sequence[str], environ: Environ) -> str:
     names = offered(packages, environ)
     if names is None:
         update = as_advice([["apt-get", "update"]], environ)
-        return f"{update} and ask again; if apt still lacks it, {described(packages)}"
+        return f"{update} and ask again, or {described(packages)}"
     return as_advice(apt_commands(names), environ)
 
 
 def described(packages: Sequence[str]) -> str:
-    return f"install your distribution's equivalent of Debian's {' and '.join(packages)}"
+    return f"install your distribution's equivalent of Debian's {', '.join(packages)}"
 
 
 def offered(

@@ -37,7 +37,7 @@ def pasteable(advice: str, environ: Environ) -> str:
     on_path = which(environ, "lz-sdk")
     if lender is not None:
         command = f"{lender} --python {quoted([sys.executable])}"
-    elif own and on_path and os.path.samefile(own, on_path):
+    elif FROZEN or (own and on_path and os.path.samefile(own, on_path)):
         return advice
     elif own:
         command = f"{quoted([scripts])}{os.sep}lz-sdk fix"

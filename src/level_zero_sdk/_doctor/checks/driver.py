@@ -45,7 +45,7 @@ def with_packages(
     if facts.intel_gpus == [] and problem is LOADER_MISSING and not WINDOWS:
         # A container is often built on one machine and run on another.
         by_hand = distribution.advice(names, facts.environ)
-        return result._replace(fix=f"{NO_GPU_FIX}; for an image that runs elsewhere, {by_hand}")
+        return result._replace(fix=f"only for an image that runs on another machine, {by_hand}")
     if facts.intel_gpus == []:
         return result._replace(fix=NO_GPU_FIX)
     if WINDOWS:

@@ -54,13 +54,9 @@ def check_probe(facts: Facts) -> Result:
 
 
 def check_spirv_utils(facts: Facts) -> Result:
-    if packages.intel_backend() is None:
-        return _NO_TRITON
-    if facts.sdk is None and not facts.prebuilt:
-        return NO_SDK
-    awaited = _awaited(facts)
-    if awaited:
-        return awaited
+    skipped = _not_installed(facts) or _awaited(facts)
+    if skipped:
+        return skipped
     try:
         facts.ask("spirv_utils", fix=_EARLIER)
     except ChildFailed as failure:
@@ -69,10 +65,9 @@ def check_spirv_utils(facts: Facts) -> Result:
 
 
 def check_kernel(facts: Facts) -> Result:
-    if packages.intel_backend() is None:
-        return _NO_TRITON
-    if facts.sdk is None and not facts.prebuilt:
-        return NO_SDK
+    skipped = _not_installed(facts)
+    if skipped:
+        return skipped
     device, where = "xpu", "on the GPU"
     if facts.environ.get("TRITON_INTERPRET") == "1":
         device, where = "cpu", "in Triton's interpreter, not on a GPU"
@@ -102,6 +97,12 @@ def _failed(facts: Facts, failure: ChildFailed) -> Result:
     if _leaves_loader_out(facts) and failure.cause in after_compiling:
         return ok("it compiles; there is no loader here to go further")
     return Result("failure", failure.problem, failure.fix)
+
+
+def _not_installed(facts: Facts) -> Result | None:
+    if packages.intel_backend() is None:
+        return _NO_TRITON
+    return NO_SDK if facts.sdk is None and not facts.prebuilt else None
 
 
 def _awaited(facts: Facts) -> Result | None:

@@ -26,7 +26,7 @@ def xpu_torch(facts: Facts) -> Remedy:
     what = ", ".join(f"{name} {release}" for name, release in goal.items()) or "the newest torch"
     remedy = Remedy(WITHOUT_XPU.id, f"install the XPU build of {what}")
     refusal = _refusal(facts, [*journal.FAMILY, *_TRITONS]) or _other_gpu(facts)
-    if not refusal and wheels.torch_version() and not wheels.distribution("torch"):
+    if not refusal and wheels.torch_version() and "torch" not in goal:
         refusal = "pip did not install this torch: build it with XPU support, or remove it"
     if refusal or facts.downloads is None:
         return remedy._replace(refusal=refusal)
