@@ -34,6 +34,7 @@ class Environment:
     def link_checkout(self) -> None:
         """Install the working tree itself. That is done again only when the requirements change."""
         requirements = (ROOT / "pyproject.toml").read_bytes()
+        requirements += (ROOT / "src/level_zero_sdk/__init__.py").read_bytes()  # The version.
         installed = self._folder / "installed-pyproject.toml"
         if not installed.exists() or installed.read_bytes() != requirements:
             self.set_up("test", "--editable")

@@ -51,6 +51,8 @@ def pytest_collection_modifyitems(config, items):
 
     def applies(item):
         marks = {mark.name for mark in item.iter_markers()}
+        if rigs.QUICK and "slow" in marks:
+            return False
         if not WINDOWS:
             return not marks & {"windows", "wine"}
         if "linux" in marks or ("wine" in marks and not UNDER_WINE):

@@ -20,6 +20,7 @@ def shell(machine, script):
     ],
     ids=["limit", "full", "closed"],
 )
+@pytest.mark.slow
 def test_a_result_that_cannot_be_written(machine, script, why):
     machine.env.update(COVERAGE_PROCESS_START=None, LZ_SDK_OFFLINE="1")
     machine.install("1.21.1")

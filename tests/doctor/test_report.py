@@ -61,6 +61,7 @@ class TestOnATerminal:
         assert "failure  spirv-utils" not in labels(lines)
         assert [line for line in lines if line.startswith("later") and "spirv-utils" in line]
 
+    @pytest.mark.slow
     def test_colour(self, machine):
         def has_colour(**variables):
             return "\x1b[31mfailure\x1b[0m" in "".join(
@@ -73,6 +74,7 @@ class TestOnATerminal:
         assert "\x1b" not in machine.cli("doctor", "--quick").out
 
     @pytest.mark.parametrize("columns", [30, 55, 80])
+    @pytest.mark.slow
     def test_no_word_and_no_command_is_cut(self, machine, columns):
         lines = in_terminal(machine, "doctor", "--quick", "-v", columns=columns, NO_COLOR="1")
         text = " ".join(" ".join(lines).split())

@@ -172,11 +172,13 @@ class TestMirror:
         assert python_org.paths(".json") == []
 
     @pytest.mark.parametrize(("length", "words"), [(65 << 20, "larger than 64 MB"), (9, "stalled")])
+    @pytest.mark.slow
     def test_size_and_time_are_bounded(self, machine, python_org, length, words):
         python_org.routes["/ftp/python/3.13.2/python-3.13.2-amd64.zip"] = stall(b"PK", length)
         done = machine.cli("-q", "mirror", "out", "--python", "3.13.2", before=fast_clock(7))
         done.refused(words)
 
+    @pytest.mark.slow
     def test_a_mutated_index_gives_a_zip_or_a_message(self, machine, python_org):
         rng = random.Random(12)
         junk = [None, 7, "x", [], {}, [None], {"sha256": 7}]

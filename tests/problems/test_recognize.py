@@ -214,6 +214,7 @@ def test_a_match_across_two_blocks(encoding):
 @pytest.mark.parametrize(
     "filler", [b"step 1 loss 0.25\n", b"Command '['cl', "], ids=["lines", "one line"]
 )
+@pytest.mark.slow
 def test_a_large_log_streams(machine, filler):
     """100 MB of log pass through a process that may not grow to that size."""
     limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (80 << 20, 80 << 20))"

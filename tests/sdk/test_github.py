@@ -31,6 +31,7 @@ def test_the_shipped_catalog():
     ("trouble", "expected"),
     [(None, "1.22.1"), *((t, "1.21.1") for t in (403, 429, "missing", "null", "wrong", "text"))],
 )
+@pytest.mark.slow
 def test_the_loaders_release_or_else_the_catalog(machine, github, trouble, expected):
     machine.set_catalog({version: sha256(sdk_zip(version)) for version in ("1.21.1", "1.24.1")})
     machine.set_loader("1.22.1")
@@ -124,6 +125,7 @@ class TestToken:
         assert [h["Authorization"] for p, h in github.requests if p == TAG] == ["Bearer good"] * 2
 
 
+@pytest.mark.slow
 class TestTrust:
     @pytest.fixture(autouse=True)
     def _untrusted(self, machine, github):
@@ -206,6 +208,7 @@ class TestTrust:
             assert proxy.requests[-1][1]["Proxy-Authorization"] == expected
 
 
+@pytest.mark.slow
 class TestRefreshCatalog:
     @pytest.fixture
     def refresh(self, machine, github):

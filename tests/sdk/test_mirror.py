@@ -101,6 +101,7 @@ class TestWriting:
         index = f"# ours\n{'A' * 64} *notes.txt\n{sha256(ZIP)}  {NAME}\n"
         assert mirror_files(out) == {"SHA256SUMS": index.encode(), NAME: ZIP}
 
+    @pytest.mark.slow
     def test_many_writers_leave_a_whole_index(self, machine, mirror):
         """Each pauses between reading the index and replacing it, where a line would be lost."""
         versions = [f"1.21.{patch}" for patch in range(6)]
@@ -129,6 +130,7 @@ class TestWriting:
         )
 
     @pytest.mark.linux
+    @pytest.mark.slow
     def test_the_default_adds_the_loaders_release_if_there_is_one(self, machine, github):
         machine.set_catalog({"1.21.1": sha256(ZIP)})
         machine.set_loader("1.22.1")

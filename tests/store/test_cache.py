@@ -28,6 +28,7 @@ def assert_whole(root, version="1.21.1"):
 
 
 @pytest.mark.portable
+@pytest.mark.slow
 def test_many_cold_processes_download_once(machine, mirror):
     files = {**sdk_files("1.21.1"), **{f"include/{n}.h": b"x" for n in range(200)}}
     mirror.publish("1.21.1", content=sdk_zip("1.21.1", files))
@@ -67,6 +68,7 @@ def test_many_threads_download_once(machine, mirror):
     "stride",
     [pytest.param(1, marks=pytest.mark.linux), pytest.param(10, marks=pytest.mark.windows)],
 )
+@pytest.mark.slow
 def test_a_kill_at_any_step(machine, mirror, stride):
     """The process dies just before its first, second, ... change to the cache."""
     mirror.publish("1.21.1")
@@ -102,6 +104,7 @@ def test_a_kill_at_any_step(machine, mirror, stride):
 
 @pytest.mark.linux
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (9, -9)])
+@pytest.mark.slow
 def test_a_signal_during_the_download(machine, mirror, number, code):
     content = sdk_zip("1.21.1")
     mirror.publish("1.21.1", [stall(content[:9000], len(content)), content])
@@ -137,6 +140,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.slow
 def test_a_damaged_entry_is_rebuilt_as_the_release_that_it_was(machine, mirror, damage):
     mirror.publish("1.21.1")
     mirror.publish("1.22.1")
@@ -149,6 +153,7 @@ def test_a_damaged_entry_is_rebuilt_as_the_release_that_it_was(machine, mirror, 
 @pytest.mark.parametrize(
     "garbage", [b"", b"\xff\0\xfe", b"../../etc", b"[" * 100_000, None], ids=range(5)
 )
+@pytest.mark.slow
 def test_garbled_records_are_rewritten(machine, garbage):
     root = machine.install("1.21.1")
     state = machine.cache / ".lz-sdk"
@@ -301,6 +306,7 @@ class TestDisks:
         assert root.parent.name.startswith("level-zero-sdk-54321-")
 
     @pytest.mark.parametrize("plant", ["open to all", "link", "another owner"])
+    @pytest.mark.slow
     def test_a_planted_temporary_folder_is_not_used(self, machine, mirror, plant):
         mirror.publish("1.21.1")
         machine.env.update(HOME="/dev/null", LZ_SDK_CACHE=None)

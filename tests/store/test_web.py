@@ -47,6 +47,7 @@ def assert_nothing_installed(machine, done, words):
 
 
 @pytest.mark.parametrize("fault", PASSING)
+@pytest.mark.slow
 def test_a_passing_fault_is_retried_and_a_lasting_one_named(machine, mirror, fault):
     route, words = PASSING[fault]
     mirror.publish("1.21.1", [route] * 4 + [ZIP])
@@ -56,6 +57,7 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_named(machine, mirror, fau
 
 
 @pytest.mark.parametrize("fault", LASTING)
+@pytest.mark.slow
 def test_a_fault_that_a_retry_cannot_help(machine, mirror, fault):
     route, words = LASTING[fault]
     mirror.publish("1.21.1", route)
@@ -113,6 +115,7 @@ class TestSocks:
         assert proxy.hosts == list(github.HOSTS[:3])
 
 
+@pytest.mark.slow
 class TestAtImport:
     @pytest.fixture(autouse=True)
     def _triton(self, machine):
@@ -158,6 +161,7 @@ class TestAtImport:
         assert release_in(done.path) == "1.21.1"
 
 
+@pytest.mark.slow
 class TestPasswords:
     @pytest.mark.parametrize("host", ["default", "machine api.github.com", "machine github.com"])
     def test_netrc_is_not_sent_to_a_public_source(self, machine, github, host):
