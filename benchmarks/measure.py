@@ -30,7 +30,7 @@ exec cp {library} "$2"
 
 
 class Setup:
-    """The default cache, a loader and a mirror: as a user has it."""
+    """The default cache, a compiler, a loader and a mirror: as a user has it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -40,6 +40,7 @@ class Setup:
         self.url = bench.serve(folder / "mirror")
         self.environ = {
             "HOME": str(folder / "home"),
+            "PATH": "/usr/bin:/bin",
             "LANG": "C.UTF-8",
             "PYTHONHASHSEED": "0",
             "LD_LIBRARY_PATH": str(bench.rig("loader") / "lib"),
@@ -91,7 +92,7 @@ def triton_variables(folder: Path) -> dict[str, str]:
     runtime = bench.rig("triton") / "lib/libsycl.so.8"
     (folder / "torch.py").write_text(TORCH.format(runtime=str(runtime)))
     packages = next(bench.rig("triton").glob("lib/*/site-packages"))
-    variables = {"PATH": "/usr/bin:/bin", "PYTHONPATH": f"{folder}:{packages}"}
+    variables = {"PYTHONPATH": f"{folder}:{packages}"}
     variables.update(TRITON_CACHE_DIR=str(folder / "triton-cache"), XDG_CACHE_HOME=str(folder))
     return variables
 

@@ -5,7 +5,8 @@ import os
 import pytest
 from support.machine import DUMP, VARIABLES
 
-from level_zero_sdk._cures.table import CURES, REPAIRS
+from level_zero_sdk._cures.repairs import REPAIRS
+from level_zero_sdk._cures.table import CURES
 from level_zero_sdk._problems.table import PROBLEMS
 
 ACTIVATE = "import level_zero_sdk as lz; lz.activate()"

@@ -4,10 +4,10 @@ import os
 
 from . import _log, _settings
 from ._cures import ocloc
+from ._cures import sdk as sdk_cures
 from ._cures.cure import Activation
 from ._cures.table import CURES
 from ._errors import SdkError, as_sdk_error
-from ._prebuilt import sources
 from ._sdk import search
 from ._sdk.sdk import Sdk
 from ._settings import Changes, Environ, changed
@@ -35,7 +35,7 @@ def on_import() -> None:
     apply(changes)
     seam.arm(store, failures)
     # With prebuilt helpers Triton may need no cure. If it does build, the note on its error tells.
-    if failures and sources.cover_triton(environ, store):
+    if failures and sdk_cures.has_prebuilt_helpers(environ, store):
         failures = {}
     _warn([*_settings.errors(environ), *failures.values()])
 

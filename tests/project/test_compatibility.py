@@ -267,6 +267,17 @@ def test_the_first_release_passes_over_helpers_and_pythons_headers(
     assert machine.py(STANDIN_ALL, PATH="", LZ_SDK_MIRROR=None) == LOADED
 
 
+def test_a_release_passes_over_the_compiler(machine, released):
+    machine.install("1.21.1")
+    files = {"bin/g++": "", "manifest.json": json.dumps({"format": 1, "files": {}})}
+    entry = write_tree(machine.cache / "compiler-debian_12-x86_64-linux-gnu-0123456789ab", files)
+    assert len(machine.cli("list", "--json").json["compilers"]) == 1
+    old = [released, "-m", "level_zero_sdk"]
+    assert "compiler-" not in machine.run(*old, "list").out
+    assert machine.run(*old, "clean", "--all").code == 0
+    assert entry.exists()
+
+
 @pytest.mark.parametrize("writer_is_old", [True, False])
 def test_helpers_and_pythons_headers_serve_the_other_side(
     machine, install_release, debian_python, writer_is_old

@@ -72,15 +72,19 @@ FAILURES = {
     "gpu-sharing": [
         "|CCL_ERROR| ze_call.cpp:43 do_call: ze error at zeMemOpenIpcHandle, code: ZE_RESULT_ERROR_INVALID_ARGUMENT",
         "zeMemOpenIpcHandle failed with 0x78000004\nRuntimeError: level_zero backend failed with error: 20 (UR_RESULT_ERROR_DEVICE_LOST)",
+        "got ZE_RESULT_ERROR_INVALID_ARGUMENT from zeMemOpenIpcHandle",
         "zeMemOpenIpcHandle(context, device, handle, 0, &pointer) returned ZE_RESULT_ERROR_UNKNOWN",
     ],
     "driver-feature": [
         "RuntimeError: The device (Intel(R) Arc(TM) Graphics) doesn't support querying the available free memory.",
+        "worker failed to start\nThe device (Arc) doesn't support querying the available free memory.",
         "what(): The device does not have the ext_intel_free_memory aspect",
     ],
     "device-crash": [
         'Fatal Python error: Segmentation fault\n\nCurrent thread 0x00007f (most recent call first):\n  File "/v/torch/xpu/__init__.py", line 62 in device_count',
         'Windows fatal exception: access violation\n\nCurrent thread 0x2a10 (most recent call first):\n  File "C:\\v\\torch\\xpu\\__init__.py", line 68 in is_available',
+        'Fatal Python error: Aborted\n\nStack (most recent call first):\n  File "/v/torch/xpu/__init__.py", line 62 in device_count',
+        ">>> torch.xpu.device_count()\nProcess finished with exit code -1073741819 (0xC0000005)",
         '$ python -c "import torch; print(torch.xpu.is_available())"\nSegmentation fault (core dumped)',
     ],
     "torch-dll": [
@@ -98,6 +102,7 @@ FAILURES = {
         "torch 2.11.0+xpu requires triton-xpu==3.7.0, but you have triton-xpu 3.6.0 which is incompatible.",
         'torch 2.8.0+xpu requires pytorch-triton-xpu==3.4.0; platform_machine == "x86_64", which is not installed.',
         "torch 2.11.0+xpu has requirement triton-xpu==3.7.0, but you have triton-xpu 3.6.0.",
+        "ERROR: No matching distribution found for triton-xpu==3.7.2",
         "The package `torch` requires `triton-xpu==3.7.0`, but `3.6.0` is installed",
         XPU + "Detected no triton, on systems without Triton certain kernels will not work",
     ],

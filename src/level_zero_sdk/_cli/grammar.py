@@ -42,8 +42,8 @@ _SETTINGS = """settings:
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _build()
     name = next((word for word in argv if not word.startswith("-")), None)
+    parser = _build([name] if name in COMMANDS and argv[0] == name else list(COMMANDS))
     if name and name not in COMMANDS:
         for close in get_close_matches(name.lower(), COMMANDS, n=1):
             parser.error(f"there is no command {name!r}; did you mean `lz-sdk {close}`?")
@@ -56,7 +56,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def _build() -> argparse.ArgumentParser:
+def _build(commands: list[str]) -> argparse.ArgumentParser:
     # The flags work before and after the command's name, so neither place may set a default.
     shared = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS, **_STYLE)
     shared.add_argument("-v", "--verbose", action="store_true", help="say what was tried")
@@ -66,7 +66,8 @@ def _build() -> argparse.ArgumentParser:
     parser.epilog = f"examples:\n{''.join(map(_example, COMMANDS))}\n{_SETTINGS}"
     parser.add_argument("--version", action="version", version=f"lz-sdk {__version__}")
     choice = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, prog="lz-sdk")
-    for name, (_, summary, _) in COMMANDS.items():
+    for name in commands:
+        _, summary, _ = COMMANDS[name]
         sub = choice.add_parser(name, help=summary, description=summary, parents=[shared], **_STYLE)
         sub.epilog = f"example:\n{_example(name)}"
         _add_arguments(name, sub)

@@ -1,1 +1,1 @@
-"""What acts: cures change variables, and repairs change a build. `table` lists both."""
+"""What acts: the cures in `table` change variables, and those in `repairs` change a build."""

@@ -17,7 +17,7 @@ from .._store.web.downloader import Downloader
 from . import compiler_tree
 from .cure import Activation, Repair, Situation
 
-COMPILER = Kind("compiler", re.compile(r"[\w.-]+").fullmatch, ("bin/g++",))
+COMPILER = Kind("compiler", bool, ("bin/g++",))
 _SECONDS = 1800.0
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 from .. import _settings
@@ -17,7 +18,7 @@ from .._store.once import Download, fetch_once
 from .._store.web.downloader import OFFLINE, Downloader
 from . import python_org
 
-PYTHON = Kind("python", re.compile(rf"{python_org.VERSION}-[\w-]+").fullmatch)
+PYTHON = Kind("python", partial(re.fullmatch, rf"{python_org.VERSION}-[\w-]+"))
 _WHAT = f"the headers of Python {MINOR}"
 _BY_HAND = "copy `include` and `libs` from a full Python of the same version beside this one"
 # The free-threaded build's package has its pyconfig.h, and links to the other's headers.

@@ -5,8 +5,8 @@ from pathlib import Path
 from _level_zero_sdk_hook import is_sdk
 
 from .._errors import SdkError
-from .._machine import WINDOWS, packages, toolchain
-from .._prebuilt import key, sources
+from .._machine import WINDOWS, packages, toolchain, which
+from .._prebuilt import key
 from .._sdk import build_tools, marker, search
 from .._sdk.sdk import Sdk
 from .._settings import Changes, Environ
@@ -38,14 +38,21 @@ def _ensure(environ: Environ, activation: Activation) -> Sdk:
     store = activation.store
     is_useless = (
         activation.implicit
+        and not which(environ, "g++")  # The usual case, and quicker to tell than the next.
         and toolchain.chosen(environ).cxx is None
         and not _launchers_get_a_compiler(environ, store)
         and search.find(environ, store) is None
-        and sources.cover_triton(environ, store)
+        and has_prebuilt_helpers(environ, store)
     )
     if is_useless:
         raise SdkError("the SDK was not fetched, as there is no compiler", "run `lz-sdk install`")
     return search.ensure(environ, store, implicit=activation.implicit)
+
+
+def has_prebuilt_helpers(environ: Environ, store: Store) -> bool:
+    from .._prebuilt import sources  # Only where the SDK or a compiler is missing.
+
+    return sources.cover_triton(environ, store)
 
 
 def _launchers_get_a_compiler(environ: Environ, store: Store) -> bool:

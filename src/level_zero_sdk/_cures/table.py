@@ -1,18 +1,8 @@
-"""Every cure and every repair, in the order in which they are tried."""
+"""Every cure, in the order in which they are applied."""
 
 from .._machine import WINDOWS
-from . import (
-    compiler,
-    free_threading,
-    ocloc,
-    oneapi,
-    prebuilt,
-    python_headers,
-    sdk,
-    stale_cache,
-    visual_studio,
-)
-from .cure import Cure, Repair
+from . import compiler, ocloc, sdk, visual_studio
+from .cure import Cure
 
 # By their problem's id. Each sees the changes of those before it.
 CURES: dict[str, Cure] = {
@@ -22,13 +12,3 @@ CURES: dict[str, Cure] = {
     "loader-link": sdk.show_to_build_tools,
     "ocloc-missing": ocloc.do_without,
 }
-
-REPAIRS: list[Repair] = [
-    prebuilt.REPAIR,
-    oneapi.CERTAIN_CLASH,
-    stale_cache.REPAIR,
-    oneapi.SUSPECTED_CLASH,
-    compiler.REPAIR,
-    python_headers.REPAIR,
-    free_threading.REPAIR,
-]

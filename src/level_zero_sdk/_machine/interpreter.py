@@ -27,7 +27,8 @@ def quoted(words: Sequence[str]) -> str:
 def _for_windows(word: str) -> str:
     if re.fullmatch(r"[\w.:/\\+=@~-]+", word):
         return word
-    return subprocess.list2cmdline([word]) if " " in word else f'"{word}"'
+    # cmd needs the quotes for & < > too. The library adds them only for a space.
+    return subprocess.list2cmdline([f" {word}"]).replace('" ', '"', 1)
 
 
 def pasteable(advice: str, environ: Environ) -> str:

@@ -1,8 +1,6 @@
 """The loader, installed SDKs and the linker's search path on Linux."""
 
-import ctypes
 import os
-import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -53,6 +51,8 @@ def library_dir(root: Path) -> Path:
 
 def loaded_sycl_runtimes() -> list[str]:
     """The names of the SYCL runtimes in this process."""
+    import ctypes  # A search for the SDK does without it.
+
     loaded = []
     for major in SYCL_MAJORS:
         with suppress(OSError):
@@ -64,7 +64,7 @@ def loaded_sycl_runtimes() -> list[str]:
 def gpus() -> list[Gpu] | None:
     """None where the bus is hidden, as in WSL and in some containers."""
     bus = Path("/sys/bus/pci/devices")
-    if not names_in(bus) or os.path.exists("/dev/dxg") or "microsoft" in platform.release().lower():
+    if not names_in(bus) or _is_wsl():
         return None
     found = []
     for name in names_in(bus):
@@ -83,6 +83,12 @@ def gpus() -> list[Gpu] | None:
 def system_can_link() -> bool:
     """Whether `-lze_loader` resolves with no variable set."""
     return any(os.path.isfile(f"{folder}/{LINK_NAME}") for folder in _SYSTEM_FOLDERS)
+
+
+def _is_wsl() -> bool:
+    kernel = Path("/proc/version")
+    is_microsofts = kernel.exists() and b"microsoft" in kernel.read_bytes().lower()
+    return is_microsofts or os.path.exists("/dev/dxg")
 
 
 def _library_folders(environ: Environ) -> Iterator[str]:

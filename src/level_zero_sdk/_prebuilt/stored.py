@@ -1,6 +1,7 @@
 """How a prebuilt helper lies in the store and in a mirror."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from .._machine import WINDOWS
@@ -10,7 +11,7 @@ from .._store.files import digest_of
 from .._store.offer import Offer, local_offer
 from . import notices
 
-HELPER = Kind("helper", re.compile(r"\w+-[0-9a-f]{16}-[0-9a-f]{8}").fullmatch)
+HELPER = Kind("helper", partial(re.fullmatch, r"\w+-[0-9a-f]{16}-[0-9a-f]{8}"))
 MIRROR_FOLDER = "helpers"
 SUFFIX = ".pyd" if WINDOWS else ".so"
 

@@ -119,7 +119,9 @@ GPU_SHARING = Problem(
     signs=[
         Sign(
             "zememopenipchandle|zememgetipchandle",
-            r"(error|failed)( at|:| in)? zemem(open|get)ipchandle"
+            r"(error|failed|ze_result_error_\w{1,40}?|0x7[08]0000\w\w)"
+            r"( at|:| in| from| calling| to call)?"
+            r"zemem(open|get)ipchandle(?![^;]{0,200}?ze_result_success)"
             r"|zemem(open|get)ipchandle(\([^;]{0,200}?\))?[^;|/\\_]{0,25}?"
             r"(failed|ze_result_error|0x7[08]0000)",
         )
@@ -139,7 +141,14 @@ DRIVER_FEATURE = Problem(
             "support querying the|ext_intel_free_memory",
             r"(error|exception|what\(\)): (the device.{0,120}?)?(doesn't|does not) "
             r"(support querying the available free memory|have the ext_intel_free_memory)",
-        )
+        ),
+        # Some programs only warn of it, and go on.
+        Sign(
+            "support querying the",
+            r"(doesn't|does not) support querying the available free memory",
+            without=(mention("warn", "falling back", "fallback"),),
+            given=(mention("traceback", "failed", "error"),),
+        ),
     ],
 )
 

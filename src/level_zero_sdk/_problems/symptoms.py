@@ -54,13 +54,14 @@ DEVICE_CRASH = Problem(
         # The innermost frame of the thread that died comes first.
         Sign(
             "in device_count|in is_available|in _lazy_init",
-            rf"current thread(?:(?!, line).){{0,400}}?(?P<show>{_LISTING})",
+            rf"(current thread|stack \(most recent)(?:(?!, line).){{0,400}}?(?P<show>{_LISTING})",
             given=(Context("fatal", _DEATH),),
             unless=("*",),
         ),
         Sign(
-            "core dumped|segmentation fault",
-            r"torch\.xpu\.(is_available|device_count)\(\)\)?'(segmentation fault|aborted \(core)",
+            "core dumped|segmentation fault|0xc0000005",
+            r"torch\.xpu\.(is_available|device_count)\(\)\)?'"
+            r"(segmentation fault|aborted \(core|process finished with exit code -1073741819)",
             unless=("*",),
         ),
     ],

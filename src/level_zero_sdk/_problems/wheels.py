@@ -128,6 +128,9 @@ WRONG_TRITON = Problem(
             r".{0,200}?(but you have|which is not installed|but it.s not installed"
             r"|\x27is installed)",
         ),
+        Sign(
+            "no matching distribution", r"no matching distribution found for (pytorch-)?triton-xpu"
+        ),
         # Programs print this wherever they find none, and it matters only on Intel's GPU.
         phrase("detected no triton", given=(INTEL_GPU,))._replace(
             without=(ON_CPU,),
@@ -142,7 +145,7 @@ WRONG_TRITON = Problem(
 
 _IPEX = r"intel[-_]extension[-_]for[-_]pytorch"
 _IPEX_INDEX = r"(pytorch-extension\.intel\.com|ipex[-_]stable|ipex-whl)"
-_REFUSED = r"(http error 40[34]|40[34] client error|40[34] forbidden)"
+_REFUSED = r"(http error 403|403 client error|403 forbidden)"
 
 IPEX_RETIRED = Problem(
     id="ipex-retired",
@@ -152,7 +155,7 @@ IPEX_RETIRED = Problem(
     symptom="HTTP error 403 while getting .../intel_extension_for_pytorch-2.7.10+xpu.whl",
     signs=[
         Sign(
-            "error 403|error 404|client error|403 forbidden",
+            "error 403|403 client error|403 forbidden",
             rf"{_REFUSED}(?:(?!collecting|downloading|\.whl).){{0,200}}?({_IPEX}|{_IPEX_INDEX})",
         ),
         Sign(

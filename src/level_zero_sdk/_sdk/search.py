@@ -14,7 +14,7 @@ from .._machine import system
 from .._release import Release
 from .._settings import Environ, as_path
 from .._store import Store
-from . import cached, fetch, marker, matching
+from . import cached, marker, matching
 from .sdk import Origin, Sdk
 
 
@@ -61,6 +61,8 @@ def ensure(
             return own
         entry = cached.chosen(store, loader)  # Step 3.
     if entry is None:
+        from . import fetch  # With its sources, it is a quarter of what a warm start would load.
+
         entry = fetch.fetch(environ, store, pin, loader, implicit)  # Steps 4 and 5.
     store.sweep_if_idle()
     if pin is None:

@@ -27,6 +27,8 @@ class Kind(NamedTuple):
     required: tuple[str, ...] = ()  # The files that no whole entry lacks.
 
     def entry_at(self, root: Path) -> "Entry | None":
+        if not root.name.startswith(self.prefix):
+            return None
         # A number follows the digest where an entry of a newer format has taken the name.
         name = rf"{self.prefix}-(.+)-[0-9a-f]{{{DIGEST_LENGTH}}}(-[0-9]+)?"
         match = re.fullmatch(name, root.name)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from .. import _log
 from .._cures.cure import Failure, Repair, Situation
-from .._cures.table import REPAIRS
 from .._errors import SdkError, as_sdk_error
 from .._machine import sycl, system
 from .._machine.build import Build
@@ -48,7 +47,7 @@ class Job:
 
     def supply(self, build: Build) -> Build:
         """The build with whatever its compiler would lack."""
-        for repair in REPAIRS:
+        for repair in _repairs():
             changed = None if repair.key else self._change(repair, Situation(build, self._store))
             if changed:
                 _report(repair)
@@ -88,7 +87,7 @@ class Job:
         repaired = {repair.problem for repair in _made}
         situation = Situation(build, self._store, failed, list(causes), repaired)
         alternatives: Alternatives = {}
-        for repair in REPAIRS:
+        for repair in _repairs():
             changed = repair.key and self._change(repair, situation)
             if repair.key and changed and repair.key(changed) not in self._tried:
                 alternatives.setdefault(repair.key(changed), (repair, changed))
@@ -123,6 +122,13 @@ class Job:
         attempt = Attempt(self._call.with_key(key), decide)
         wrappers.silence(attempt.error)
         return attempt
+
+
+def _repairs() -> list[Repair]:
+    """Most runs compile nothing. If this package is gone by now, the seam's guard steps in."""
+    from .._cures.repairs import REPAIRS
+
+    return REPAIRS
 
 
 def _brings_second_runtime(helper: object) -> bool:
