@@ -69,11 +69,11 @@ def test_another_major_version_through_icpx_on_path(machine):
     for name in ("include", "lib"):
         (top / name).symlink_to(rigs.rig("oneapi") / "compiler/latest" / name)
     machine.env["PATH"] = f"{top}/bin:{machine.env['PATH']}"
-    control = machine.py(REAL_ARCH, TRITON_CACHE_DIR="control", **OFF)
+    control = machine.py(REAL_SPIRV, TRITON_CACHE_DIR="control", **OFF)
     assert_fails(control, "LIBUR_LOADER_0.12' not found")
     commands(machine)
-    done = machine.py(REAL_ARCH + "import shutil; print(shutil.which('icpx'))")
-    assert_repaired(done, f"ArchParser\n{top}/bin/icpx\n")
+    done = machine.py(REAL_SPIRV + "import shutil; print(shutil.which('icpx'))")
+    assert_repaired(done, f"SpirvUtils\n{top}/bin/icpx\n")
     assert len(commands(machine)) == 1
 
 
