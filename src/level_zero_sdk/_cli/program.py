@@ -1,5 +1,6 @@
 """Runs one command, and turns how it ends into an exit code."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -9,6 +10,7 @@ from . import console, grammar
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.disable()  # The run is short, and collecting would add a tenth to it.
     try:
         try:
             arguments = grammar.parse(sys.argv[1:] if argv is None else argv)
@@ -27,3 +29,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    finally:
+        gc.freeze()  # Python collects once more as it exits.
