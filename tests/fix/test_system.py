@@ -97,6 +97,14 @@ class TestApt:
         assert "add Intel's repository" in step["summary"]
         assert ran() == []
 
+    @pytest.mark.usefixtures("repository")
+    def test_offline_with_no_lists_the_step_is_not_called_done(self, machine):
+        ran = add_recorders(machine, "apt-get")
+        done = machine.cli("fix", "--only", "loader", "--yes", "--json", LZ_SDK_OFFLINE="1")
+        assert statuses(done) == {"loader-missing": "skipped"}
+        assert "`apt-get update`" in done.json["steps"][0]["summary"]
+        assert ran() == []
+
     def test_no_driver_is_planned_without_an_intel_gpu(self, machine):
         add_recorders(machine, "apt-get")
         with_gpus(machine, "10de")

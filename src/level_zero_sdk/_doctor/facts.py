@@ -66,7 +66,6 @@ class Facts:
         self.quick = quick
         self.scratch = scratch
         self.downloads = downloads  # Under `fix` alone: a folder for the installer.
-        self.may_download = downloads is not None and not _settings.offline(self.environ)
         self.cache = Store()  # As it is.
         self.store = Store(scratch / "store")  # With what an import of Triton would add.
         self.loader = system.find_loader(self.environ)

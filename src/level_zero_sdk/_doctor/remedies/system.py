@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ... import _settings
 from ..._machine import distribution, which, winget
 from ..._store.apt import Apt
 from ..facts import Facts
@@ -25,7 +26,9 @@ def with_apt(facts: Facts, problem: str, summary: str, packages: Sequence[str]) 
     if prefix is None or not which(environ, "apt-get"):
         return Remedy(problem, summary, refusal=distribution.advice(packages, environ))
     names = distribution.offered(packages, environ)
-    if names is None and not facts.may_download:
+    if names is None and _settings.offline(environ):
+        return Remedy(problem, summary, refusal=distribution.advice(packages, environ))
+    if names is None and facts.downloads is None:
         return Remedy(problem, summary)  # `fix` will fetch lists, and learn the names from them.
     if names is None:
         *_, fresh_lists = Apt(facts.scratch / "apt", environ, 120).lists()
