@@ -118,7 +118,7 @@ def main(names: list[str]) -> None:
     if unknown := set(names) - set(RECIPES):
         sys.exit(f"no rig is named {', '.join(sorted(unknown))}; choose from {', '.join(RECIPES)}")
     RIGS.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor(max_workers=3) as pool:
+    with ThreadPoolExecutor(max_workers=5) as pool:
         list(pool.map(install, dict.fromkeys(names or RECIPES)))
 
 

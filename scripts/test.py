@@ -9,7 +9,7 @@ from environment import QUICK, ROOT, TEST
 
 
 def main(words: list[str]) -> None:
-    workers = (os.cpu_count() or 1) + 2  # Many tests wait for a lock, a retry or the disk.
+    workers = (os.cpu_count() or 1) + 1  # One covers the waits. More would starve Wine's long run.
     pytest = ["pytest", "-n", str(workers), "--dist", "loadgroup"]
     pytest += [word for word in words if word != "--coverage"]
     if "--quick" in words:

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import ssl
 import sys
 from pathlib import Path
@@ -29,6 +30,8 @@ def pytest_configure(config):
     rigs.REQUIRED = config.getoption("--require-rigs")
     rigs.QUICK = config.getoption("--quick")
     sys.addaudithook(_only_loopback)
+    # Under a shell's `&` Ctrl-C is ignored, which the tests' processes would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     installed = Path(level_zero_sdk.__file__).parents[1]
     for source in (rigs.ROOT / "src").rglob("*.py"):
         copy = installed / source.relative_to(rigs.ROOT / "src")
@@ -62,6 +65,14 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _outside_the_checkout(tmp_path_factory):
+    """A program that a test starts may write to its current folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("current"))
+        yield
 
 
 @pytest.fixture

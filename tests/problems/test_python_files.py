@@ -61,7 +61,7 @@ class TestDebian:
         assert debian_python.requests == []
 
     def test_headers_that_the_compiler_is_told_of_need_nothing(self, machine, debian_python):
-        mine = write_tree(machine.folder / "mine", {"Python.h": ""})
+        mine = write_tree(machine.folder / "mine", {"Python.h": "", "pyconfig.h": ""})
         assert machine.py(STANDIN_ALL, CPATH=mine) == LOADED
         assert (debian_python.requests, "cache/python" in str(commands(machine))) == ([], False)
 

@@ -25,6 +25,16 @@ def build(file, name):
 """
 REAL_SPIRV = REAL + "print(type(build('driver.c', 'spirv_utils')).__name__)\n"
 REAL_ARCH = REAL + "print(type(build('arch_parser.c', 'arch_utils')).__name__)\n"
+# It calls the C++ library and the SYCL runtime without SYCL's headers, which take most of a
+# helper's time.
+SMALL_SOURCE = """
+#include <string>
+extern "C" void __sycl_register_lib(void *);
+extern "C" void parse_device_arch() { __sycl_register_lib(std::to_string(3).data()); }
+"""
+REAL_SMALL = f"""{REAL}
+print(type(driver.compile_module_from_src({SMALL_SOURCE!r}, "arch_utils")).__name__)
+"""
 STANDIN = "import torch\nfrom triton.backends.intel import compiler, driver, extension_utils\n"
 _ALL = "[driver.utilities(), compiler.architecture(), extension_utils.checker()]"
 # Prints the major version of the SYCL runtime that each helper calls. The stand-in DLL has none.

@@ -9,7 +9,7 @@ import pytest
 from support import rigs
 from support.apt import apt_repository
 from support.doctor import quick
-from support.helpers import REAL, REAL_ARCH, REAL_SPIRV, only, use_real_triton
+from support.helpers import REAL, REAL_ARCH, REAL_SMALL, REAL_SPIRV, only, use_real_triton
 from support.index import statuses
 from support.zips import write_tree
 
@@ -26,11 +26,6 @@ done
 LAUNCHER = """
 source = driver.make_launcher({}, {0: "*fp32", 1: "i32"})
 print(type(driver.compile_module_from_src(source, "__triton_launcher")).__name__)
-"""
-# It needs the C++ library, and not SYCL's headers, which take most of a helper's time.
-SMALL = f"""{REAL}
-source = '#include <string>\\nextern "C" void parse_device_arch() {{ std::stoi("3"); }}'
-print(type(driver.compile_module_from_src(source, "arch_utils")).__name__)
 """
 CHILD = """
 import os, subprocess
@@ -57,9 +52,9 @@ def repository(machine):
 
 
 def test_eight_cold_processes_download_once_and_then_no_network_is_needed(machine, repository):
-    control = machine.py(SMALL, LZ_SDK_REPAIR="0", CC="/usr/bin/gcc", CXX="/usr/bin/g++")
+    control = machine.py(REAL_SMALL, LZ_SDK_REPAIR="0", CC="/usr/bin/gcc", CXX="/usr/bin/g++")
     assert "CalledProcessError" in control.err
-    children = [machine.start(machine.python, "-c", SMALL) for _ in range(8)]
+    children = [machine.start(machine.python, "-c", REAL_SMALL) for _ in range(8)]
     results = list(map(machine.finish, children))
     assert [done.out for done in results] == ["ArchParser\n"] * 8, results
     assert sum("fetching a C++ compiler" in done.err for done in results) == 1

@@ -5,7 +5,15 @@ import shutil
 
 import pytest
 from support import rigs
-from support.helpers import REAL, REAL_ARCH, REAL_SPIRV, commands, shared_library, use_real_triton
+from support.helpers import (
+    REAL,
+    REAL_SMALL,
+    REAL_SPIRV,
+    SMALL_SOURCE,
+    commands,
+    shared_library,
+    use_real_triton,
+)
 from support.zips import read_tree, write_tree
 
 pytestmark = pytest.mark.linux
@@ -33,7 +41,7 @@ def assert_repaired(done, output):
 def test_a_set_up_that_works_is_untouched(machine):
     runs = []
     for variables in (OFF, {}):
-        done = machine.py(REAL_ARCH, **variables)
+        done = machine.py(REAL_SMALL, **variables)
         runs.append(re.sub(r"/tmp\w{8}\b", "", str([done, commands(machine)])))
         shutil.rmtree(machine.env["TRITON_CACHE_DIR"])
     assert runs[0] == runs[1]
@@ -69,23 +77,24 @@ def test_another_major_version_through_icpx_on_path(machine):
     for name in ("include", "lib"):
         (top / name).symlink_to(rigs.rig("oneapi") / "compiler/latest" / name)
     machine.env["PATH"] = f"{top}/bin:{machine.env['PATH']}"
-    control = machine.py(REAL_SPIRV, TRITON_CACHE_DIR="control", **OFF)
+    control = machine.py(REAL_SMALL, TRITON_CACHE_DIR="control", **OFF)
     assert_fails(control, "LIBUR_LOADER_0.12' not found")
     commands(machine)
-    done = machine.py(REAL_SPIRV + "import shutil; print(shutil.which('icpx'))")
-    assert_repaired(done, f"SpirvUtils\n{top}/bin/icpx\n")
-    assert len(commands(machine)) == 1
+    done = machine.py(REAL_SMALL + "import shutil; print(shutil.which('icpx'))")
+    assert_repaired(done, f"ArchParser\n{top}/bin/icpx\n")
+    [command] = commands(machine)
+    assert str(top) not in command
 
 
 def test_a_system_oneapi_that_works_is_still_used(machine):
     path = f"{rigs.rig('icpx')}/bin:{machine.env['PATH']}"
-    done = machine.py(REAL_ARCH, PATH=path, VERBOSE="1")
+    done = machine.py(REAL_SMALL, PATH=path, VERBOSE="1")
     command, name = done.out.splitlines()
     assert (command.split()[0], name) == (f"{rigs.rig('icpx')}/bin/icpx", "ArchParser")
 
 
 def test_a_helper_left_by_an_earlier_torch(machine):
-    assert machine.py(REAL_ARCH).code == 0
+    assert machine.py(REAL_SMALL).code == 0
     cache = machine.env["TRITON_CACHE_DIR"]
     [helper] = cache.glob("*/arch_utils.so")
     gone = shared_library(machine.folder / "gone/libsycl.so.7")
@@ -93,15 +102,15 @@ def test_a_helper_left_by_an_earlier_torch(machine):
     gone.unlink()
     before = read_tree(cache)
     commands(machine)
-    assert_fails(machine.py(REAL_ARCH, **OFF), "libsycl.so.7: cannot open shared object file")
+    assert_fails(machine.py(REAL_SMALL, **OFF), "libsycl.so.7: cannot open shared object file")
     # Triton's own classes come from a second copy of driver.py, which it loads by path.
     by_path = (
         "import triton; driver = triton.backends.backends['intel'].driver.is_active.__globals__"
     )
     by_path += "\nprint(type(driver['compile_module_from_src'](source, 'arch_utils')).__name__)"
-    source = "source = Path(driver.__file__).with_name('arch_parser.c').read_text()\n"
+    source = f"source = {SMALL_SOURCE!r}\n"
     assert_repaired(machine.py(REAL + source + by_path), "ArchParser\n")
-    assert_repaired(machine.py(REAL_ARCH), "ArchParser\n")
+    assert_repaired(machine.py(REAL_SMALL), "ArchParser\n")
     assert len(commands(machine)) == 1
     assert before.items() < read_tree(cache).items()
 

@@ -1,4 +1,5 @@
 #include <sycl/sycl.hpp>
+#define Py_PYTHON_H
 #include <Python.h>
 
 extern "C" int runtime() { return sycl_major(); }
