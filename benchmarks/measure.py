@@ -12,6 +12,7 @@ import bench
 from bench import Job
 
 LOAD_HELPERS = bench.ROOT / "benchmarks/load_helpers.py"
+RELEASE = "49a442e"
 OURS = ("level_zero_sdk", "_level_zero_sdk_hook.py")
 Row = tuple[str, str, str, float, float | None]  # What, ours, the peer's, a figure, its limit.
 # As the real one does, it has loaded pip's SYCL runtime before Triton builds.
@@ -173,10 +174,9 @@ def scale(setup: Setup) -> Iterator[Row]:
 
 
 def diagnosis(setup: Setup) -> Iterator[Row]:
-    def failing(*words: str) -> Job:
+    def failing(*words: str, script: Path = setup.script) -> Job:
         """Here exit code 1 is the right answer: no GPU, no known cause."""
-        job = setup.cli(*words)
-        return job._replace(command=["/bin/sh", "-c", '"$@"; test $? = 1', "sh", *job.command])
+        return Job(["/bin/sh", "-c", '"$@"; test $? = 1', "sh", script, *words], setup.environ)
 
     quick, _, _ = bench.compare(failing("doctor", "--quick"), setup.cli("path"), rounds=10)
     yield "`lz-sdk doctor --quick`, ms", f"{quick:.0f} ms", "", quick, 1000
@@ -187,7 +187,10 @@ def diagnosis(setup: Setup) -> Iterator[Row]:
     jobs = [failing("explain", str(log)) for log in sizes]
     times = bench.compare(jobs[0], jobs[1], rounds=3)
     yield timed("`lz-sdk explain`, 100 MB and 10 MB", times, 11)
-    yield "`lz-sdk explain`, 100 MB, ms", f"{times[0]:.0f} ms", "", times[0], None
+    released = bench.installed(setup.folder / "released", f"git+{bench.ROOT.as_uri()}@{RELEASE}")
+    peer = failing("explain", str(setup.folder / "100.log"), script=released.with_name("lz-sdk"))
+    times = bench.compare(jobs[0], peer, rounds=5)
+    yield timed("`lz-sdk explain`, 100 MB, and the last release", times, 1.15)
     peak = bench.peak_megabytes(jobs[0])
     yield "`lz-sdk explain`, 100 MB, peak MB", f"{peak:.0f} MB", "", peak, 100
 
