@@ -70,7 +70,8 @@ COMPILER_CLANG = Problem(
     signs=[
         Sign(
             "binary_ptr should not",
-            r"binary_ptr should not be null'\)?' failed|assertion failed.{0,60}?binary_ptr",
+            r"binary_ptr should not be null'\)?' failed|assertion failed.{0,60}?binary_ptr"
+            r"|error: binary_ptr should not be null",
         )
     ],
 )

@@ -60,8 +60,10 @@ DEVICE_CRASH = Problem(
         ),
         Sign(
             "core dumped|segmentation fault|0xc0000005",
-            r"torch\.xpu\.(is_available|device_count)\(\)\)?'"
-            r"(segmentation fault|aborted \(core|process finished with exit code -1073741819)",
+            # zsh puts the job's and the process's number first.
+            r"torch\.xpu\.(is_available|device_count)\(\)\)?'(\[\d\] \d+)?"
+            r"(segmentation fault|(aborted|iot instruction|bus error|illegal instruction) \(core"
+            r"|process finished with exit code -1073741819)",
             unless=("*",),
         ),
     ],

@@ -128,6 +128,15 @@ WRONG_TRITON = Problem(
             r".{0,200}?(but you have|which is not installed|but it.s not installed"
             r"|\x27is installed)",
         ),
+        # pip's and uv's report when they install nothing.
+        Sign(
+            "triton-xpu|triton_xpu",
+            r"torch[^,;]{0,80}? depends on (pytorch[-_])?triton[-_]xpu",
+            given=(mention("the conflict is caused by", "no solution found when resolving"),),
+            summary="the installer cannot get the Triton that this PyTorch needs",
+            fix=f"take every Triton out of the program's requirements, and run {FIX}, which "
+            "installs torch's own from PyTorch's XPU index",
+        ),
         Sign(
             "no matching distribution", r"no matching distribution found for (pytorch-)?triton-xpu"
         ),
@@ -158,6 +167,7 @@ IPEX_RETIRED = Problem(
             "error 403|403 client error|403 forbidden",
             rf"{_REFUSED}(?:(?!collecting|downloading|\.whl).){{0,200}}?({_IPEX}|{_IPEX_INDEX})",
         ),
+        Sign("403 forbidden", rf"{_IPEX_INDEX}[^()]{{0,80}}\) could not be queried.{{0,80}}?403"),
         Sign(
             "no matching distribution",
             rf"no matching distribution found for {_IPEX}",
