@@ -130,4 +130,4 @@ def use_standin(machine, version="3.7.2"):
 def edit(file, old, new):
     text = file.read_text("utf-8")
     assert old in text
-    file.write_text(text.replace(old, new), "utf-8")
+    write_tree(file.parent, {file.name: text.replace(old, new)})

@@ -47,8 +47,12 @@ def sdk_zip(version, files=None):
 
 def write_tree(root, files):
     for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        file = root / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if file.suffix == ".py":  # Python misses a change of the same size within one second.
+            for bytecode in file.parent.glob(f"__pycache__/{file.stem}.*.pyc"):
+                bytecode.unlink()
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
     return root
 
 
