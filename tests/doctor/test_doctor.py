@@ -392,7 +392,7 @@ class TestProof:
     def test_the_kernel_check_can_fail(self, machine, fault, status, words):
         """The kernel is changed to do what a faulty device would."""
         file = machine.own_copy() / "_doctor/kernel.py"
-        file.write_text(file.read_text().replace("offsets < active", f"offsets < active{fault}"))
+        edit(file, "offsets < active", f"offsets < active{fault}")
         # The test above runs Inductor, which takes half a minute.
         edit(file.with_name("child.py"), "torch.compile(function, fullgraph=True)", "function")
         shutil.rmtree(machine.site / "torch")
