@@ -165,9 +165,23 @@ class TestRun:
 
     @pytest.mark.windows
     def test_ctrl_c_is_left_to_the_command(self, machine):
-        before = "import signal, threading\n"
-        before += "threading.Timer(1.5, signal.raise_signal, [signal.SIGINT]).start()"
-        code = "import ctypes, time; time.sleep(3); ctypes.windll.kernel32.ExitProcess(0xC000013A)"
+        before = """
+            import os, signal, threading, time
+            def interrupt():
+                while not os.path.exists("started"):
+                    time.sleep(0.01)
+                signal.raise_signal(signal.SIGINT)
+                os.remove("started")
+            threading.Thread(target=interrupt, daemon=True).start()
+        """
+        code = """if True:
+            import ctypes, os, time
+            open("starting", "w").close()
+            os.rename("starting", "started")
+            while os.path.exists("started"):
+                time.sleep(0.01)
+            ctypes.windll.kernel32.ExitProcess(0xC000013A)
+        """
         assert machine.cli("run", "python", "-c", code, before=before).code == 0xC000013A
 
     @pytest.mark.windows

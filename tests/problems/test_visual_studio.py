@@ -143,7 +143,7 @@ class TestCompiler:
         "trouble", ["fails", "hangs", "does nothing", "vswhere fails", "absent"]
     )
     def test_trouble_costs_one_warning_and_the_sdk_is_exported(self, machine, studio, trouble):
-        sleep = f'"{SCRIPTS}\\python.exe" -c "import time; time.sleep(20)"'
+        sleep = f'"{SCRIPTS}\\python.exe" -c "import time; time.sleep(60)"'
         studio.write_vcvars({"fails": "exit /b 1", "hangs": sleep}.get(trouble, "rem"))
         if trouble == "vswhere fails":
             Path(f"{studio.vswhere}.fail").touch()

@@ -1,6 +1,7 @@
 """The real apt-get and Debian's real packages, from a repository on loopback."""
 
 import os
+import queue
 import signal
 
 import pytest
@@ -92,13 +93,13 @@ def test_a_package_that_does_not_unpack(machine, repository, script, words):
 
 
 def test_ctrl_c_ends_apt_too(machine, repository):
-    ended = []
+    ended = queue.Queue()
 
     def interrupt(handler):
         machine.children[-1].send_signal(signal.SIGINT)
-        ended.append(handler.rfile.read())  # Returns when apt's connection closes.
+        ended.put(handler.rfile.read())  # Returns when apt's connection closes.
 
     repository.routes["/./InRelease"] = interrupt
     assert machine.cli("path").code == 130
-    repository.closing.wait(0.5)
-    assert (ended, machine.leftovers()) == ([b""], [])
+    assert ended.get(timeout=60) == b""
+    assert machine.leftovers() == []

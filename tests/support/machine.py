@@ -34,12 +34,29 @@ seen = os.getenv("ZE_PATH", "/usr/local") if seen is None else seen
 
 
 def fast_clock(times):
-    """Python code after which time passes this many times as fast, for `before`."""
+    """Python code after which every wait counts this many times as long, for `before`.
+
+    The clock stands still between waits, so a busy machine does not use up a time limit.
+    """
     return f"""
-import time
-real_clock, real_sleep = time.monotonic, time.sleep
-time.monotonic = time.perf_counter = lambda: real_clock() * {times}
-time.sleep = lambda seconds: real_sleep(seconds / {times})
+import threading, time
+
+class FastClock:
+    now = time.monotonic()
+
+    def sleep(seconds, real_sleep=time.sleep):
+        real_seconds = max(seconds / {times}, 0.01)
+        real_sleep(real_seconds)
+        FastClock.now += real_seconds * {times}
+
+    def join(thread, timeout=None, real_join=threading.Thread.join):
+        real_join(thread, timeout)
+        if thread.is_alive():
+            FastClock.now += timeout * {times}
+
+time.monotonic = time.perf_counter = lambda: FastClock.now
+time.sleep = FastClock.sleep
+threading.Thread.join = FastClock.join
 """
 
 
