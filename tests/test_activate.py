@@ -32,7 +32,8 @@ def test_a_good_variable_stays_as_typed(machine):
     typed = f"{first}{os.sep}"
     assert both(machine.environ_after(ACTIVATE, **{V1: typed})) == [typed, str(first)]
     after = machine.environ_after(ACTIVATE, **{V1: typed}, ZE_PATH=second)
-    assert (both(after), "LZ_SDK_EXPORTED" in after) == ([typed, str(second)], False)
+    assert both(after) == [typed, str(second)]
+    assert "LZ_SDK_EXPORTED" not in after
     assert machine.entries() == []
 
 

@@ -32,7 +32,8 @@ def test_doctor_gives_what_the_command_gives_and_prints_nothing(machine):
     """
     done = machine.py(code, LZ_SDK_OFFLINE="maybe")
     command = machine.cli("doctor", "--quick", "--json", "--skip=wheels", LZ_SDK_OFFLINE="maybe")
-    assert (done.json, done.err) == (command.json["checks"], "")
+    assert done.json == command.json["checks"]
+    assert done.err == ""
 
 
 def test_explain_takes_text_and_bytes(capfd):
@@ -40,7 +41,8 @@ def test_explain_takes_text_and_bytes(capfd):
     for form in (log, log.encode(), log.encode("utf-16"), f"\udcff\n{log}"):
         [finding] = level_zero_sdk.explain(form)
         assert isinstance(finding, level_zero_sdk.Finding)
-        assert (finding.id, finding.evidence) == ("sdk-missing", log)
+        assert finding.id == "sdk-missing"
+        assert finding.evidence == log
     assert capfd.readouterr() == ("", "")
 
 
@@ -60,10 +62,13 @@ def test_a_plain_pyinstaller_build(machine, mirror):
     machine.set_loader("1.21.1")
     machine.use_system_programs()
     done = machine.run("dist/app/app", FAILURES["no-device"][0], COVERAGE_PROCESS_START=None)
-    assert (done.code, "Traceback" in done.err) == (0, False), done.err
+    assert done.code == 0, done.err
+    assert "Traceback" not in done.err, done.err
     root, checks, causes = json.loads(done.out)
-    assert (release_in(machine.folder / root), causes) == ("1.21.1", ["no-device"])
+    assert release_in(machine.folder / root) == "1.21.1"
+    assert causes == ["no-device"]
     assert [check for check in checks.values() if "itself failed" in check["detail"]] == []
-    assert (checks["sdk"]["status"], checks["devices"]["status"]) == ("ok", "skipped")
+    assert checks["sdk"]["status"] == "ok"
+    assert checks["devices"]["status"] == "skipped"
     assert "frozen" in checks["devices"]["detail"]
     assert (machine.folder / "starts").read_text() == "x"

@@ -85,7 +85,8 @@ def test_nothing_else_triggers_it(machine, mirror, backend, code):
     machine.add_triton(backend)
     done = machine.py(f"{WATCH}{code}\nprint('level_zero_sdk' in sys.modules)", **UNMEASURED)
     assert done == (0, "False\n", "")
-    assert (mirror.requests, machine.cache.exists()) == ([], False)
+    assert mirror.requests == []
+    assert not machine.cache.exists()
 
 
 def test_a_probe_of_the_backends_does_not_trigger_it(machine, mirror):
@@ -95,7 +96,8 @@ def test_a_probe_of_the_backends_does_not_trigger_it(machine, mirror):
         import importlib.util
         print(importlib.util.find_spec("triton.backends").loader.is_package("triton.backends"))
     """
-    assert (machine.py(code), mirror.requests) == ((0, "True\n", ""), [])
+    assert machine.py(code) == (0, "True\n", "")
+    assert mirror.requests == []
 
 
 def test_a_triton_without_backends_fails_as_it_would(machine):
@@ -236,8 +238,10 @@ def test_the_start_exports_nothing(machine, reason):
 def test_a_failure_is_one_warning(machine, variables, words):
     machine.add_triton()
     done = machine.import_triton(**variables)
-    assert (done.code, done.out) == (0, "/usr/local\n")
-    assert (done.err.count("level-zero-sdk: "), done.err.count("fix: ")) == (1, 1)
+    assert done.code == 0, done.err
+    assert done.out == "/usr/local\n"
+    assert done.err.count("level-zero-sdk: ") == 1
+    assert done.err.count("fix: ") == 1
     assert words in done.err
 
 
@@ -247,7 +251,8 @@ def test_a_bad_setting_does_not_cancel_an_sdk_that_is_at_hand(machine, name):
     root = machine.install("1.21.1")
     next(machine.cache.glob(".lz-sdk/start-*")).unlink()
     done = machine.import_triton(**{f"LZ_SDK_{name}": "ftp://msvc"})
-    assert (done.path, done.err.count("level-zero-sdk: ")) == (root, 1)
+    assert done.path == root
+    assert done.err.count("level-zero-sdk: ") == 1
     assert done.err.count(f"level-zero-sdk: LZ_SDK_{name}") == done.err.count("fix: ") == 1
 
 
@@ -256,7 +261,8 @@ def test_a_bad_setting_stops_only_a_download_that_it_governs(machine, mirror, na
     machine.add_triton()
     mirror.publish("1.21.1")
     done = machine.import_triton(**{f"LZ_SDK_{name}": "msvc"})
-    assert (done.code, done.err.count("neither on nor off")) == (0, 1)
+    assert done.code == 0, done.err
+    assert done.err.count("neither on nor off") == 1
     assert len(mirror.paths(".zip")) == ("1.21.1" in done.out) == downloads
 
 
@@ -264,7 +270,8 @@ def test_a_broken_installation_is_one_warning(machine, mirror):
     machine.add_triton()
     (machine.own_copy() / "_activate.py").write_text("raise ImportError('broken')")
     done = machine.import_triton()
-    assert (done.code, done.out) == (0, "/usr/local\n")
+    assert done.code == 0, done.err
+    assert done.out == "/usr/local\n"
     assert (
         done.err.splitlines()[0] == "level-zero-sdk: cannot prepare Triton: ImportError('broken')"
     )

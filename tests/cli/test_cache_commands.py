@@ -97,7 +97,8 @@ class TestInstall:
         mirror.publish("1.21.1")
         mirror.publish("1.22.1")
         root = machine.cli("install", "v1.21.1").path
-        assert (release_in(root), machine.cli("path").path) == ("1.21.1", root)
+        assert release_in(root) == "1.21.1"
+        assert machine.cli("path").path == root
         machine.cli("install", "1.21.1")
         assert len(mirror.paths(".zip")) == 1
 
@@ -126,7 +127,8 @@ class TestInstall:
         done = machine.cli("install", "-q", machine.add_zip("1.34.0"))
         assert "warning: level-zero-win-sdk-1.34.0.zip differs" in done.err
         sdk = machine.cli("path", "--json").json
-        assert (sdk["root"], sdk["version"]) == (str(done.path), None)
+        assert sdk["root"] == str(done.path)
+        assert sdk["version"] is None
 
     def test_sha256_overrides_the_catalog_the_index_and_the_cache(self, machine, mirror):
         content = sdk_zip("1.34.0")
@@ -210,7 +212,8 @@ class TestClean:
         label = f"{old} (1.21.1, {size / 1000:.1f} kB)"
         before = machine.snapshot()
         done = machine.cli("clean", "--dry-run")
-        assert (done.code, done.out) == (0, f"would remove {label}\n")
+        assert done.code == 0, done.err
+        assert done.out == f"would remove {label}\n"
         assert "pins 1.21.1" in done.err
         assert str(new) in machine.cli("clean", "--all", "--dry-run").out
         assert machine.snapshot() == before

@@ -69,7 +69,8 @@ def test_each_shell_can_unset_a_variable(machine, shell):
     else:
         command = [rigs.program(shell), "-c", text + SHOW]
     environ = machine.run(*command, GONE="here").json
-    assert ("GONE" in environ, environ["KEPT"]) == (False, "1")
+    assert "GONE" not in environ
+    assert environ["KEPT"] == "1"
 
 
 def test_the_formats_that_are_not_shells_can_say_unset_too():
@@ -146,7 +147,8 @@ class TestRun:
         words = ["", "-v", "--", "a b", '"', "\\", "$HOME", "%PATH%", "*", "é"]
         code = "import json, os, sys; print(json.dumps([os.environ['ZE_PATH'], *sys.argv[1:]]))"
         done = machine.cli("run", "--", "python", "-S", "-c", f"{code}; sys.exit(42)", *words)
-        assert (done.code, done.json) == (42, [str(machine.folder / "own"), *words])
+        assert done.code == 42, done.err
+        assert done.json == [str(machine.folder / "own"), *words]
 
     @pytest.mark.portable
     def test_a_missing_command_is_named(self, machine):
@@ -161,7 +163,8 @@ class TestRun:
         child = machine.start(LZ_SDK, "run", "--", "/bin/sh", "-c", script)
         ignored = int(child.stdout.readline().split()[1], 16)
         child.send_signal(signal.SIGINT)
-        assert (machine.finish(child).code, ignored >> (signal.SIGPIPE - 1) & 1) == (7, 0)
+        assert machine.finish(child).code == 7
+        assert ignored >> (signal.SIGPIPE - 1) & 1 == 0
 
     @pytest.mark.windows
     def test_ctrl_c_is_left_to_the_command(self, machine):

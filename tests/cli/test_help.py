@@ -21,4 +21,6 @@ def test_each_command_has_an_example_that_parses(capsys, command):
 def test_a_mistyped_command_gets_a_suggestion(machine):
     machine.cli("-v", "docter").refused("did you mean `lz-sdk doctor`", code=2)
     done = machine.cli("zzz")
-    assert (done.code, "did you mean" in done.err, "doctor" in done.err) == (2, False, True)
+    assert done.code == 2, done.err
+    assert "did you mean" not in done.err
+    assert "doctor" in done.err

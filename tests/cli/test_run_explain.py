@@ -25,7 +25,8 @@ def test_output_and_exit_code_pass_and_the_cause_follows(machine, stream):
     done = machine.cli(*words(machine, code), stdin=b"typed\n")
     own, _, explanation = done.err.partition("lz-sdk: ")
     expected = (f"typed\n{ERROR}\n", "") if stream == "stdout" else ("typed\n", f"{ERROR}\n")
-    assert (done.code, (done.out, own)) == (7, expected)
+    assert done.code == 7, done.err
+    assert (done.out, own) == expected
     assert explanation.startswith("loader-missing: ")
 
 
@@ -35,7 +36,8 @@ def test_a_success_is_not_explained(machine):
 
 def test_an_unknown_failure_and_an_unknown_command(machine):
     done = machine.cli(*words(machine, "raise SystemExit(3)"))
-    assert (done.code, "no known cause" in done.err) == (3, True)
+    assert done.code == 3, done.err
+    assert "no known cause" in done.err
     machine.cli("run", "--explain", "--", "gone").refused("command not found")
 
 

@@ -34,7 +34,8 @@ def test_it_checks_the_other_environment_and_writes_nothing_there(machine, other
         report.expect("hook", "failure", "not installed in this Python", str(other))
         report.expect("devices", "failure", "asking the loader")  # A child process of that Python.
     done = machine.cli("doctor", "--python", other, "--only", "torch")
-    assert (done.code, done.out.splitlines()[0].endswith(str(other))) == (0, True)
+    assert done.code == 0, done.err
+    assert done.out.splitlines()[0].endswith(str(other))
     assert machine.snapshot(other.parents[1]) == before
 
 
@@ -61,7 +62,8 @@ def test_a_library_that_has_dropped_the_older_python(machine):
     done = machine.cli(
         "doctor", "--quick", "--python", python, before=before, COVERAGE_PROCESS_START=None
     )
-    assert (done.err, done.out.startswith("Python 3.10.")) == ("", True)
+    assert done.err == ""
+    assert done.out.startswith("Python 3.10.")
 
 
 def test_what_is_no_usable_python(machine):

@@ -91,14 +91,17 @@ def test_verbose_shows_every_check_and_nothing_is_fetched(machine, mirror):
     done = machine.cli("doctor", "-v")
     shown = re.findall(r"^(?:ok|warning|failure|skipped) +(\S+)", done.out, re.MULTILINE)
     assert shown == REPORT_ORDER
-    assert (done.code, mirror.requests, machine.cache.exists()) == (1, [], False)
+    assert done.code == 1, done.err
+    assert mirror.requests == []
+    assert not machine.cache.exists()
 
 
 @pytest.mark.portable
 def test_a_clean_report_says_so(machine):
     machine.install("1.21.1")
     done = machine.cli("doctor", "--only", "sdk")
-    assert (done.code, done.out.splitlines()[-1]) == (0, "next     nothing: no check failed")
+    assert done.code == 0, done.err
+    assert done.out.splitlines()[-1] == "next     nothing: no check failed"
 
 
 @pytest.mark.windows

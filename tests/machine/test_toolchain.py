@@ -49,7 +49,9 @@ def name(path):
 def test_the_order_on_linux(programs, present, variables, triton, expected):
     environ = {**programs("gcc", *present, windows=False), **variables}
     found = toolchain.inspect(environ, triton, windows=False)
-    assert (name(found.cxx), found.problem, found.needs_msvc) == (expected, None, False)
+    assert name(found.cxx) == expected
+    assert found.problem is None
+    assert found.needs_msvc is False
 
 
 PROMPT = {"INCLUDE": "somewhere", "LIB": "somewhere"}
@@ -80,7 +82,8 @@ def test_when_msvc_is_needed(programs, present, variables, triton, problem, need
 def test_a_32_bit_cl_by_its_full_path_is_the_users_choice(programs, tmp_path):
     environ = {**programs(f"{X86}/cl"), "CXX": str(tmp_path / X86 / "cl.EXE")}
     found = toolchain.inspect(environ, (3, 7), windows=True)
-    assert ("not an x64" in found.problem, found.needs_msvc) == (True, False)
+    assert "not an x64" in found.problem
+    assert found.needs_msvc is False
 
 
 @pytest.mark.parametrize(("machine_type", "needs_msvc"), [(0x14C, True), (0x8664, False)])

@@ -18,7 +18,9 @@ class TestSearch:
         machine.add_triton()
         assert machine.import_triton(LEVEL_ZERO_V1_SDK_PATH="C:\\gone\\").path == roots[1]
         sdk = machine.cli("path", "--json").json
-        assert (sdk["version"], sdk["origin"], mirror.requests) == ("1.20.2", "system", [])
+        assert sdk["version"] == "1.20.2"
+        assert sdk["origin"] == "system"
+        assert mirror.requests == []
 
     def test_the_machine_wide_variable(self, machine):
         own = machine.add_sdk("tmp/sdk")

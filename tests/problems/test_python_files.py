@@ -35,7 +35,8 @@ class TestDebian:
 
     def test_eight_threads_download_once(self, machine, debian_python):
         done = machine.py(SLOW_SYSCONFIG + THREADS, ONEAPI_ROOT=machine.folder)
-        assert (done.out, done.err.count("\n")) == ("8 " * 7 + "8\n", 1), done.err
+        assert done.out == "8 " * 7 + "8\n", done.err
+        assert done.err.count("\n") == 1, done.err
         assert len(debian_python.paths(".deb")) == 1
 
     def test_eight_processes_download_once(self, machine, debian_python):
@@ -63,7 +64,8 @@ class TestDebian:
     def test_headers_that_the_compiler_is_told_of_need_nothing(self, machine, debian_python):
         mine = write_tree(machine.folder / "mine", {"Python.h": "", "pyconfig.h": ""})
         assert machine.py(STANDIN_ALL, CPATH=mine) == LOADED
-        assert (debian_python.requests, "cache/python" in str(commands(machine))) == ([], False)
+        assert debian_python.requests == []
+        assert "cache/python" not in str(commands(machine))
 
     def test_a_free_threaded_python_gets_its_own_pyconfig(self, machine, debian_python):
         """The package is laid out as deadsnakes' is: one file, and links to the other headers."""
@@ -90,14 +92,16 @@ class TestDebian:
             return {each["id"]: (each["status"], each["detail"]) for each in checks}
 
         before = check()
-        assert (before["python-dev"][0], before["spirv-utils"][0]) == ("ok", "skipped")
+        assert before["python-dev"][0] == "ok"
+        assert before["spirv-utils"][0] == "skipped"
         assert "will be repaired" in before["python-dev"][1]
         assert check(LZ_SDK_REPAIR="0")["python-dev"][0] == "failure"
         assert "LZ_SDK_OFFLINE forbids" in check(LZ_SDK_OFFLINE="1")["python-dev"][1]
         assert debian_python.requests == []
         machine.py(STANDIN_ALL)
         after = check(LZ_SDK_OFFLINE="1")
-        assert (after["python-dev"][0], after["spirv-utils"][0]) == ("ok", "ok")
+        assert after["python-dev"][0] == "ok"
+        assert after["spirv-utils"][0] == "ok"
 
 
 class TestMirror:
@@ -137,7 +141,8 @@ class TestMirror:
             ]
         files = read_tree(machine.folder / "out")
         assert files["SHA256SUMS"].decode() == "".join(f"{sha256(zips[n])}  {n}\n" for n in zips)
-        assert (zips.items() < files.items(), len(python_org.paths(".zip"))) == (True, 2)
+        assert zips.items() < files.items()
+        assert len(python_org.paths(".zip")) == 2
         copy = machine.cli("mirror", "copy", *words[2:4], LZ_SDK_MIRROR="out", LZ_SDK_OFFLINE="1")
         assert copy.path.read_bytes() == python_zip("3.13")
 

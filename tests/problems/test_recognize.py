@@ -156,8 +156,10 @@ def test_a_log_about_two_vendors_is_ours():
 def test_the_fix_is_for_the_logs_system():
     error = FAILURES["no-compiler"][0]
     [on_windows], [on_linux] = explain(FRAME + error), explain(BUILD + error)
-    assert ("winget" in on_windows.fix, "g++" in on_windows.fix) == (True, False)
-    assert ("winget" in on_linux.fix, "g++" in on_linux.fix) == (False, True)
+    assert "winget" in on_windows.fix
+    assert "g++" not in on_windows.fix
+    assert "winget" not in on_linux.fix
+    assert "g++" in on_linux.fix
 
 
 @pytest.mark.parametrize("cause", PROBLEMS, ids=lambda cause: cause.id)
@@ -227,15 +229,15 @@ def test_the_command(machine):
     log = FAILURES["driver-kernel"][0]
     (machine.folder / "a.log").write_text(log, "utf-16")
     [cause] = machine.cli("explain", "a.log", "--json").json["causes"]
-    assert (cause["id"], cause["evidence"]) == ("driver-kernel", log)
+    assert cause["id"] == "driver-kernel"
+    assert cause["evidence"] == log
     done = machine.cli("explain", stdin=log.encode())
-    assert (done.code, done.out.splitlines()[1:]) == (
-        0,
-        [f"  evidence: {log}", f"  fix: {cause['fix']}"],
-    )
+    assert done.code == 0, done.err
+    assert done.out.splitlines()[1:] == [f"  evidence: {log}", f"  fix: {cause['fix']}"]
     assert machine.cli("explain", stdin=b"all is well")[:2] == (1, "")
     done = machine.cli("explain", "--json")
-    assert (done.code, done.json) == (1, {"causes": []})
+    assert done.code == 1, done.err
+    assert done.json == {"causes": []}
     machine.cli("explain", "gone.log").refused("cannot read gone.log")
 
 

@@ -70,7 +70,8 @@ class TestCompiler:
     def test_without_the_installers_records_only_vswhere_is_asked_again(self, machine, studio):
         shutil.rmtree(studio.instances)
         assert changed(machine) == changed(machine)
-        assert (studio.runs, len(calls(studio.vswhere))) == (1, 2)
+        assert studio.runs == 1
+        assert len(calls(studio.vswhere)) == 2
 
     def test_what_works_or_was_chosen_is_left_alone(self, machine, studio):
         prompt = {
@@ -87,7 +88,8 @@ class TestCompiler:
             {"LZ_SDK_COMPILER": "0", "CXX": "cl"},
         ):
             assert changed(machine, **variables) == {}
-        assert (studio.runs, calls(studio.vswhere)) == (0, [])
+        assert studio.runs == 0
+        assert calls(studio.vswhere) == []
         assert changed(machine, **prompt, CXX="cl") == {"CXX": spelled(studio.cl)}
 
     def test_icpx_needs_msvc_beside_it(self, machine, studio):
@@ -116,7 +118,8 @@ class TestCompiler:
         Path(f"{studio.vswhere}.out").write_bytes(f"{broken}\r\n{studio.root}\r\n".encode())
         for _ in range(2):
             assert str(studio.cl.parent) in changed(machine)["PATH"]
-        assert (studio.runs, len(calls(studio.vswhere))) == (1, 1)
+        assert studio.runs == 1
+        assert len(calls(studio.vswhere)) == 1
 
     @pytest.mark.parametrize("kind", ["folder", "header"])
     def test_msvc_goes_just_before_a_32_bit_cl(self, machine, studio, kind):
@@ -153,7 +156,8 @@ class TestCompiler:
         for _ in range(2):
             done = machine.import_triton(hurry, LEVEL_ZERO_V1_SDK_PATH="")
             assert done.path == machine.folder / "sdk"
-            assert (done.err.count("level-zero-sdk:"), done.err.count("\nfix: ")) == (1, 1)
+            assert done.err.count("level-zero-sdk:") == 1
+            assert done.err.count("\nfix: ") == 1
         assert ("did not finish" in done.err) == (trouble == "hangs")
         assert studio.runs == (trouble not in ("vswhere fails", "absent"))
 
@@ -162,9 +166,12 @@ class TestCompiler:
         assert "INCLUDE" in machine.py("import os, triton; print(*os.environ)").out.split()
         studio.vswhere.unlink()
         done = machine.import_triton()
-        assert (done.code, done.err.count("level-zero-sdk:"), done.err.count("fix: ")) == (0, 1, 2)
+        assert done.code == 0, done.err
+        assert done.err.count("level-zero-sdk:") == 1
+        assert done.err.count("fix: ") == 2
         done = machine.cli("env", ZE_PATH=machine.folder / "sdk")
-        assert (done.code, done.err.count("warning: ")) == (0, 1)
+        assert done.code == 0, done.err
+        assert done.err.count("warning: ") == 1
 
     def test_no_child_gets_a_console_window(self, machine, studio):
         spy = """

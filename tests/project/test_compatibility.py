@@ -152,7 +152,8 @@ def test_exit_codes_and_results(machine, released, words):
     machine.install("1.21.1")
     machine.env["LZ_SDK_OFFLINE"] = "1"
     old, new = on_both(machine, released, lambda: machine.cli(*words))
-    assert (old.code, old.out) == (new.code, new.out)
+    assert old.code == new.code
+    assert old.out == new.out
 
 
 @pytest.mark.parametrize(
@@ -170,7 +171,8 @@ def test_doctors_fields_and_ids(machine, release, released):
     assert set(old.json) <= set(new.json)
     assert len(old.json["checks"]) == release.checks
     for old_check, new_check in zip(old.json["checks"], new.json["checks"], strict=False):
-        assert (old_check["id"], list(old_check)) == (new_check["id"], list(new_check))
+        assert old_check["id"] == new_check["id"]
+        assert list(old_check) == list(new_check)
 
 
 def test_cause_ids_and_their_fields(machine, release, released):
@@ -212,7 +214,8 @@ def test_a_cache_serves_the_other_side_offline(machine, mirror, sides):
     assert machine.cli("list", "--json").json["entries"] == listing
     assert machine.cli("path", "--json", **inherited).json["origin"] == "cache"
     assert machine.cli("clean").code == 0
-    assert (machine.entries(), machine.snapshot(root)) == ([root], before)
+    assert machine.entries() == [root]
+    assert machine.snapshot(root) == before
 
     machine.python = writer
     assert machine.import_triton() == (0, f"{root}\n", "")
@@ -233,10 +236,8 @@ def test_a_mirror_serves_the_other_side_offline(machine, mirror, sides):
     for machine.python, version in ((reader, "1.21.1"), (writer, "1.22.1")):
         root = machine.cli("path", LZ_SDK_VERSION=version).path
         manifest = json.loads((root / "manifest.json").read_text())
-        assert (release_in(root), manifest["source"]) == (
-            version,
-            os.fspath(share / asset(version)),
-        )
+        assert release_in(root) == version
+        assert manifest["source"] == os.fspath(share / asset(version))
 
 
 def test_the_first_release_passes_over_helpers_and_pythons_headers(

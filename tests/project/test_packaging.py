@@ -31,7 +31,8 @@ def assert_works(machine, mirror, python):
         "error::Warning:level_zero_sdk,error::Warning:_level_zero_sdk_hook"
     )
     done = machine.import_triton()
-    assert (release_in(done.path), done.err.count("\n")) == ("1.21.1", 1)
+    assert release_in(done.path) == "1.21.1"
+    assert done.err.count("\n") == 1
     assert machine.run(python.with_name(LZ_SDK.name), "path").path == done.path
     assert machine.environ_after()["ZE_PATH"] == str(done.path)
 
@@ -136,7 +137,9 @@ class TestBundle:
         assert bundle == {name: content, "SHA256SUMS": f"{sha256(content)}  {name}\n".encode()}
         assert set(build("auto")) == {asset("1.22.1"), "SHA256SUMS", "LICENSE"}
         mirror.requests.clear()
-        assert (build(""), mirror.requests, machine.cache.exists()) == ({}, [], False)
+        assert build("") == {}
+        assert mirror.requests == []
+        assert not machine.cache.exists()
 
     def test_a_zip_of_no_known_release(self, machine, build):
         bundle = build(machine.add_zip("1.21.1", "sdk.zip"))
@@ -157,7 +160,8 @@ class TestBundle:
         python = rigs.new_venv(machine.folder / "venv")
         variables = {"LZ_SDK_BUNDLE": "auto", "LZ_SDK_MIRROR": mirror.url}
         done = rigs.uv(python, "install", "-e", checkout, env=variables, check=False)
-        assert (done.returncode > 0, "editable install cannot" in done.stderr) == (True, True)
+        assert done.returncode > 0
+        assert "editable install cannot" in done.stderr
 
 
 def test_the_workflows():

@@ -135,7 +135,8 @@ def test_code_page_936(wine, machine, mirror, variables):
 
     assert code_page() == "warning"
     (machine.site / "triton/backends/intel/driver.c").write_text("// a — b\n", "utf-8")
-    assert (code_page(), code_page("1")) == ("failure", "ok")
+    assert code_page() == "failure"
+    assert code_page("1") == "ok"
 
 
 @pytest.mark.parametrize(

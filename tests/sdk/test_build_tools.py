@@ -82,7 +82,8 @@ class TestLists:
         parent = machine.environ_after(ACTIVATE)
         newer = machine.install("1.22.1")
         sdk = machine.cli("path", "--json", **parent).json
-        assert (sdk["root"], sdk["origin"]) == (str(newer), "cache")
+        assert sdk["root"] == str(newer)
+        assert sdk["origin"] == "cache"
         [folder] = machine.environ_after(ACTIVATE, **parent)["CPLUS_INCLUDE_PATH"].split(":")
         assert Path(folder, "level_zero").resolve() == newer / "include/level_zero"
 
@@ -115,7 +116,8 @@ class TestLists:
         machine.set_loader("1.21.1")
         mine = write_tree(machine.add_sdk("mine"), {"libze_loader.so": ""})
         after = machine.environ_after(ACTIVATE, LIBRARY_PATH=mine, CPATH=mine / "include")
-        assert (after["LIBRARY_PATH"], "CPLUS_INCLUDE_PATH" in after) == (str(mine), False)
+        assert after["LIBRARY_PATH"] == str(mine)
+        assert "CPLUS_INCLUDE_PATH" not in after
 
 
 @pytest.mark.windows
@@ -125,5 +127,6 @@ def test_on_windows_include_and_lib_grow_only_if_they_are_set(machine):
     after = machine.environ_after(ACTIVATE, INCLUDE="C:\\mine", LIB="C:\\mine")
     assert after["LIB"] == f"C:\\mine;{root / 'lib'}"
     mine, ours = after["INCLUDE"].split(";")
-    assert (mine, Path(ours).resolve()) == ("C:\\mine", root / "include")
+    assert mine == "C:\\mine"
+    assert Path(ours).resolve() == root / "include"
     assert machine.cli("path", "--json", **after).json["origin"] == "cache"

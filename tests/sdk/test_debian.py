@@ -31,7 +31,8 @@ def test_without_root_or_lists(machine, repository, github):
     before = machine.snapshot(machine.folder / "apt")
     root = machine.cli("path").path
     assert_real(root)
-    assert (machine.snapshot(machine.folder / "apt"), github.requests) == (before, [])
+    assert machine.snapshot(machine.folder / "apt") == before
+    assert github.requests == []
     assert machine.cli("env", "--shell", "json").json["LIBRARY_PATH"] == str(root / "lib")
 
 

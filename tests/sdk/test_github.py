@@ -45,7 +45,8 @@ def test_the_loaders_release_or_else_the_catalog(machine, github, trouble, expec
     if trouble == "wrong":
         github.routes["/blob/1.22.1"] = sdk_zip("1.9.9")
     done = machine.import_triton()
-    assert (release_in(done.path), done.err.count("\n")) == (expected, 1)
+    assert release_in(done.path) == expected
+    assert done.err.count("\n") == 1
     assert github.paths("/repos/") == [TAG]
     assert bool(github.paths("/blob/1.22.1")) == (trouble in (None, "wrong"))
 
@@ -121,7 +122,8 @@ class TestToken:
         github.release("1.22.1")
         github.routes[TAG] = [status(403, Retry_After=1), github.routes[TAG]]
         done = machine.cli("install", "1.22.1", GH_TOKEN="good")
-        assert (release_in(done.path), "rejected" in done.err) == ("1.22.1", False)
+        assert release_in(done.path) == "1.22.1"
+        assert "rejected" not in done.err
         assert [h["Authorization"] for p, h in github.requests if p == TAG] == ["Bearer good"] * 2
 
 
@@ -190,7 +192,8 @@ class TestTrust:
             server.publish("1.22.1")
             machine.guard.tunnels[f"127.0.0.1:{server.port}"] = server.port
             machine.env.update(LZ_SDK_MIRROR=server.url, SSL_CERT_FILE=certificates / "ca.pem")
-            assert (machine.cli("path").code, machine.guard.requests) == (0, [])
+            assert machine.cli("path").code == 0
+            assert machine.guard.requests == []
             assert machine.cli("install", "--force", NO_PROXY=None).code == 0
             assert len(machine.guard.requests) == 2
 
@@ -239,15 +242,18 @@ class TestRefreshCatalog:
         assert refresh({})[1] == expected
         assert refresh(expected, "--check")[0].code == 0
         done, after = refresh({}, "--check")
-        assert (done.code, after) == (1, {})
+        assert done.code == 1, done.err
+        assert after == {}
 
     def test_it_never_changes_a_known_digest(self, refresh):
         done, after = refresh({"1.22.1": "0" * 64})
-        assert (done.code, after) == (1, {"1.22.1": "0" * 64})
+        assert done.code == 1, done.err
+        assert after == {"1.22.1": "0" * 64}
         assert "GitHub now gives" in done.err
 
     def test_it_checks_each_zip(self, refresh, github):
         github.routes["/blob/1.24.1"] = sdk_zip("1.9.9")
         done, after = refresh({})
-        assert (done.code, after) == (1, {})
+        assert done.code == 1, done.err
+        assert after == {}
         assert "its SHA-256 is" in done.err

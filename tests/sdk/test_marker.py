@@ -15,4 +15,5 @@ def test_the_marker_carries_any_value():
         intent = marker.Intent(meant, rng.choice([None, Release(1, 2, 3)]))
         ours = dict.fromkeys(marker.VARIABLES, "/" + word())
         read = marker.read({**ours, marker.NAME: marker.write(intent, ours)})
-        assert (read.values, read.pin) == (intent.values, intent.pin)
+        assert read.values == intent.values
+        assert read.pin == intent.pin

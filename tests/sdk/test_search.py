@@ -135,7 +135,8 @@ def test_the_choice_holds_until_the_loader_changes_or_install_runs(machine, mirr
     mirror.publish("1.22.1")
     mirror.publish("1.24.1")
     mirror.requests.clear()
-    assert (release_in(machine.import_triton().path), mirror.requests) == ("1.21.1", [])
+    assert release_in(machine.import_triton().path) == "1.21.1"
+    assert mirror.requests == []
     machine.cli("install")
     assert release_in(machine.import_triton().path) == "1.22.1"
     machine.set_loader("1.24.1")

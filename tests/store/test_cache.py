@@ -49,7 +49,9 @@ def test_many_cold_processes_download_once(machine, mirror):
     results = [machine.finish(child, None) for child in children]
     assert {done[:2] for done in results} == {(0, f"{len(files) + 1}\n")}
     assert "".join(done.err for done in results).count("\n") == 1
-    assert (len(mirror.paths(".zip")), len(machine.entries()), machine.leftovers()) == (1, 1, [])
+    assert len(mirror.paths(".zip")) == 1
+    assert len(machine.entries()) == 1
+    assert machine.leftovers() == []
 
 
 @pytest.mark.portable
@@ -113,7 +115,8 @@ def test_a_signal_during_the_download(machine, mirror, number, code):
         time.sleep(0.01)
     child.send_signal(number)
     assert machine.finish(child) == (code, "", "")
-    assert (len(mirror.paths(".zip")), machine.entries()) == (1, [])
+    assert len(mirror.paths(".zip")) == 1
+    assert machine.entries() == []
     assert bool(machine.leftovers()) == (number == 9)
     assert_whole(machine.cli("path").path)
     assert machine.leftovers() == []
@@ -174,7 +177,8 @@ def test_an_entry_of_a_newer_format_is_left_alone(machine, mirror):
     assert root != newer
     assert_whole(root)
     assert "a newer level-zero-sdk made it" in machine.cli("clean", "--all").err
-    assert (machine.entries(), machine.snapshot(newer)) == ([newer], before)
+    assert machine.entries() == [newer]
+    assert machine.snapshot(newer) == before
 
 
 def test_the_store_keeps_any_kind_apart_from_the_others(tmp_path):
@@ -182,7 +186,8 @@ def test_the_store_keeps_any_kind_apart_from_the_others(tmp_path):
     with store.locked(5) as stage:
         tree = write_tree(stage / "tree", {"a.txt": "text"})
         entry = store.publish(tree, notes, "mine", "a test", "ab" * 32)
-    assert (entry.root.name, entry.state(digests=True)) == ("notes-mine-abababababab", "ok")
+    assert entry.root.name == "notes-mine-abababababab"
+    assert entry.state(digests=True) == "ok"
     assert [found.root for found in store.entries(notes)] == [entry.root]
     assert store.entries(Kind("other", str.isalpha)) == []
 
@@ -285,7 +290,8 @@ class TestDisks:
         """
         done = machine.run("/bin/sh", "-c", script)
         first, code, again = done.out.splitlines()
-        assert (code, again) == ("1", first)
+        assert code == "1"
+        assert again == first
         assert "No space left on device\nfix: free some disk space" in done.err
 
     @pytest.mark.parametrize("home", ["/dev/null", "/proc/nowhere"])
@@ -297,7 +303,8 @@ class TestDisks:
         assert_whole(root)
         assert root.parents[1] == machine.folder / "tmp"
         assert stat.S_IMODE(root.parent.stat().st_mode) == 0o700
-        assert (machine.cli("path").path, len(mirror.paths(".zip"))) == (root, 1)
+        assert machine.cli("path").path == root
+        assert len(mirror.paths(".zip")) == 1
 
     def test_a_user_that_the_system_does_not_know(self, machine, mirror):
         mirror.publish("1.21.1")
@@ -321,7 +328,8 @@ class TestDisks:
             rigs.missing("only root can give a folder away")
         root = machine.cli("path").path
         assert release_in(root) == "1.21.1"
-        assert (machine.cli("path").path, len(mirror.paths(".zip"))) == (root, 1)
+        assert machine.cli("path").path == root
+        assert len(mirror.paths(".zip")) == 1
 
     def test_a_cache_that_becomes_writable_takes_over(self, machine):
         machine.cache.mkdir(0o500)
@@ -329,7 +337,8 @@ class TestDisks:
         assert machine.install("1.22.1").is_relative_to(machine.folder / "tmp")
         machine.cache.chmod(0o700)
         root = machine.install("1.21.1")
-        assert (root.parent, machine.cli("path").path) == (machine.cache, root)
+        assert root.parent == machine.cache
+        assert machine.cli("path").path == root
 
     def test_other_users_can_read_an_entry(self, machine):
         root = machine.cli(

@@ -43,7 +43,8 @@ LASTING = {
 
 def assert_nothing_installed(machine, done, words):
     done.refused(asset("1.21.1"), words)
-    assert (machine.entries(), machine.leftovers()) == ([], [])
+    assert machine.entries() == []
+    assert machine.leftovers() == []
 
 
 @pytest.mark.parametrize("fault", PASSING)
@@ -124,12 +125,16 @@ class TestAtImport:
     def test_a_black_hole_costs_one_wait_and_one_warning(self, machine, mirror):
         mirror.routes["/SHA256SUMS"] = lambda handler: mirror.closing.wait(120)
         first = machine.import_triton(HURRY)
-        assert (first.code, first.out, first.err.count("level-zero-sdk:")) == (0, "/usr/local\n", 1)
+        assert first.code == 0, first.err
+        assert first.out == "/usr/local\n"
+        assert first.err.count("level-zero-sdk:") == 1
         assert "the time allowed ran out" in first.err
         assert first.err.startswith("level-zero-sdk is fetching the Level Zero SDK: waiting for")
         mirror.requests.clear()
         second = machine.import_triton()
-        assert (second.code, second.err.count("level-zero-sdk:"), mirror.requests) == (0, 1, [])
+        assert second.code == 0, second.err
+        assert second.err.count("level-zero-sdk:") == 1
+        assert mirror.requests == []
 
     @pytest.mark.linux
     @pytest.mark.parametrize(("near", "attempts"), [("none", 3), ("cache", 1), ("bundle", 1)])

@@ -77,7 +77,8 @@ class Done(NamedTuple):
 
     def refused(self, *words, code=1):
         """One clear message with a fix, and nothing on stdout."""
-        assert (self.code, self.out) == (code, ""), self
+        assert self.code == code, self
+        assert self.out == "", self
         assert "Traceback" not in self.err
         assert self.err.count("\nfix: ") == 1 or code == 2, self.err
         for word in words:
@@ -141,7 +142,8 @@ class Machine:
 
     def environ_after(self, code="", **variables):
         done = self.py(f"{textwrap.dedent(code)}\n{DUMP}", **variables)
-        assert (done.code, done.err) == (0, ""), done.err
+        assert done.code == 0, done.err
+        assert done.err == "", done.err
         return done.json
 
     def import_triton(self, before="", **variables):

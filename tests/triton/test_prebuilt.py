@@ -69,7 +69,8 @@ def test_real_triton_in_another_environment_with_nothing_but_the_driver(machine)
     ]
     assert "kernels still need a compiler for their launchers" in done.err
     dynamic = rigs.tool(rigs.program("readelf"), "-d", done.out.split()[0]).stdout
-    assert ("[libze_loader.so.1]" in dynamic, "PATH" in dynamic) == (True, False)
+    assert "[libze_loader.so.1]" in dynamic
+    assert "PATH" not in dynamic
     notice = next(machine.cache.glob("helper-*/NOTICES.txt")).read_text()
     for words in ("LLVM-exception", "Intel Corporation", "Permission is hereby", "End User", "PSF"):
         assert words in notice
@@ -86,7 +87,8 @@ def test_real_triton_in_another_environment_with_nothing_but_the_driver(machine)
     assert NO_COMPILER in machine.py(code, LZ_SDK_REPAIR="0").err
     assert machine.py(code) == (0, "SpirvUtils\nArchParser\n", "")
     checks = {check["id"]: check for check in machine.cli("doctor", "--json").json["checks"]}
-    assert (checks["compiler"]["status"], checks["spirv-utils"]["status"]) == ("failure", "ok")
+    assert checks["compiler"]["status"] == "failure"
+    assert checks["spirv-utils"]["status"] == "ok"
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,8 @@ class TestStandIn:
     def test_it_stores_three_helpers_once_and_they_serve_elsewhere(self, machine, standin):
         first = machine.cli("prebuild")
         assert len(first.out.splitlines()) == len(commands(machine)) == 3
-        assert ("building spirv_utils" in first.err, "launchers" in first.err) == (True, False)
+        assert "building spirv_utils" in first.err
+        assert "launchers" not in first.err
         make_bare(machine)
         before = machine.snapshot(next(machine.cache.glob("helper-*")))
         second = machine.cli("prebuild")
@@ -178,7 +181,8 @@ class TestServing:
             before = "import sysconfig; sysconfig.get_config_vars()['EXT_SUFFIX'] = '.other.so'\n"
         else:
             add_standin(machine.site, runtime="2025.3.3")
-        assert (machine.py(before + STANDIN_ALL), len(commands(machine))) == (LOADED, builds)
+        assert machine.py(before + STANDIN_ALL) == LOADED
+        assert len(commands(machine)) == builds
 
     @pytest.mark.parametrize("harm", ["flipped", "gone", "no manifest", "does not load"])
     def test_a_bad_one_gives_way_to_a_compile_with_one_notice(self, machine, stored, harm):
@@ -192,9 +196,12 @@ class TestServing:
             if harm == "no manifest":
                 manifest.unlink()
         done = machine.py(STANDIN_ALL)
-        assert (done[:2], done.err.count("\n"), len(commands(machine))) == (LOADED[:2], 1, 3)
+        assert done[:2] == LOADED[:2]
+        assert done.err.count("\n") == 1
+        assert len(commands(machine)) == 3
         assert ("does not load" if harm == "does not load" else "is damaged") in done.err
-        assert (machine.py(STANDIN_ALL), commands(machine)) == (LOADED, [])
+        assert machine.py(STANDIN_ALL) == LOADED
+        assert commands(machine) == []
 
     def test_it_replaces_a_helper_that_is_stale_in_tritons_cache(self, machine, standin):
         assert machine.py(STANDIN_ALL) == LOADED
@@ -235,9 +242,12 @@ class TestServing:
                 NO_COMPILER
                 in machine.py(STANDIN_ALL, LZ_SDK_MIRROR=secure.url, LZ_SDK_OFFLINE="1").err
             )
-            assert (plain.paths("helpers"), secure.requests) == ([], [])
+            assert plain.paths("helpers") == []
+            assert secure.requests == []
             done = machine.py(STANDIN_ALL, LZ_SDK_MIRROR=secure.url)
-            assert (done[:2], "fix: " in done.err, len(secure.requests)) == (LOADED[:2], False, 4)
+            assert done[:2] == LOADED[:2]
+            assert "fix: " not in done.err
+            assert len(secure.requests) == 4
         assert machine.py(STANDIN_ALL, LZ_SDK_OFFLINE="1", TRITON_CACHE_DIR="other") == LOADED
 
     def test_a_dead_mirror_is_waited_for_once(self, machine, standin, tls, certificates):
@@ -246,14 +256,16 @@ class TestServing:
             machine.env.update(LZ_SDK_MIRROR=dead.url, SSL_CERT_FILE=certificates / "ca.pem")
             for cache in ("first", "second"):
                 done = machine.py(fast_clock(5) + STANDIN_ALL, TRITON_CACHE_DIR=cache)
-                assert (done[:2], len(dead.requests)) == (LOADED[:2], 1)
+                assert done[:2] == LOADED[:2]
+                assert len(dead.requests) == 1
             assert dead.url in machine.py(STANDIN_ALL, TRITON_CACHE_DIR="third", PATH="").err
             quick(machine).expect("settings", "warning", dead.url)
 
     def test_a_launcher_still_says_what_it_needs(self, machine, stored):
         make_bare(machine)
         err = machine.py(STANDIN + "driver.compile_module_from_src('', '__triton_launcher')").err
-        assert (err.count("level-zero-sdk:"), "(no-compiler)" in err) == (1, True)
+        assert err.count("level-zero-sdk:") == 1
+        assert "(no-compiler)" in err
 
 
 @pytest.mark.linux
@@ -279,7 +291,8 @@ class TestCommands:
             return {check["id"]: check for check in found}
 
         before = checks()["compiler"]
-        assert (before["status"], "lz-sdk prebuild" in before["fix"]) == ("failure", True)
+        assert before["status"] == "failure"
+        assert "lz-sdk prebuild" in before["fix"]
         machine.cli("prebuild")
         make_bare(machine)
         after = checks()
@@ -290,7 +303,8 @@ class TestCommands:
         assert "graphs with CPU parts and the C++ wrapper" in after["compiler"]["detail"]
         next(machine.cache.glob("helper-arch*/*.so")).write_bytes(b"")
         after = checks()
-        assert (after["prebuilt"]["status"], after["compiler"]["status"]) == ("warning", "failure")
+        assert after["prebuilt"]["status"] == "warning"
+        assert after["compiler"]["status"] == "failure"
 
 
 @pytest.mark.linux

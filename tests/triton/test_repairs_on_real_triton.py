@@ -30,11 +30,14 @@ def _real(machine):
 
 
 def assert_fails(done, words):
-    assert (done.code, words in done.err, "level-zero-sdk" in done.err) == (1, True, False), done
+    assert done.code == 1, done
+    assert words in done.err, done
+    assert "level-zero-sdk" not in done.err, done
 
 
 def assert_repaired(done, output):
-    assert (done.code, done.out) == (0, output), done
+    assert done.code == 0, done
+    assert done.out == output, done
     assert not re.search("Traceback|Exception ignored|error:", done.err), done.err
 
 
@@ -90,7 +93,8 @@ def test_a_system_oneapi_that_works_is_still_used(machine):
     path = f"{rigs.rig('icpx')}/bin:{machine.env['PATH']}"
     done = machine.py(REAL_SMALL, PATH=path, VERBOSE="1")
     command, name = done.out.splitlines()
-    assert (command.split()[0], name) == (f"{rigs.rig('icpx')}/bin/icpx", "ArchParser")
+    assert command.split()[0] == f"{rigs.rig('icpx')}/bin/icpx"
+    assert name == "ArchParser"
 
 
 def test_a_helper_left_by_an_earlier_torch(machine):

@@ -53,7 +53,8 @@ def test_a_set_up_that_works_is_untouched(machine, version):
         runs[-1] += [commands(machine), sorted(read_tree(machine.env["TRITON_CACHE_DIR"]))]
         shutil.rmtree(machine.env["TRITON_CACHE_DIR"])
     assert runs[0] == runs[1]
-    assert (runs[0][0], len(runs[0][1])) == (LOADED, 3)
+    assert runs[0][0] == LOADED
+    assert len(runs[0][1]) == 3
 
 
 class TestOneapi:
@@ -65,8 +66,10 @@ class TestOneapi:
         assert ("sycl/sycl.hpp: No such file" in control.err) == (version != "3.9.0")
         commands(machine)
         done = machine.py(INFO + STANDIN_ALL, TORCHINDUCTOR_XPU_KERNEL_FORMAT="x")
-        assert (done.out, done.err.count("\n")) == (LOADED[1], version != "3.9.0")
-        assert (machine.py(STANDIN_ALL), len(commands(machine))) == (LOADED, 3)
+        assert done.out == LOADED[1]
+        assert done.err.count("\n") == (version != "3.9.0")
+        assert machine.py(STANDIN_ALL) == LOADED
+        assert len(commands(machine)) == 3
 
     def test_a_runtime_with_headers_in_two_folders_as_on_windows(self, machine, driver):
         header = machine.site / "runtime/include/sycl/sycl.hpp"
@@ -98,7 +101,8 @@ class TestOneapi:
         commands(machine)
         assert machine.py(STANDIN_ALL) == LOADED
         assert len(commands(machine)) == 4  # Only the first helper is tried against it.
-        assert (machine.py(STANDIN_ALL), commands(machine)) == (LOADED, [])
+        assert machine.py(STANDIN_ALL) == LOADED
+        assert commands(machine) == []
 
     def test_a_torch_that_runs_on_the_systems_runtime(self, machine, driver):
         library = system_oneapi(machine, 9)
@@ -115,7 +119,8 @@ class TestOneapi:
         assert machine.py(KERNELS) == (0, "RuntimeError\n" * 3, "")
         assert ["/runtime/" in command for command in commands(machine)] == [True, False] * 3
         err = machine.py(STANDIN_ALL).err
-        assert ("sycl/sycl.hpp: No such file" in err, "the repair's own" in err) == (True, False)
+        assert "sycl/sycl.hpp: No such file" in err
+        assert "the repair's own" not in err
         assert "(oneapi-clash)\nfix: run `lz-sdk run --without-oneapi -- " in err
 
 
@@ -145,11 +150,9 @@ class TestStaleHelper:
         )
         commands(machine)
         err = machine.py(STANDIN_ALL, LD_LIBRARY_PATH=None).err
-        assert ("(loader-missing)\nfix: " in err, "ignored" in err, commands(machine)) == (
-            True,
-            False,
-            [],
-        )
+        assert "(loader-missing)\nfix: " in err
+        assert "ignored" not in err
+        assert commands(machine) == []
 
 
 @pytest.mark.parametrize("encoding", ["GBK", "BIG5", "EUC-KR", "ISO-8859-1"])
@@ -218,14 +221,16 @@ class TestAnotherTriton:
     def test_the_users_own_builder_gets_tritons_own_arguments(self, machine, driver):
         write_tree(machine.site, {"triton/knobs.py": "class build:\n    impl = print"})
         done = machine.py(f"import triton.knobs\n{STANDIN_ALL}", ONEAPI_ROOT=machine.folder)
-        assert (done.code, len(commands(machine))) == (1, 1)
+        assert done.code == 1, done.err
+        assert len(commands(machine)) == 1
 
 
 @pytest.mark.parametrize("first", ["", "import triton"])
 def test_activate_arms_the_repairs_where_the_hook_does_not_run(machine, driver, first):
     machine.env.update(LZ_SDK_DISABLE="1", ONEAPI_ROOT=machine.folder)
     code = f"{first}\nimport level_zero_sdk as lz; lz.activate(); lz.activate()\n{STANDIN_ALL}"
-    assert (machine.py(code), len(commands(machine))) == (LOADED, 3)
+    assert machine.py(code) == LOADED
+    assert len(commands(machine)) == 3
 
 
 def test_a_forked_child_builds_while_a_thread_of_its_parent_does(machine, driver):
@@ -271,4 +276,5 @@ except Exception as error:
     def test_an_error_of_no_known_cause_gets_none(self, machine, driver):
         edit(driver.with_name("driver.c"), "sycl_major()", "typo")
         err = machine.py(STANDIN_ALL).err
-        assert ("typo" in err, "level-zero-sdk:" in err) == (True, False)
+        assert "typo" in err
+        assert "level-zero-sdk:" not in err

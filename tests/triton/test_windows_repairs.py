@@ -51,14 +51,16 @@ def test_a_stale_helper(machine):
     [helper] = machine.env["TRITON_CACHE_DIR"].glob("*/spirv_utils*")
     helper.write_bytes(b"MZ")
     assert "OSError" in machine.py(STANDIN_ALL, **OFF).err
-    assert (machine.py(STANDIN_ALL), helper.read_bytes()) == (LOADED, b"MZ")
+    assert machine.py(STANDIN_ALL) == LOADED
+    assert helper.read_bytes() == b"MZ"
 
 
 def test_the_headers_come_from_a_mirror_once(machine, mirror):
     publish(mirror, f"python-{MINOR}.1-amd64.zip", python_zip(MINOR))
     assert machine.py(BUILD, **OFF).code == 1
     done = machine.py(BUILD)
-    assert (done.out, done.err.count("\n")) == (LOADED[1], 1)
+    assert done.out == LOADED[1]
+    assert done.err.count("\n") == 1
     assert done.err.startswith(f"level-zero-sdk is fetching the headers of Python {MINOR}: http")
     assert machine.py(BUILD, TRITON_CACHE_DIR="other", LZ_SDK_OFFLINE="1") == LOADED
     [entry] = machine.cache.glob("python-*")
@@ -71,8 +73,10 @@ def test_a_zip_that_fails_verification_is_not_used_and_not_fetched_again(machine
     for _ in range(2):
         err = machine.py(BUILD).err
         assert "(python-dev-files)\nit was not repaired: cannot get the headers" in err
-        assert ("its SHA-256 is" in err, "C1083" in err) == (True, True)
-    assert (len(mirror.paths(".zip")), list(machine.cache.glob("python-*"))) == (3, [])
+        assert "its SHA-256 is" in err
+        assert "C1083" in err
+    assert len(mirror.paths(".zip")) == 3
+    assert list(machine.cache.glob("python-*")) == []
 
 
 def test_offline_needs_a_folder_mirror(machine, mirror):
