@@ -141,6 +141,18 @@ class TestBundle:
         assert mirror.requests == []
         assert not machine.cache.exists()
 
+    def test_the_wheels_version_follows_the_contents(self, machine, mirror, build):
+        def version_with(bundle):
+            build(bundle)
+            [wheel] = machine.folder.glob("wheels/*.whl")
+            return wheel.name.split("-")[1]
+
+        mirror.publish("1.21.1")
+        downloaded = version_with("1.21.1")
+        assert downloaded.startswith(f"{metadata.version('level-zero-sdk')}+")
+        assert version_with(machine.add_zip("1.21.1")) == downloaded
+        assert version_with(machine.add_zip("1.22.1")) != downloaded
+
     def test_a_zip_of_no_known_release(self, machine, build):
         bundle = build(machine.add_zip("1.21.1", "sdk.zip"))
         for name, content in bundle.items():
