@@ -39,7 +39,7 @@ def test_it_checks_the_other_environment_and_writes_nothing_there(machine, other
     assert machine.snapshot(other.parents[1]) == before
 
 
-def test_the_lenders_packages_are_not_seen(machine, other):
+def test_the_callers_packages_are_not_seen(machine, other):
     machine.own_copy()
     machine.add_triton()
     before = f"import sys; sys.path.insert(0, {str(machine.site)!r})"

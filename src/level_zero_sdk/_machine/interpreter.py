@@ -16,7 +16,7 @@ from .places import WINDOWS, which
 
 FROZEN = bool(getattr(sys, "frozen", False))  # Then sys.executable is the application itself.
 # Under `--python`: the `lz-sdk fix` of the Python that started this one. bootstrap.py sets it.
-lender: str | None = None
+callers_fix: str | None = None
 
 
 def quoted(words: Sequence[str]) -> str:
@@ -36,8 +36,8 @@ def pasteable(advice: str, environ: Environ) -> str:
     scripts = sysconfig.get_path("scripts")
     own = which({**environ, "PATH": scripts}, "lz-sdk")
     on_path = which(environ, "lz-sdk")
-    if lender is not None:
-        command = f"{lender} --python {quoted([sys.executable])}"
+    if callers_fix is not None:
+        command = f"{callers_fix} --python {quoted([sys.executable])}"
     elif FROZEN or (own and on_path and os.path.samefile(own, on_path)):
         return advice
     elif own:

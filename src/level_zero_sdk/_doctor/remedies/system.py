@@ -26,11 +26,11 @@ def with_apt(facts: Facts, problem: str, summary: str, packages: Sequence[str]) 
     if prefix is None or not which(environ, "apt-get"):
         return Remedy(problem, summary, refusal=distribution.advice(packages, environ))
     names = distribution.offered(packages, environ)
-    if names is None and _settings.offline(environ):
-        return Remedy(problem, summary, refusal=distribution.advice(packages, environ))
-    if names is None and facts.downloads is None:
-        return Remedy(problem, summary)  # `fix` will fetch lists, and learn the names from them.
-    if names is None:
+    if names is None:  # apt's lists are missing or stale. Only `fix` may fetch new ones.
+        if _settings.offline(environ):
+            return Remedy(problem, summary, refusal=distribution.advice(packages, environ))
+        if facts.downloads is None:
+            return Remedy(problem, summary)
         *_, fresh_lists = Apt(facts.scratch / "apt", environ, 120).lists()
         names = distribution.offered(packages, environ, fresh_lists)
     if names is None:

@@ -76,10 +76,11 @@ def numpy(facts: Facts) -> Remedy:
 
 
 def _refusal(facts: Facts, names: list[str]) -> str:
-    is_local = not isinstance(_settings.torch_index(facts.environ), str)
-    if _settings.offline(facts.environ) and not is_local:
-        return installer.refusal(facts.environ, wheels.installed(names)) or _OFFLINE
-    return installer.refusal(facts.environ, wheels.installed(names))
+    refusal = installer.refusal(facts.environ, wheels.installed(names))
+    needs_network = isinstance(_settings.torch_index(facts.environ), str)
+    if not refusal and needs_network and _settings.offline(facts.environ):
+        return _OFFLINE
+    return refusal
 
 
 def _newest(index: TorchIndex) -> journal.Releases:
