@@ -77,8 +77,8 @@ def test_no_file_of_the_current_folder_is_run(machine, start):
 
 class TestOurPart:
     def test_why_the_hook_does_not_run(self, machine):
-        quick(machine).expect("hook", "ok")
-        quick(machine, LZ_SDK_DISABLE="1").expect("hook", "warning", "LZ_SDK_DISABLE")
+        doctor(machine, "--quick").expect("hook", "ok")
+        doctor(machine, "--quick", LZ_SDK_DISABLE="1").expect("hook", "warning", "LZ_SDK_DISABLE")
         installed = Path(level_zero_sdk.__file__).parents[1]
 
         def hook(*command):

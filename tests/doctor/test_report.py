@@ -113,9 +113,8 @@ def test_no_linux_advice_on_windows(machine):
 
 class TestChoice:
     def run(self, machine, *flags):
-        return {
-            name for name, check in quick(machine, *flags).items() if "left out" not in str(check)
-        }
+        report = doctor(machine, "--quick", *flags)
+        return {name for name, check in report.items() if "left out" not in str(check)}
 
     def test_ids_and_groups(self, machine):
         assert self.run(machine, "--only", "torch", "--only", "loader") == {"torch", "loader"}

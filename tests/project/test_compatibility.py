@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 from support import rigs
-from support.doctor import quick
+from support.doctor import doctor
 from support.helpers import LOADED, STANDIN, STANDIN_ALL, use_standin
 from support.logs import FAILURES
 from support.zips import asset, python_zip, read_tree, release_in, sdk_zip, write_tree
@@ -78,7 +78,7 @@ def released(install_release, release):
 
 def test_doctor_checks_an_environment_that_holds_the_release(machine, release, released):
     machine.install("1.21.1")
-    report = quick(machine, "--python", released)
+    report = doctor(machine, "--quick", "--python", released)
     if release == FIRST:
         report.expect("hook", "warning", "older level-zero-sdk")
     else:

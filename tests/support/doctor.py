@@ -34,7 +34,8 @@ def doctor(machine, *flags, crashed=(), **options):
 
 
 def quick(machine, *flags, **options):
-    return doctor(machine, "--quick", *flags, **options)
+    """Without the hook's check too: it imports every library, which is half of doctor's time."""
+    return doctor(machine, "--quick", "--skip=hook", *flags, **options)
 
 
 def add_distribution(machine, name, version, files=None, requires=""):
