@@ -106,13 +106,23 @@ class Environment:
             UV_NO_CONFIG="1",
             UV_HTTP_RETRIES="0",
             UV_CACHE_DIR=machine.folder / "uv-cache",
-            COVERAGE_PROCESS_START=None,
         )
+        if WINDOWS:  # Coverage is slow under Wine, and Linux runs the same code.
+            machine.env["COVERAGE_PROCESS_START"] = None
+        elif machine.env.get("COVERAGE_PROCESS_START"):
+            self._add_coverage()
         if installer == "pip":
             import pip
 
             # The copy keeps its files' times, so that its bytecode is still good.
             shutil.copytree(Path(pip.__file__).parent, self.site / "pip")
+
+    def _add_coverage(self):
+        """`fix` does its work in this environment's Python."""
+        import coverage
+
+        (self.site / "coverage").symlink_to(Path(coverage.__file__).parent)
+        (self.site / "coverage.pth").write_text("import coverage; coverage.process_startup()")
 
     def install(self, *requirements):
         """From either index."""
