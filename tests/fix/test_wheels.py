@@ -10,7 +10,7 @@ import threading
 
 import pytest
 from support import index, rigs
-from support.doctor import with_gpus
+from support.doctor import add_torch, with_gpus
 from support.index import Environment, statuses
 from support.servers import Server, status
 from support.zips import write_tree
@@ -176,6 +176,13 @@ class TestWhatIsInstalled:
         assert statuses(environment.fix("--yes", "--json")) == {"wrong-triton": "done"}
         assert environment.imports_triton()
 
+    def test_numpy_comes_with_the_triton_that_is_put_back(self, environment):
+        environment.install("torch==2.9.1+xpu")
+        environment.install("triton")
+        assert statuses(environment.fix("--yes", "--json")) == {"wrong-triton": "done"}
+        assert environment.packages()["pytorch_triton_xpu"] == "3.5.0"
+        assert environment.packages()["numpy"] == "2.0"
+
     def test_a_folder_as_the_index(self, environment):
         environment.install("torch==2.12.0+cpu", "sympy==1.0")
         wheels = [
@@ -310,6 +317,33 @@ class TestLeftAlone:
         environment.install("torch==2.12.0+cu128")
         with_gpus(environment.machine, "8086", "10de")
         self.assert_left(environment, "NVIDIA GPU")
+
+    def test_a_rocm_torch_beside_its_gpu(self, environment):
+        add_torch(environment, "2.12.0+rocm7.1")
+        with_gpus(environment.machine, "8086", "1002")
+        self.assert_left(environment, "AMD GPU")
+
+    def test_a_torch_that_no_installer_has_recorded(self, environment):
+        environment.install("torch==2.12.0+cpu")
+        shutil.rmtree(environment.site / "torch-2.12.0+cpu.dist-info")
+        self.assert_left(environment, "pip did not install this torch")
+
+    def test_neither_pip_nor_uv(self, environment, distributions):
+        rigs.uv(environment.python, "install", distributions["wheel"])
+        environment.install(*CPU)
+        environment.machine.python = environment.python  # The tests' own Python has uv.
+        self.assert_left(environment, "no pip, and there is no uv", PATH="")
+
+    @pytest.mark.parametrize(
+        ("page", "words"),
+        [(status(403), "HTTP 403"), (b"<!DOCTYPE html>", "has no XPU build for this Python")],
+    )
+    def test_no_torch_and_an_index_that_names_none(self, environment, page, words):
+        environment.server.routes["/xpu/torch/"] = page
+        [step] = environment.fix("--yes", "--json").json["steps"]
+        assert step["status"] == "skipped"
+        assert words in step["summary"]
+        assert environment.packages() == {}
 
     def test_offline(self, environment):
         environment.install(*CPU)
