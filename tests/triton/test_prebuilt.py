@@ -156,6 +156,22 @@ class TestPrebuild:
         make_bare(machine)
         assert machine.py(STANDIN_ALL) == LOADED
 
+    def test_without_pips_runtime_the_system_oneapis_version_counts(self, machine, standin):
+        shutil.rmtree(machine.site / "intel_sycl_rt-0.dist-info")
+        machine.env["ONEAPI_ROOT"] = machine.folder / "oneapi"
+        oneapi = add_sycl(machine.folder / "oneapi/compiler/latest", 8).parents[1]
+        machine.cli("prebuild").refused("the version of the SYCL runtime cannot be told")
+
+        def helpers_with(version_header):
+            write_tree(oneapi, {"include/sycl/version.hpp": version_header})
+            done = machine.cli("prebuild")
+            assert done.code == 0, done.err
+            return set(done.out.splitlines())
+
+        first = helpers_with(b"// 8.0\n")
+        assert helpers_with(b"// 8.0\r\n") == first
+        assert helpers_with(b"// 8.1\n").isdisjoint(first)
+
     def test_both_kinds_of_driver_are_served_on_the_main_branch(self, machine):
         use_standin(machine, "3.9.0")
         assert len(machine.cli("prebuild").out.splitlines()) == 4
