@@ -140,6 +140,17 @@ def test_what_cannot_be_repaired_is_named_in_the_traceback(machine):
     assert "LZ_SDK_OFFLINE forbids a download\nfix: unset LZ_SDK_OFFLINE" in note
 
 
+def test_a_helper_that_needs_the_sdk_only_to_link(machine):
+    """Such as `arch_utils` of Triton 3.7, which can be the first to be built."""
+    without_sdk = machine.py(REAL_SMALL, LZ_SDK_CACHE="empty", LZ_SDK_OFFLINE="1")
+    assert "cannot find -lze_loader" in without_sdk.err
+    note = without_sdk.err.split("level-zero-sdk: ")[-1]
+    assert note.startswith("the compiler cannot find the Level Zero SDK (sdk-missing)")
+    assert "LZ_SDK_OFFLINE forbids a download\nfix: unset LZ_SDK_OFFLINE" in note
+    without_loader = machine.py(REAL_SMALL, LD_LIBRARY_PATH=None)
+    assert "(loader-link)" in without_loader.err
+
+
 def test_the_real_inductor_gets_the_kernel_format_whichever_is_imported_first(machine):
     shutil.rmtree(machine.site / "torch")
     machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"

@@ -59,13 +59,22 @@ def as_sdk_error(what: str, attempt: Attempt, setbacks: Setbacks) -> SdkError:
 def _cause(findings: list[Finding], setbacks: Setbacks) -> list[str]:
     if not findings:
         return []
-    finding = findings[0]
+    finding = _root_cause(findings[0], setbacks)
     fixes = {error.problem: error.fix for problem, error in setbacks if problem == finding.id}
     return [
         f"{finding.summary} ({finding.id})",
         *(f"it was not repaired: {why}" for why in fixes),
         f"fix: {'; or '.join(filter(None, fixes.values())) or finding.fix}",
     ]
+
+
+def _root_cause(finding: Finding, setbacks: Setbacks) -> Finding:
+    """Without the SDK, a helper that includes none of its headers gets as far as the linker."""
+    from .._problems.build import LOADER_LINK, SDK_MISSING  # Only a failure needs these.
+
+    if finding.id == LOADER_LINK.id and SDK_MISSING.id in dict(setbacks):
+        return Finding(SDK_MISSING.id, SDK_MISSING.summary, finding.evidence, SDK_MISSING.fix_here)
+    return finding
 
 
 def _add_note(error: BaseException, lines: list[str]) -> None:
