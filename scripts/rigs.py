@@ -97,6 +97,7 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "compiler": compiler,
     "wine": wine,
     "pythons": pythons,
+    "poetry": lambda folder: pip(folder, "poetry.console.application", "poetry"),
     "tools": lambda folder: conda(folder, "powershell", "actionlint"),
 }
 

@@ -6,4 +6,4 @@ from ._findings import Check, Finding
 from ._sdk.sdk import Sdk
 
 __all__ = ["Check", "Finding", "Sdk", "SdkError", "activate", "doctor", "ensure", "explain", "find"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"

@@ -29,6 +29,10 @@ class MissingError(SourceError):
     """A source does not have the file."""
 
 
+class RefusedError(SourceError):
+    """A server answers 403."""
+
+
 class UnfitError(SourceError):
     """A file is refused for what it is, so it would be refused from any other source too."""
 

@@ -45,10 +45,11 @@ def standin_loader(machine):
 
 def test_a_crashing_check_or_a_bad_setting_hides_nothing(machine):
     machine.add_triton()
-    add_torch(machine, "2.13.0+xpu", requires="Requires-Dist: triton-xpu ?\n")
+    add_torch(machine, "2.13.0+xpu")
     add_distribution(machine, "triton-xpu", "3.7.2")
+    write_tree(machine.site, {"triton_xpu-3.7.2.dist-info/RECORD": b"\xff"})
     report = quick(machine, crashed=("triton",), LZ_SDK_VERSION="banana", LZ_SDK_OFFLINE="2")
-    report.expect("triton", "failure", "InvalidRequirement")
+    report.expect("triton", "failure", "UnicodeDecodeError")
     report.expect("settings", "failure", "banana", "LZ_SDK_OFFLINE")
     report.expect("variables", "ok")
 
@@ -288,6 +289,9 @@ class TestWheels:
             ("2.13.0+xpu", "", "3.6.0", "failure"),
             ("2.7.1+xpu", "", "3.3.1+git0b1", "ok"),
             ("2.99.0+xpu", "", "3.6.0", "ok"),
+            ("2.14.0+xpu", "Requires-Dist: triton-xpu~=3.8.0\n", "3.8.1", "ok"),
+            ("2.14.0+xpu", "Requires-Dist: triton-xpu~=3.8.0\n", "3.9.0", "failure"),
+            ("2.13.0+xpu", "Requires-Dist: triton-xpu==3.6.0; os_name == 'java'\n", "3.7.2", "ok"),
             (
                 "2.13.1+xpu",
                 "Requires-Dist: sympy\nRequires-Dist: triton-xpu==3.7.3\n",
@@ -311,6 +315,17 @@ class TestWheels:
         quick(machine).expect("triton", "failure", "to install numpy")
         write_tree(machine.site, {"numpy/__init__.py": ""})
         quick(machine).expect("triton", "ok")
+
+    def test_intels_empty_triton_is_no_second_triton(self, machine):
+        add_torch(machine, "2.13.0+xpu")
+        machine.add_triton()
+        add_distribution(machine, "triton-xpu", "3.7.2")
+        add_distribution(machine, "triton", "3.7.2+xpu", requires="Requires-Dist: triton-xpu\n")
+        quick(machine).expect("triton", "ok")
+
+    def test_a_torch_that_does_not_import_is_not_ok(self, machine):
+        add_torch(machine, "2.13.0+xpu", "raise OSError('no ' + 'luck')")
+        doctor(machine, "--only=torch").expect("torch", "failure", "OSError: no luck")
 
     def test_a_torch_that_names_no_version_is_not_blamed(self, machine):
         write_tree(machine.site, {"torch/__init__.py": ""})

@@ -27,6 +27,7 @@ case "$*" in *Dir::State::lists*) exec {real} "$@";; esac
 echo "{name} $*" >> {log}
 echo progress
 case "$*" in *update) exit ${{UPDATE_CODE:-0}};; esac
+eval "$INSTALL"
 exit ${{INSTALL_CODE:-0}}
 """
 
@@ -65,10 +66,12 @@ class TestApt:
         ran = add_recorders(machine, "apt-get", "sudo")
         quick(machine).expect("loader", "failure", "Intel GPU 8086:e20b", "`lz-sdk fix`")
         done = machine.cli("fix", "--only", "loader", "--yes", "--json", UPDATE_CODE=100)
-        assert statuses(done) == {"loader-missing": "done"}
+        assert statuses(done) == {"loader-missing": "failed"}  # The stand-in installs nothing.
+        assert "the loader check still finds" in done.json["steps"][0]["summary"]
         assert ran() == ["apt-get update", f"apt-get install -y {' '.join(repository)}"]
         assert "progress" in done.err
-        assert done.code == 1  # The stand-in has installed nothing, and the check says so.
+        assert "lz-sdk fix" not in done.err.rpartition("failed ")[2]
+        assert done.code == 1
 
     @pytest.mark.usefixtures("repository")
     def test_sudo_for_an_ordinary_user_and_a_failure(self, machine):
@@ -118,7 +121,7 @@ class TestApt:
         ran = add_recorders(machine, "apt-get")
         machine.env["LD_LIBRARY_PATH"] = rigs.rig("loader") / "lib"
         done = machine.cli("fix", "--only", "devices", "--yes", "--json")
-        assert statuses(done) == {"no-device": "done"}
+        assert statuses(done) == {"no-device": "failed"}
         assert ran()[1] == "apt-get install -y intel-opencl-icd"
         library = shared_library(machine.folder / "driver/libze_intel_gpu.so.1")
         machine.env["LD_LIBRARY_PATH"] = f"{machine.env['LD_LIBRARY_PATH']}:{library.parent}"
@@ -129,7 +132,8 @@ class TestApt:
         ran = add_recorders(machine, "apt-get")
         machine.set_loader("1.21.1")
         vendors = machine.env["OCL_ICD_VENDORS"] = machine.folder / "vendors"
-        done = machine.cli("fix", "--only", "opencl", "--yes", "--json")
+        install = f"/bin/mkdir {vendors}; echo libigdrcl.so > {vendors}/intel.icd"
+        done = machine.cli("fix", "--only", "opencl", "--yes", "--json", INSTALL=install)
         assert statuses(done) == {"opencl-missing": "done"}
         assert ran()[1] == "apt-get install -y intel-opencl-icd"
         write_tree(vendors, {"intel.icd": "/usr/lib/intel-opencl/libigdrcl.so\n"})
@@ -239,9 +243,9 @@ class TestWindows:
     @pytest.mark.parametrize(
         ("code", "status", "words"),
         [
-            (0x8A150109, "done", "restart Windows"),
-            (0x8A15002B, "failed", "0x8A15002B: winget finds it installed"),
-            (1602, "failed", "declined"),
+            (0x8A150109, "failed", "restart Windows"),
+            (0x8A15002B, "failed", "winget finds it installed"),
+            (0x8A150006, "failed", "declined"),
         ],
     )
     def test_build_tools(self, machine, winget, code, status, words):
@@ -252,7 +256,8 @@ class TestWindows:
         assert words in " ".join(done.err.split())
         assert winget.read_text().strip() == (
             "install --id Microsoft.VisualStudio.2022.BuildTools -e --source winget --override "
-            '"--wait --passive --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended"'
+            '"--wait --passive --norestart --add Microsoft.VisualStudio.Workload.VCTools '
+            '--includeRecommended"'
         )
 
     def test_no_build_tools_beside_a_visual_studio_that_fails(self, machine, winget):
@@ -271,7 +276,7 @@ class TestWindows:
         done = machine.cli(
             "fix", "--only", "msvc-runtime", "--yes", "--json", before=with_base(machine)
         )
-        assert statuses(done) == {"msvc-runtime": "done"}
+        assert statuses(done) == {"msvc-runtime": "failed"}  # The stand-in installs nothing.
         assert "--id Microsoft.VCRedist.2015+.x64 -e" in winget.read_text()
         system_runtime("14.44.35211")
         self.check(machine).expect("msvc-runtime", "ok", "14.44.35211")

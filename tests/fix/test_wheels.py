@@ -5,8 +5,7 @@ import json
 import os
 import re
 import shutil
-import signal
-import threading
+from pathlib import Path
 
 import pytest
 from support import index, rigs
@@ -90,29 +89,25 @@ class TestWithEitherInstaller:
         assert statuses(done) == {"torch-without-xpu": "failed"}
         assert done.code == 1
         assert either.files() == before
-        assert list(either.machine.cache.glob(".lz-sdk/fix-*")) == []
 
-    def test_nothing_is_downloaded_after_the_removal(self, either):
+    def test_each_wheel_is_downloaded_once_and_never_into_the_temporary_folder(self, either):
         overwrite_triton(either)
-        content = either.server.routes[TRITON_WHEEL]
+        content, seen = either.server.routes[TRITON_WHEEL], []
 
-        def while_installed(handler):
-            handler.reply(*((200, content) if "triton" in either.packages() else (500,)))
+        def look_around(handler):
+            seen.extend(either.machine.folder.glob("tmp/**/triton*"))
+            handler.reply(200, content, Cache_Control="no-store")
 
-        either.server.routes[TRITON_WHEEL] = while_installed
+        either.server.routes[TRITON_WHEEL] = look_around
         assert statuses(either.fix("--yes", "--json")) == {"wrong-triton": "done"}
-
-    @pytest.mark.parametrize("either", ["uv"], indirect=True)
-    def test_an_index_that_forbids_caching(self, either):
-        overwrite_triton(either)
-        index.fill(either.server, Cache_Control="no-store")
-        assert statuses(either.fix("--yes", "--json")) == {"wrong-triton": "done"}
+        assert len(either.server.paths(TRITON_WHEEL)) <= (1 if either.installer == "pip" else 2)
+        assert seen == []
 
     def test_the_plans_commands_work_when_pasted(self, either):
         overwrite_triton(either)
         plan = either.fix("--dry-run").out.splitlines()
         commands = [line for line in plan if re.search(" pip (download|install|uninstall) ", line)]
-        assert len(commands) == (3 if either.installer == "pip" else 4)
+        assert len(commands) == 2
         for command in commands:
             assert either.machine.run("/bin/sh", "-c", command).code == 0
         assert either.packages() == XPU
@@ -121,8 +116,17 @@ class TestWithEitherInstaller:
         either.install(*CPU, "triton")
         login = "Basic " + base64.b64encode(b"me:s3cret").decode()
 
+        arguments = []
+
+        def command_lines():
+            tree = [str(either.machine.children[-1].pid)]
+            for pid in tree:
+                tree += Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+            return [Path(f"/proc/{pid}/cmdline") for pid in tree]
+
         def guarded(route):
             def check(handler):
+                arguments.extend(path.read_bytes() for path in command_lines())
                 if handler.headers["Authorization"] != login:
                     return handler.reply(401)
                 return route(handler) if callable(route) else handler.reply(200, route)
@@ -132,9 +136,12 @@ class TestWithEitherInstaller:
         routes = either.server.routes
         routes.update({path: guarded(routes[path]) for path in routes if "/xpu/" in path})
         url = either.server.url.replace("://", "://me:s3cret@")
-        done = either.fix("-v", "--yes", "--json", LZ_SDK_TORCH_INDEX=f"{url}/xpu/")
+        done = either.fix("-v", "--yes", "--json", LZ_SDK_TORCH_INDEX=f"{url}/xpu/?key=s3cret")
         assert statuses(done) == {"torch-without-xpu": "done"}
         assert "s3cret" not in done.out + done.err
+        assert either.server.paths("/xpu/torch/?key=s3cret")
+        assert any(b"\0install\0" in line for line in arguments)
+        assert not any(b"s3cret" in line for line in arguments)
 
     def test_in_the_environment_that_it_changes(self, either, distributions):
         rigs.uv(either.python, "install", distributions["wheel"])
@@ -244,36 +251,64 @@ class TestConsent:
 
 
 @pytest.mark.linux
-class TestInterrupted:
-    def test_ctrl_c_during_the_download(self, either):
-        either.install(*CPU)
-        content, asked = either.server.routes[TORCH_WHEEL], threading.Event()
-        either.server.routes[TORCH_WHEEL] = lambda _: (asked.set(), either.server.closing.wait(60))
-        either.machine.wrapper = [rigs.program("setsid")]
-        child = either.start_fix("--yes")
-        assert asked.wait(60)
-        os.killpg(child.pid, signal.SIGINT)
-        assert either.machine.finish(child).code == 130
-        assert either.packages()["torch"] == "2.12.0+cpu"
-        either.server.routes[TORCH_WHEEL] = content
-        assert either.fix("--yes").code == 0
+class TestOtherPackages:
+    def add(self, environment, *wheels):
+        index.publish(environment.server, "/simple", wheels)
 
-    @pytest.mark.parametrize("gone", ["torch", "torchvision"])
-    def test_between_removing_one_build_and_writing_the_other(self, environment, gone):
-        """The installer is a script that gets this far, and then kills `fix`."""
-        environment.install(*CPU)
-        uv = shutil.which("uv", path=str(environment.machine.env["PATH"]))
-        first = f'{uv} "$@"' if gone == "torchvision" else ":"
-        script = f'#!/bin/sh\n{first}\n{uv} pip uninstall --python "$4" {gone}\nkill -9 $PPID'
-        stopped = write_tree(environment.machine.folder, {"stopped": script}) / "stopped"
-        stopped.chmod(0o755)
-        environment.fix("--yes", UV=stopped)
-        assert gone not in environment.packages()
-        write_tree(environment.site, {f"{gone}/__init__.py": ""})  # It was half written.
-        assert environment.fix("--yes").code == 0
-        assert environment.packages()["torch"] == "2.12.0+xpu"
-        assert environment.packages()["torchvision"] == "0.27.0+xpu"
-        assert list(environment.machine.cache.glob(".lz-sdk/fix-*")) == []
+    def test_intels_empty_triton_is_installed_for_a_package_that_requires_one(self, either):
+        self.add(either, index.wheel("xgrammar", "1", None, ["triton"]))
+        index.publish(either.server, "/xpu", map(index.placeholder, ["3.7.1", "3.7.2"]))
+        either.install("torch==2.12.0+cu128", "sympy==1.0", "xgrammar")
+        assert statuses(either.fix("--yes", "--json")) == {"torch-without-xpu": "done"}
+        assert either.packages() == {**XPU, "xgrammar": "1", "triton": "3.7.1+xpu"}
+        either.install("--reinstall-package=xgrammar", "xgrammar")
+        assert either.imports_triton()
+        assert either.fix("--yes", "--json").json["steps"] == []
+
+    def test_where_the_index_has_none_the_package_is_named(self, environment):
+        self.add(environment, index.wheel("xgrammar", "1", None, ["triton"]))
+        environment.server.routes["/xpu/triton/"] = status(403)
+        environment.install("torch==2.12.0+cu128", "xgrammar")
+        [step] = environment.fix("--yes", "--json").json["steps"]
+        assert step["status"] == "done"
+        assert "update xgrammar with --no-deps" in step["summary"]
+
+    def test_the_plan_names_the_size_and_the_pins_and_the_end_what_is_unused(self, environment):
+        self.add(
+            environment,
+            index.torch("2.13.0+cu130", "nvidia-cublas", "nvidia-nccl"),
+            *(index.wheel(f"nvidia-{name}", "1") for name in ("cublas", "nccl")),
+            index.wheel("pinning", "1", None, ["torch==2.13.0+cu130"]),
+            index.wheel("tolerant", "1", None, ["torch==2.13.0", "nvidia-nccl"]),
+        )
+        environment.install("pinning", "tolerant")
+        plan, _, end = " ".join(environment.fix("--yes").out.split()).partition(" done ")
+        assert "it downloads about 1.9 GB" in plan
+        assert "pinning requires torch==2.13.0+cu130" in plan
+        assert "tolerant" not in plan
+        assert re.findall(r"nvidia-\w+", end) == ["nvidia-cublas"]
+        assert "nvidia_cublas" in environment.packages()
+
+    def test_a_nightly_comes_from_the_nightly_index(self, environment):
+        release, triton = "2.15.0.dev20261201", "3.9.0+gitabc"
+        self.add(environment, index.torch(f"{release}+cpu"))
+        nightly = [index.torch(f"{release}+xpu", f"triton-xpu=={triton}")]
+        nightly.append(index.triton("triton-xpu", triton))
+        index.publish(environment.server, "/nightly/xpu", nightly)
+        environment.install(f"torch=={release}+cpu")
+        assert statuses(environment.fix("--yes", "--json")) == {"torch-without-xpu": "done"}
+        environment.install("triton")
+        assert statuses(environment.fix("--yes", "--json")) == {"wrong-triton": "done"}
+        assert environment.packages()["triton_xpu"] == triton
+
+    def test_a_hidden_triton_in_another_site_folder_does_no_harm(self, environment):
+        other = Environment(environment.machine, environment.server, "uv", "base")
+        other.install("triton")
+        environment.install("torch==2.12.0+cpu")
+        (environment.site / "base.pth").write_text(str(other.site))
+        before = other.files()
+        assert statuses(environment.fix("--yes", "--json")) == {"torch-without-xpu": "done"}
+        assert other.files() == before
 
 
 @pytest.mark.linux
@@ -294,6 +329,33 @@ class TestLeftAlone:
         self.assert_left(
             environment, "torch 2.11.0 has no XPU", "these have: 2.9.1, 2.12.0, 2.13.0"
         )
+
+    def test_a_working_torch_on_a_machine_with_no_intel_gpu(self, environment):
+        environment.install(*CPU)
+        with_gpus(environment.machine)
+        words = ["fix", "--python", environment.root, "--only=torch", "--yes", "--json"]
+        [step] = environment.machine.cli(*words, "--only=gpu-access").json["steps"]
+        assert step["status"] == "skipped"
+        assert "no Intel GPU" in step["summary"]
+        assert statuses(environment.machine.cli(*words)) == {"torch-without-xpu": "done"}
+
+    def test_a_torch_in_another_site_folder(self, environment):
+        other = Environment(environment.machine, environment.server, "uv", "base")
+        other.install(*CPU)
+        (environment.site / "base.pth").write_text(str(other.site))
+        self.assert_left(environment, f"is in {other.site}")
+        report = environment.machine.cli("doctor", "--only=torch", "--python", environment.root)
+        assert "lz-sdk fix" not in report.out
+
+    @pytest.mark.parametrize("setting", ["PIP_USER", "PIP_TARGET", "PIP_PREFIX", "user"])
+    def test_a_setting_that_sends_pip_elsewhere(self, machine, server, setting):
+        environment = Environment(machine, server, "pip")
+        environment.install(*CPU)
+        variables = {setting: "1"}
+        if setting == "user":
+            write_tree(machine.folder, {"pip.conf": "[install]\nuser = true\n"})
+            variables = {"PIP_CONFIG_FILE": machine.folder / "pip.conf"}
+        self.assert_left(environment, setting, **variables)
 
     def test_a_torchvision_without_one(self, environment):
         environment.install(*CPU)

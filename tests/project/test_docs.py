@@ -15,7 +15,7 @@ from level_zero_sdk._problems.diagnosis import explain
 from level_zero_sdk._problems.table import PROBLEMS
 
 pytestmark = pytest.mark.linux
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("[RC]*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def page(name):

@@ -23,7 +23,7 @@ RELEASES = {
 def wheel(name, version, files=None, requires=(), tag="py3-none-any"):
     """Its file name and its content."""
     stem = f"{name.replace('-', '_')}-{version}"
-    files = dict(files or {f"{name}/__init__.py": ""})
+    files = {f"{name.replace('-', '_')}/__init__.py": ""} if files is None else dict(files)
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"]
     metadata += [f"Requires-Dist: {requirement}\n" for requirement in requires]
     files[f"{stem}.dist-info/METADATA"] = "".join(metadata)
@@ -42,7 +42,7 @@ def torch(version, *requires):
     return wheel("torch", version, files, ["sympy", *requires])
 
 
-def triton(name, version):
+def triton(name, version, more_files=()):
     """All of them write the folder `triton`. Intel's backend needs Intel's native library."""
     is_intel = "xpu" in name
     files = {
@@ -55,7 +55,7 @@ def triton(name, version):
     if is_intel:
         files["triton/backends/intel/__init__.py"] = ""
         files["triton/backends/intel/driver.py"] = "from triton._C.libtriton import intel\n"
-    return wheel(name, version, files)
+    return wheel(name, version, {**files, **dict(more_files)})
 
 
 def publish(server, top, wheels, **headers):
@@ -67,6 +67,11 @@ def publish(server, top, wheels, **headers):
             200, server.pages[page].encode(), Content_Type="text/html", **headers
         )
         server.routes[f"{top}/files/{quote(file)}"] = content
+
+
+def placeholder(version):
+    """Intel's `triton`, which has no files."""
+    return wheel("triton", f"{version}+xpu", {}, [f"triton-xpu=={version}"])
 
 
 def fill(server, **headers):
@@ -143,8 +148,12 @@ class Environment:
         return dict(name.split("-") for name in names)
 
     def files(self):
-        paths = (path for path in self.site.rglob("*") if path.is_file())
-        return {path: path.read_bytes() for path in paths if path.suffix != ".pyc"}
+        paths = (path for path in self.root.rglob("*") if path.is_file() and not path.is_symlink())
+        return {
+            path: path.read_bytes()
+            for path in paths
+            if path.suffix != ".pyc" and path.name != ".lock"
+        }
 
     def words(self, *flags):
         return ["fix", "--python", self.root, "--only", "wheels", "--skip", "msvc-runtime", *flags]
@@ -155,6 +164,9 @@ class Environment:
     def start_fix(self, *flags, **options):
         words = self.words(*flags)
         return self.machine.start(sys.executable, "-m", "level_zero_sdk", *words, **options)
+
+    def imports_torch(self):
+        return self.machine.run(self.python, "-c", "import torch").code == 0
 
     def imports_triton(self):
         return self.machine.run(self.python, "-c", "import triton.backends.intel.driver").code == 0

@@ -95,6 +95,18 @@ def test_after_a_kill_fix_fetches_it_and_inductor_compiles_with_it(machine, repo
     assert done.code == 0, done.out
     assert machine.leftovers() == []
 
+    [program] = machine.cache.glob("compiler-*/usr/lib/gcc/*/*/cc1plus")
+    program.chmod(0o644)
+    assert machine.cli("list", "--json").json["compilers"][0]["state"] == "damaged"
+    assert statuses(machine.cli("fix", *flags, "--yes")) == {"no-compiler": "done"}
+
+    wrapper = machine.wrapper
+    noexec = f"mount --bind '{machine.cache}' '{machine.cache}' && "
+    noexec += f"mount -o remount,bind,noexec '{machine.cache}'"
+    machine.wrapper = [*rigs.with_mounts(noexec), *wrapper]
+    quick(machine).expect("compiler", "failure", "noexec", "LZ_SDK_CACHE")
+    machine.wrapper = wrapper
+
     shutil.rmtree(machine.site / "torch")
     machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"
     quicker = {"TORCHINDUCTOR_VEC_ISA_OK": "0", "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0"}

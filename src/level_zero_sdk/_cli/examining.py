@@ -5,7 +5,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from .._doctor import checking, other_python
 from .._doctor.checks.table import CHECKS
@@ -39,11 +38,11 @@ def in_chosen_python(
 
 
 def examine(
-    selected: set[str], *, quick: bool = False, downloads: Path | None = None
+    selected: set[str], *, quick: bool = False, may_use_network: bool = False
 ) -> checking.Results:
     console.show_log(verbose=False, quiet=True)  # The cures are only rehearsed; the report tells.
     results: Iterable[tuple[str, Result]]
-    results = checking.examine(os.environ, selected, quick=quick, downloads=downloads)
+    results = checking.examine(os.environ, selected, quick=quick, may_use_network=may_use_network)
     if sys.stderr and sys.stderr.isatty():
         with suppress(SdkError), importing("tqdm"):  # A check reports a broken library.
             from tqdm import tqdm

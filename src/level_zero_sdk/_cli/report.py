@@ -19,7 +19,11 @@ def width() -> int:
 
 
 def wrap(label: str, text: str) -> Iterator[str]:
-    """No word is cut: one that is longer than a line gets a line to itself."""
+    """No word is cut: one that is longer than a line gets a line to itself.
+
+    What follows the first line of the text is for pasting, and stays as it is.
+    """
+    text, *verbatim = text.split("\n")
     line = label.ljust(len(_INDENT) - 1)
     indent = " " * len(line)
     for word in re.findall(_WORD, text):
@@ -29,6 +33,8 @@ def wrap(label: str, text: str) -> Iterator[str]:
             line = indent if len(f"{indent} {word}") <= width() else ""
         line += f" {word}"
     yield line
+    if verbatim:
+        yield from ["", *verbatim, ""]
 
 
 def every_check(results: Results) -> Iterator[str]:
@@ -40,12 +46,17 @@ def every_check(results: Results) -> Iterator[str]:
 
 
 def summary(results: Results) -> Iterator[str]:
-    """The first thing to mend has its fix in `next_step`."""
     checks = triage.sort(results)
     if checks.passed:
         yield _in_one_line("passed", checks.passed)
     for name in checks.repaired:
         yield from wrap("repair", f"{name}: {results[name].repair}")
+    yield from what_is_left(results)
+
+
+def what_is_left(results: Results) -> Iterator[str]:
+    """The first thing to mend has its fix in `next_step`."""
+    checks = triage.sort(results)
     for place, name in enumerate(checks.to_mend):
         yield from wrap(results[name].status, f"{name}: {results[name].detail}")
         if place > 0:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from .. import _settings
@@ -17,7 +18,7 @@ from .._store.web.downloader import Downloader
 from . import compiler_tree
 from .cure import Activation, Repair, Situation
 
-COMPILER = Kind("compiler", bool, ("bin/g++",))
+COMPILER = Kind("compiler", bool, ("bin/g++",), r"(usr/)?bin/[^/]+|.*/(cc1|cc1plus|collect2)")
 _SECONDS = 1800.0
 
 
@@ -36,11 +37,23 @@ def stored(store: Store) -> Entry | None:
 
 def obstacle(environ: Environ, store: Store) -> SdkError | None:
     """Why it cannot be had, as far as that is known without the network."""
+    if _settings.compiler(environ) and not _may_run_programs(store):
+        problem = f"no program may run from {store.home.root}, which is mounted with noexec"
+        by_hand = distribution.advice(["g++"], environ)
+        return SdkError(problem, f"{files.OTHER_CACHE}; or {by_hand}")
     if not _settings.compiler(environ):
         why: str | None = "LZ_SDK_COMPILER=0 forbids fetching one"
     else:
         why = None if stored(store) else apt.obstacle(environ)
     return SdkError(why, distribution.advice(["g++"], environ)) if why else None
+
+
+def _may_run_programs(store: Store) -> bool:
+    if sys.platform == "win32":
+        return True
+    nearest = next(filter(os.path.isdir, [store.home.root, *store.home.root.parents]))
+    is_used = os.access(nearest, os.W_OK) or stored(store)  # Else a temporary folder serves.
+    return not (is_used and os.statvfs(nearest).f_flag & os.ST_NOEXEC)
 
 
 def ensure(environ: Environ, store: Store) -> Entry:

@@ -25,7 +25,7 @@ class _Finder:
 
 def _main() -> None:
     _, places, module, *arguments = sys.argv
-    ours, libraries, callers_fix = json.loads(places)
+    ours, libraries, callers_command = json.loads(places)
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != here]
     sys.meta_path.insert(0, _Finder(ours))
@@ -34,7 +34,7 @@ def _main() -> None:
     # This Python's own hook may be of another release. Only whether it ran is kept.
     was_armed = getattr(sys.modules.pop(_HOOK, None), "armed", False)
     vars(__import__(_HOOK))["armed"] = was_armed
-    vars(import_module("level_zero_sdk._machine.interpreter"))["callers_fix"] = callers_fix
+    vars(import_module("level_zero_sdk._machine.interpreter"))["callers_command"] = callers_command
     sys.argv[1:] = arguments
     runpy.run_module(module, run_name="__main__")
 

@@ -42,14 +42,22 @@ def _named(names: Iterable[str]) -> set[str]:
 
 
 def examine(
-    environ: Environ, selected: set[str], *, quick: bool, downloads: Path | None = None
+    environ: Environ, selected: set[str], *, quick: bool, may_use_network: bool = False
 ) -> Iterator[tuple[str, Result]]:
-    """With a folder for `downloads`, the network may be asked what each remedy must run."""
+    checks_the_gpu = any(check.id in selected for check in CHECKS if check.group == "gpu")
     with tempfile.TemporaryDirectory(prefix="lz-doctor-", ignore_cleanup_errors=True) as scratch:
-        facts = Facts(environ, selected, quick, Path(scratch), downloads)
+        facts = Facts(
+            environ,
+            Path(scratch),
+            quick=quick,
+            checks_the_gpu=checks_the_gpu,
+            may_use_network=may_use_network,
+        )
         for check in CHECKS:
-            result = _result(check, facts)
+            result = _result(check, facts) if check.id in selected else _LEFT_OUT
             fix = result.fix and scrub(interpreter.pasteable(result.fix, environ), environ)
+            if fix and result.remedy:
+                fix = "\n".join([fix, *result.remedy.lines])
             yield check.id, result._replace(detail=scrub(result.detail, environ), fix=fix)
 
 
@@ -64,8 +72,6 @@ def has_failure(results: Results) -> bool:
 
 
 def _result(check: CheckEntry, facts: Facts) -> Result:
-    if check.id not in facts.selected:
-        return _LEFT_OUT
     if facts.quick and check.slow:
         return _QUICK
     try:

@@ -5,6 +5,7 @@ import importlib.util
 import json
 import os
 import sys
+import traceback
 from contextlib import suppress
 from ctypes import byref, c_uint32, c_void_p
 from pathlib import Path
@@ -61,6 +62,20 @@ def devices(path: str) -> dict[str, Any]:
     return {"result": 0, "devices": found}
 
 
+def imports(module: str) -> dict[str, Any]:
+    if module == "triton":
+        _import_torch_first()
+        module = "triton.backends.intel.driver"
+    importlib.import_module(module)
+    return {}
+
+
+def _import_torch_first() -> None:
+    """As programs do. It loads the SYCL runtime."""
+    if importlib.util.find_spec("torch"):
+        import torch  # noqa: F401
+
+
 def capabilities() -> dict[str, Any]:
     import torch
 
@@ -95,8 +110,7 @@ def _load_errors(paths: tuple[str, ...]) -> dict[str, str]:
 
 
 def spirv_utils() -> dict[str, Any]:
-    if importlib.util.find_spec("torch"):
-        import torch  # noqa: F401 - it loads the SYCL runtime first in real use too
+    _import_torch_first()
     _arm_repairs()
     from triton.backends.intel import driver
     from triton.runtime import build
@@ -144,5 +158,10 @@ if __name__ == "__main__":
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Nor leave a core file.
     task, *arguments = sys.argv[1:]
-    answer = globals()[task](*arguments)
+    try:
+        answer = globals()[task](*arguments)
+    except Exception as error:  # noqa: BLE001 - the parent reports it
+        traceback.print_exc()
+        answer = {"exception": f"{type(error).__name__}: {error}"}
     sys.stdout.write(f"\nlz-sdk-answer:{json.dumps(answer)}\n")
+    sys.exit("exception" in answer)

@@ -3,11 +3,11 @@
 import importlib.util
 import json
 import os
+import sys
 from pathlib import Path
 
 from .._errors import SdkError
 from .._machine import WINDOWS, interpreter, process, which
-from .._machine.advice import FIX
 from .._settings import Environ, as_path
 
 _OURS = ("level_zero_sdk", "_level_zero_sdk_hook")
@@ -24,12 +24,9 @@ _FIX = "give the path of a Python program or of its environment's folder"
 def command(python: str, module: str) -> list[str]:
     """-B, since nothing may be written to either environment."""
     script = Path(__file__).with_name("bootstrap.py")
-    places = [
-        _folders(_OURS),
-        _folders(_LIBRARIES),
-        interpreter.pasteable(FIX, os.environ).strip("`"),
-    ]
-    return [python, "-B", str(script), json.dumps(places), module]
+    places = [_folders(_OURS), _folders(_LIBRARIES), interpreter.own_command(os.environ)]
+    same_flags = ["-s"] if sys.flags.no_user_site and python == sys.executable else []
+    return [python, "-B", *same_flags, str(script), json.dumps(places), module]
 
 
 def _folders(names: tuple[str, ...]) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """What `lz-sdk fix` does about a problem. `doctor` prints the same value as its advice."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from .._machine.advice import FIX
@@ -17,10 +16,13 @@ class Remedy(NamedTuple):
     problem: str
     summary: str  # It follows "to".
     commands: Sequence[Command] = ()
-    action: Callable[[], object] | None = None  # What is done in this process instead.
+    # What this process does in place of the commands. It may return a remark for the user.
+    action: Callable[[], object] | None = None
+    notes: Sequence[str] = ()  # What the user should know before agreeing.
     by_hand: str = ""  # The same commands, as advice.
     refusal: str = ""  # Why `fix` does not act, and what the user can do.
-    around: Callable[[], AbstractContextManager[object]] = nullcontext
+    lines: Sequence[str] = ()  # They follow the refusal, and are printed as they are.
+    only_prepares: bool = False  # Its check goes on to ask for another remedy.
 
     @property
     def advice(self) -> str:

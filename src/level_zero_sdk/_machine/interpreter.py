@@ -11,12 +11,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from .._settings import Environ
-from .advice import FIX
 from .places import WINDOWS, which
 
 FROZEN = bool(getattr(sys, "frozen", False))  # Then sys.executable is the application itself.
-# Under `--python`: the `lz-sdk fix` of the Python that started this one. bootstrap.py sets it.
-callers_fix: str | None = None
+# Under `--python`: the `lz-sdk` of the Python that started this one. bootstrap.py sets it.
+callers_command: str | None = None
 
 
 def quoted(words: Sequence[str]) -> str:
@@ -31,20 +30,36 @@ def _for_windows(word: str) -> str:
     return subprocess.list2cmdline([f" {word}"]).replace('" ', '"', 1)
 
 
-def pasteable(advice: str, environ: Environ) -> str:
-    """`lz-sdk fix` must reach this Python, which need not be the first on PATH."""
+def own_command(environ: Environ) -> str:
+    """What starts this Python's `lz-sdk` in the user's shell."""
     scripts = sysconfig.get_path("scripts")
     own = which({**environ, "PATH": scripts}, "lz-sdk")
     on_path = which(environ, "lz-sdk")
-    if callers_fix is not None:
-        command = f"{callers_fix} --python {quoted([sys.executable])}"
-    elif FROZEN or (own and on_path and os.path.samefile(own, on_path)):
-        return advice
-    elif own:
-        command = f"{quoted([scripts])}{os.sep}lz-sdk fix"
-    else:
-        command = quoted([sys.executable, "-m", "level_zero_sdk", "fix"])
-    return advice.replace(FIX, f"`{command}`")
+    # uv puts the environment on PATH for this process alone.
+    is_under_uv = is_in_uvs_cache() or "UV_RUN_RECURSION_DEPTH" in environ
+    if FROZEN or (own and on_path and os.path.samefile(own, on_path) and not is_under_uv):
+        return "lz-sdk"
+    if own:
+        return f"{quoted([scripts])}{os.sep}lz-sdk"
+    return quoted([sys.executable, "-m", "level_zero_sdk"])
+
+
+def pasteable(advice: str, environ: Environ) -> str:
+    """Our commands must reach this Python, which need not be the first on PATH."""
+    command = own_command(environ)
+    if callers_command is not None:
+        python = quoted([sys.executable])
+        for name in ("fix", "doctor"):
+            advice = advice.replace(f"`lz-sdk {name}", f"`lz-sdk {name} --python {python}")
+        command = callers_command
+    return advice.replace("`lz-sdk ", f"`{command} ")
+
+
+def is_in_uvs_cache() -> bool:
+    """As under `uvx`."""
+    bucket = Path(sys.prefix).parent
+    is_bucket = bucket.name.startswith(("archive-v", "builds-v", "environments-v"))
+    return is_bucket and (bucket.parent / "CACHEDIR.TAG").is_file()
 
 
 def own_package() -> Path | None:

@@ -13,7 +13,8 @@ Additions = dict[str, list[str]]
 LISTS = ("PATH", "INCLUDE", "LIB", "LIBPATH")
 BUILD_TOOLS = (
     *("Microsoft.VisualStudio.2022.BuildTools", "--override"),
-    "--wait --passive --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended",
+    "--wait --passive --norestart --add Microsoft.VisualStudio.Workload.VCTools "
+    "--includeRecommended",
 )
 NOT_INSTALLED = "MSVC is needed, and no Visual Studio with C++ tools is installed"
 _FIX = "choose Repair in the Visual Studio Installer, with the C++ tools and a Windows SDK ticked"

@@ -1,5 +1,6 @@
 """What the files of torch and Triton say. Neither package is imported."""
 
+import csv
 import importlib.util
 import locale
 import re
@@ -16,6 +17,12 @@ def installed(name: str) -> "Iterable[Distribution]":
     from importlib import metadata  # It imports zipfile, which no warm path does.
 
     return metadata.distributions(name=name)
+
+
+def recorded_files(wheel: "Distribution") -> dict[str, int | None]:
+    """Each path in its RECORD, with the size. `wheel.files` would leave out those that are gone."""
+    rows = [row for row in csv.reader((wheel.read_text("RECORD") or "").splitlines()) if row[2:]]
+    return {row[0].replace("\\", "/"): int(row[2]) if row[2].isdigit() else None for row in rows}
 
 
 def folder(name: str) -> Path | None:

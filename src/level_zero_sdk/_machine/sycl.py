@@ -29,9 +29,7 @@ class Runtime(NamedTuple):
 @cache
 def from_pip() -> Runtime | None:
     for wheel in packages.installed("intel-sycl-rt"):
-        # `wheel.files` would take ten times as long.
-        record = (wheel.read_text("RECORD") or "").replace("\\", "/")
-        files = [line.partition(",")[0] for line in record.splitlines() if "sycl.hpp," in line]
+        files = [file for file in packages.recorded_files(wheel) if file.endswith("sycl.hpp")]
         headers = [Path(os.path.realpath(str(wheel.locate_file(file)))) for file in files]
         for header in headers:
             if header.match(f"include/{HEADER}"):

@@ -1,31 +1,17 @@
 """What pip has recorded of torch and Triton."""
 
-import csv
 import importlib
 import os
 from collections.abc import Iterable
 from importlib.metadata import Distribution, MetadataPathFinder
+from pathlib import Path
 
-from .._errors import importing
 from . import packages, sycl
 
 UNKNOWN = "unknown"
+FAMILY = ("torch", "torchvision", "torchaudio")
 INTEL_TRITONS = ("triton-xpu", "pytorch-triton-xpu")
-
-OTHER_TRITONS = (
-    "triton",
-    "triton-windows",
-    "triton-rocm",
-    "pytorch-triton",
-    "pytorch-triton-rocm",
-)
-
-
-# The Triton for each torch release, where torch's own metadata does not say.
-_PAIRS = {
-    **{"2.6": "3.2.*", "2.7": "3.3.*", "2.8": "3.4.*", "2.9": "3.5.*", "2.10": "3.6.0"},
-    **{"2.11": "3.7.0", "2.12": "3.7.1", "2.13": "3.7.2", "2.14": "3.8.0", "2.15": "3.9.0"},
-}
+OTHER_TRITONS = ("triton", "triton-windows", "triton-rocm", "pytorch-triton", "pytorch-triton-rocm")
 
 
 def installed(names: Iterable[str]) -> list[Distribution]:
@@ -33,7 +19,12 @@ def installed(names: Iterable[str]) -> list[Distribution]:
 
 
 def distribution(name: str) -> Distribution | None:
-    return next(iter(packages.installed(name)), None)
+    """An installer that was stopped can leave a folder with no METADATA."""
+    return next((wheel for wheel in packages.installed(name) if wheel.read_text("METADATA")), None)
+
+
+def site_of(wheel: Distribution) -> Path:
+    return Path(str(wheel.locate_file(""))).resolve()
 
 
 def forget() -> None:
@@ -56,41 +47,51 @@ def torch_has_xpu() -> bool:
     return "+xpu" in torch_version() or packages.stated("torch", "version.py", "xpu") != ""
 
 
-def wanted_triton() -> tuple[str, str] | None:
-    """The name and the version of the Triton that the installed torch asks for."""
-    with importing("packaging"):
-        from packaging.requirements import Requirement
-        from packaging.utils import canonicalize_name
-
-    wheel = distribution("torch")
-    lines = (wheel and wheel.requires) or []
-    for requirement in [Requirement(line) for line in lines if "triton" in line]:
-        if canonicalize_name(requirement.name) in INTEL_TRITONS:
-            for specifier in requirement.specifier:
-                if specifier.operator in ("==", "~="):
-                    return requirement.name, specifier.version
-    version = _PAIRS.get(".".join(torch_version().split(".")[:2]))
-    return (triton_name(torch_version()), version) if version else None
+def tritons() -> list[Distribution]:
+    """Those that write the `triton` which this Python imports. One in another site is hidden."""
+    imported = packages.folder("triton")
+    found = []
+    for wheel in installed([*INTEL_TRITONS, *OTHER_TRITONS]):
+        own = site_of(wheel) / "triton"
+        is_hidden = imported and own.is_dir() and not own.samefile(imported)
+        if not is_hidden and not is_placeholder(wheel):
+            found.append(wheel)
+    return found
 
 
-def triton_name(torch: str) -> str:
-    return "triton-xpu" if packages.numbers(torch) >= (2, 10) else "pytorch-triton-xpu"
+def is_placeholder(wheel: Distribution) -> bool:
+    """Intel's `triton` has no files. It meets the requirements that would bring NVIDIA's."""
+    has_files = any(name.startswith("triton/") for name in packages.recorded_files(wheel))
+    return not has_files and any("triton-xpu" in line for line in wheel.requires or ())
 
 
-def triton_imports_numpy() -> bool:
-    triton = packages.folder("triton")
-    builder = triton and triton / "runtime/build.py"
-    return bool(builder and builder.is_file() and b"import numpy" in builder.read_bytes())
+def is_intels(triton: Distribution) -> bool:
+    """A build from Intel's source is named `triton`."""
+    has_backend = "triton/backends/intel/driver.py" in packages.recorded_files(triton)
+    return has_backend or triton.name.replace("_", "-") in INTEL_TRITONS
 
 
-def is_intact(wheel: Distribution) -> bool:
-    """Another Triton's native library has another size. Its removal takes shared files along."""
-    # From Python 3.12 on, `wheel.files` leaves out those that are gone.
-    for name, _, size in filter(None, csv.reader((wheel.read_text("RECORD") or "").splitlines())):
-        path = str(wheel.locate_file(name))
-        is_native = "libtriton" in os.path.basename(name)
-        if (is_native or name == "triton/__init__.py") and not os.path.isfile(path):
-            return False
-        if is_native and size and os.path.getsize(path) != int(size):
-            return False
-    return True
+def changed_files(wheel: Distribution, *, sizes: bool = True) -> list[str]:
+    """The recorded files that are gone, or that have another size."""
+    site = site_of(wheel)
+    changed = []
+    for name, size in packages.recorded_files(wheel).items():
+        path = os.path.join(site, name)
+        if name.endswith(".pyc") or ".dist-info/" in name:  # Tools rewrite these.
+            continue
+        is_resized = sizes and os.path.isfile(path) and size not in (None, os.path.getsize(path))
+        if is_resized or not os.path.lexists(path):
+            changed.append(name)
+    return changed
+
+
+def is_intact_triton(wheel: Distribution) -> bool:
+    """People patch its Python files, and delete other vendors' backends to save space."""
+    resized = [name for name in changed_files(wheel) if "libtriton" in name]
+    unused = ("triton/backends/nvidia/", "triton/backends/amd/")
+    gone = [
+        name
+        for name in changed_files(wheel, sizes=False)
+        if name.startswith("triton/") and not name.startswith(unused)
+    ]
+    return not resized and not any(name.endswith((".py", ".c", ".h")) for name in gone)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import stat
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -25,6 +26,7 @@ class Kind(NamedTuple):
     prefix: str
     is_label: Callable[[str], object]
     required: tuple[str, ...] = ()  # The files that no whole entry lacks.
+    programs: str = ""  # A pattern for the paths of the files that must be executable.
 
     def entry_at(self, root: Path) -> "Entry | None":
         if not root.name.startswith(self.prefix):
@@ -83,7 +85,9 @@ class Entry(NamedTuple):
             return "damaged"
         try:
             for path, size in manifest.sizes.items():
-                if os.stat(f"{self.root}/{path}").st_size != size:
+                status = os.stat(f"{self.root}/{path}")
+                is_program = self.kind.programs and re.fullmatch(self.kind.programs, path)
+                if status.st_size != size or (is_program and not status.st_mode & stat.S_IXUSR):
                     return "damaged"
                 if digests and files.sha256(self.root / path) != manifest.digests[path]:
                     return "damaged"

@@ -15,7 +15,7 @@ from .entry import DIGEST_LENGTH, NO_LABEL, Entry, Kind, write_manifest
 from .folder import Folder, cache_root, private_folder, private_path
 
 COMMAND_SECONDS = 300.0  # How long a command waits for the lock, or for the network.
-_KEPT_BY_CLEAN = ("lock", "lock-msvc", "staging")
+_KEPT_BY_CLEAN = ("lock", "staging")  # How their names start.
 
 
 class Store:
@@ -154,6 +154,6 @@ class Store:
                         folder.discard(entry)
                         removed.append(entry)
                 for name in names_in(folder.state):
-                    if kept is None and name not in _KEPT_BY_CLEAN:
+                    if kept is None and not name.startswith(_KEPT_BY_CLEAN):
                         folder.drop(name)
         return removed

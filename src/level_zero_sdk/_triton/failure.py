@@ -36,9 +36,10 @@ def annotate_import(error: Exception) -> None:
     from .._machine import wheels  # Only a failure needs these.
     from .._problems.wheels import WRONG_TRITON
 
-    intels = wheels.installed(wheels.INTEL_TRITONS)
-    others = [f"{wheel.name} {wheel.version}" for wheel in wheels.installed(wheels.OTHER_TRITONS)]
-    if intels and (others or not wheels.is_intact(intels[0])) and not hasattr(error, _NOTED):
+    tritons = wheels.tritons()
+    intels = list(filter(wheels.is_intels, tritons))
+    others = [f"{wheel.name} {wheel.version}" for wheel in tritons if wheel not in intels]
+    if intels and (others or not wheels.is_intact_triton(intels[0])) and not hasattr(error, _NOTED):
         setattr(error, _NOTED, True)  # It passes through both modules that the hook watches.
         cause = f"{' and '.join(others) or 'another Triton'} has overwritten {intels[0].name}"
         _add_note(error, [f"{cause} ({WRONG_TRITON.id})", f"fix: {WRONG_TRITON.fix_here}"])

@@ -2,17 +2,18 @@
 
 import os
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from ..._doctor import checking, fixing, triage
 from ..._doctor.checking import Results
 from ..._doctor.fixing import Step
+from ..._doctor.remedies import swap
 from ..._errors import redact
-from ..._machine import interpreter, wheels
+from ..._machine import interpreter
 from .. import console, examining, report
+
+Say = Callable[[str], None]
 
 
 def fix(arguments: Namespace) -> int:
@@ -23,28 +24,35 @@ def _fix(arguments: Namespace, selected: set[str]) -> int:
     say = console.aside if arguments.json else console.labelled
     for line in triage.header(os.environ):
         say(line)
-    with tempfile.TemporaryDirectory(prefix="lz-fix-", ignore_cleanup_errors=True) as folder:
-        before = after = examining.examine(selected, downloads=Path(folder, "wheels"))
-        steps = fixing.plan(before)
-        for line in ["", *_plan_lines(steps)]:
+    if not arguments.dry_run:
+        swap.sweep()
+    before = results = examining.examine(selected, may_use_network=True)
+    steps: list[Step] = []
+    # A step can uncover another, as a new driver asks for its own SDK.
+    while new_steps := fixing.plan(results, steps):
+        for line in ["", *_plan_lines(new_steps)]:
             say(line)
-        steps = _with_consent(steps, arguments, say)
-        if any(step.status in ("done", "failed") for step in steps):
-            wheels.forget()
-            after = examining.examine(selected, downloads=Path(folder, "wheels"))
+        new_steps = _with_consent(new_steps, arguments, say)
+        if any(step.status in ("done", "failed") for step in new_steps):
+            results = examining.examine(selected, may_use_network=True)
+        steps += [fixing.judged(step, results) for step in new_steps]
+    if not steps:
+        say("\nThere is nothing for `lz-sdk fix` to do.")
 
+    results = fixing.with_failures(results, steps)
     if arguments.json:
-        checks = [check._asdict() for check in checking.as_checks(after)]
+        checks = [check._asdict() for check in checking.as_checks(results)]
         console.data({"steps": list(map(_describe, steps)), "checks": checks})
     if not any(step.status == "planned" for step in steps):
-        for line in ["", *_outcome_lines(steps, before, after), *report.next_step(after)]:
+        results = _without_lines(results)
+        outcome = [*_outcome_lines(steps, before, results), *report.what_is_left(results)]
+        for line in ["", *outcome, *report.next_step(results)]:
             say(line)
-    return 1 if checking.has_failure(after) else 0
+    has_failed = checking.has_failure(results) or any(step.status == "failed" for step in steps)
+    return 1 if has_failed else 0
 
 
-def _with_consent(
-    steps: list[Step], arguments: Namespace, say: Callable[[str], None]
-) -> list[Step]:
+def _with_consent(steps: list[Step], arguments: Namespace, say: Say) -> list[Step]:
     """The steps as they end."""
     if not any(step.status == "planned" for step in steps):
         return steps
@@ -55,23 +63,22 @@ def _with_consent(
         say("\nNothing was changed, as there is no terminal to ask on. Add --yes to do this.")
         return steps
     if not arguments.yes and not console.ask("\nDo this? [y/N] "):
-        say("Nothing was changed.")
+        say("That was left undone.")
         return [step._replace(status="skipped") for step in steps]
 
     console.show_log(verbose=arguments.verbose, quiet=arguments.quiet)
-    stdout = sys.stderr.fileno() if arguments.json else None
     say("")
-    return [
-        fixing.carry_out(step, say, stdout) if step.status == "planned" else step for step in steps
-    ]
+    return [fixing.carry_out(step, say) if step.status == "planned" else step for step in steps]
 
 
 def _plan_lines(steps: list[Step]) -> Iterator[str]:
-    if not steps:
-        yield "There is nothing for `lz-sdk fix` to do."
     for step in steps:
         label = "plan" if step.status == "planned" else "skipped"
         yield from report.wrap(label, f"{step.remedy.problem}: {_summary(step)}")
+        if step.remedy.lines:
+            yield from ["", *step.remedy.lines, ""]
+        for note in step.remedy.notes:
+            yield from report.wrap("", f"- {note}")
         for command in step.remedy.commands:
             yield f"{'':9}{interpreter.quoted(fixing.without_secrets(command))}"
 
@@ -86,15 +93,23 @@ def _outcome_lines(steps: list[Step], before: Results, after: Results) -> Iterat
         yield from report.wrap("passed", f"these checks now pass: {', '.join(mended)}")
 
 
-def _summary(step: Step) -> str:
-    return redact(f"{step.remedy.summary}: {step.remark}" if step.remark else step.remedy.summary)
+def _without_lines(results: Results) -> Results:
+    """The plan has shown a project's lines already."""
+    return {
+        name: result._replace(fix=result.fix and result.fix.partition("\n")[0])
+        for name, result in results.items()
+    }
+
+
+def _summary(step: Step, *more: str) -> str:
+    summary = ": ".join(filter(None, [step.remedy.summary, step.remark]))
+    return redact(interpreter.pasteable("; ".join(filter(None, [summary, *more])), os.environ))
 
 
 def _describe(step: Step) -> dict[str, object]:
-    commands = list(map(fixing.without_secrets, step.remedy.commands))
     return {
         "id": step.remedy.problem,
-        "summary": _summary(step),
-        "commands": commands,
+        "summary": "\n".join([_summary(step, step.next, *step.remedy.notes), *step.remedy.lines]),
+        "commands": list(map(fixing.without_secrets, step.remedy.commands)),
         "status": step.status,
     }

@@ -3,9 +3,10 @@
 import locale
 import sys
 from functools import partial
+from pathlib import Path
 
 from ..._cures import compiler as own_compiler
-from ..._cures import python_sources
+from ..._cures import compiler_tree, python_sources
 from ..._errors import SdkError
 from ..._findings import Status
 from ..._machine import (
@@ -50,6 +51,9 @@ def check_compiler(facts: Facts) -> Result:
         return _no_compiler(facts, not_loaded or SdkError(str(compiler.problem)))
     if is_msvc and not toolchain.gets_msvc_flags(compiler.cxx):
         return found(COMPILER_FLAGS, "failure", f"Triton gives GNU flags to {compiler.cxx}")
+    fetched = own_compiler.stored(facts.cache)
+    if fetched and not facts.quick and Path(compiler.cxx).is_relative_to(fetched.root.resolve()):
+        compiler_tree.try_out(fetched.root, facts.scratch, facts.environ)
     chosen = text(facts.activated, "CXX")
     if chosen and not which(facts.activated, chosen):
         detail = (
@@ -72,6 +76,7 @@ def _no_compiler(facts: Facts, error: SdkError) -> Result:
             result = facts.repaired(NO_COMPILER, detail, repair)
             return result.with_remedy(Remedy(NO_COMPILER.id, summary, action=fetch))
         detail += f"; {obstacle.problem}"
+        error = obstacle
     result = facts.lacking(NO_COMPILER, detail, error.fix or for_system(INSTALL_COMPILER))
     if result.status != "failure":  # Prebuilt helpers serve, and Build Tools take gigabytes.
         return result

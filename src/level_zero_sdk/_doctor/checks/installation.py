@@ -49,7 +49,7 @@ def check_hook(facts: Facts) -> Result:
     if interpreter.FROZEN:
         fix = "call level_zero_sdk.activate() before importing Triton"
         return Result("skipped", "a frozen application runs no .pth file", fix)
-    command = interpreter.quoted([*installer.pip_command(facts.environ, "install"), "."])
+    command = interpreter.quoted([*installer.command(facts.environ, "install"), "."])
     install = f"in a checkout of level-zero-sdk, run `{command}`"
     package = interpreter.own_package()
     if package is None:

@@ -1,6 +1,5 @@
 """Microsoft's C++ runtime. A process loads one msvcp140.dll: the first that anything asks for."""
 
-import csv
 import sys
 from collections.abc import Iterator
 from importlib import metadata
@@ -66,13 +65,10 @@ def _searched_first() -> list[Path]:
 def _in_packages() -> Iterator[tuple[Path, str]]:
     """A copy under another name, as delvewheel makes them, is loaded beside the first."""
     for wheel in metadata.distributions():
-        lines = [
-            line for line in (wheel.read_text("RECORD") or "").splitlines() if _DLL in line.lower()
-        ]
-        for file, *_ in csv.reader(lines):
-            path = Path(str(wheel.locate_file(file))).resolve()
-            if path.name.lower() == _DLL and path.is_file():
-                yield path, wheel.name
+        for file in packages.recorded_files(wheel):
+            path = Path(str(wheel.locate_file(file))) if file.lower().endswith(_DLL) else None
+            if path and path.name.lower() == _DLL and path.is_file():
+                yield path.resolve(), wheel.name
 
 
 def _owner(copy: Path) -> str:

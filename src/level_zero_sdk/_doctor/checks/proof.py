@@ -9,7 +9,8 @@ from ..._problems.build import LOADER_LINK
 from ..._problems.device import DRIVER_KERNEL
 from ..._problems.loading import LOADER_MISSING
 from ..._problems.symptoms import HELPER_LOAD
-from ..facts import ChildFailed, Facts
+from ..children import ChildFailed
+from ..facts import Facts
 from ..result import Result, found, ok
 from .device import has_gpu
 from .driver import NO_LOADER
@@ -89,7 +90,7 @@ def check_kernel(facts: Facts) -> Result:
 
 def _leaves_loader_out(facts: Facts) -> bool:
     """As in a container build under `--skip gpu`, which gets its driver only when it runs."""
-    return facts.loader is None and "loader" not in facts.selected
+    return facts.loader is None and not facts.checks_the_gpu
 
 
 def _failed(facts: Facts, failure: ChildFailed) -> Result:

@@ -1,18 +1,21 @@
-"""pip or uv, for this Python: whether it may change a package, and the commands that do."""
+"""pip or uv, for this Python: their commands, their settings, and running them."""
 
-import json
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Sequence
-from importlib.metadata import Distribution
 from pathlib import Path
 
-from ..._machine import packages, which
+from ..._errors import SdkError, redact, shown
+from ..._machine import packages, process, which
 from ..._settings import Environ, text
-from ..remedy import Command
 
-_NOT_CACHED = "uv could not keep every file in its cache, so it downloads those again"
+_AGAIN = "run `lz-sdk fix` again"
+_SENDS_ELSEWHERE = ("user", "target", "prefix", "root", "python")
+_FORBIDS = ("require-hashes", "constraint", "no-index", "no-deps", "dry-run")
+_DISK_FULL = r"No space left|not enough space|quota exceeded|os error (28|112|122)\b"
+_MAX_CAUSE = 400
 
 
 def uv(environ: Environ) -> str | None:
@@ -21,73 +24,99 @@ def uv(environ: Environ) -> str | None:
     return which(environ, text(environ, "UV"), "uv", beside)
 
 
-def pip_command(environ: Environ, verb: str) -> list[str]:
+def _uses_uv(environ: Environ) -> bool:
+    return packages.folder("pip") is None and uv(environ) is not None
+
+
+def command(environ: Environ, verb: str) -> list[str]:
     """Both name this Python. Left to itself, uv would choose one by its own rules."""
-    if packages.folder("pip") is None and uv(environ):
+    if _uses_uv(environ):
         return [str(uv(environ)), "pip", verb, "--python", sys.executable]
     return [sys.executable, *(["-s"] if sys.flags.no_user_site else []), "-m", "pip", verb]
 
 
-def commands(
-    environ: Environ, wanted: Sequence[str], links: Sequence[str], removed: Sequence[str], to: Path
-) -> list[Command]:
-    """Only what `links` lists comes from there. All else comes from the user's own index.
+def uninstall_command(environ: Environ, names: Sequence[str]) -> list[str]:
+    return [*command(environ, "uninstall"), *([] if _uses_uv(environ) else ["-y"]), *names]
 
-    An installer downloads everything before it changes anything. Where packages must be removed
-    first, the download to the folder `to` comes before that.
-    """
+
+def install_command(environ: Environ, wanted: Sequence[str], links: Sequence[str]) -> list[str]:
+    """Only what `links` lists comes from there. All else comes from the user's own index."""
     sources = [word for link in links for word in ("--find-links", link)]
-    install = pip_command(environ, "install")
-    uninstall = pip_command(environ, "uninstall")
-    if not removed:
-        return [Command([*install, *sources, *wanted])]
-    if packages.folder("pip"):
-        return [
-            Command([*pip_command(environ, "download"), "--dest", str(to), *sources, *wanted]),
-            Command([*uninstall, "-y", *removed]),
-            Command([*install, "--no-index", "--find-links", str(to), *wanted]),
-        ]
-    return [  # uv has no `download`, but an install into a scratch folder fills its cache.
-        Command([*install, "--target", str(to), *sources, *wanted]),
-        Command([*uninstall, *removed]),
-        Command([*install, "--offline", *sources, *wanted], {1: _NOT_CACHED, 2: _NOT_CACHED}),
-        Command([*install, *sources, *wanted]),
-    ]
+    return [*command(environ, "install"), *sources, *wanted]
 
 
-def refusal(environ: Environ, changed: Sequence[Distribution]) -> str:
-    """Why these packages, or this Python, are not for us to change."""
-    is_managed = Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED").exists()
-    if is_managed and sys.prefix == sys.base_prefix:
-        return "this Python is externally managed: make a virtual environment, and fix that"
-    for wheel in changed:
-        why = _other_owner(wheel)
-        if why:
-            return f"{wheel.name} {wheel.version} {why}"
+def refusal(environ: Environ, *, asks_pip: bool) -> str:
+    """Why no installer can put a package in this environment. Asking pip takes half a second."""
     if packages.folder("pip") is None and uv(environ) is None:
         return "this Python has no pip, and there is no uv on PATH: install one of them first"
+    elsewhere = _pip_settings(environ, _SENDS_ELSEWHERE, asks_pip=asks_pip)
+    if elsewhere:
+        return f"{elsewhere} sends pip's packages to another folder: remove that setting first"
     return ""
 
 
-def _other_owner(wheel: Distribution) -> str:
-    installer = (wheel.read_text("INSTALLER") or "").strip().lower()
-    conda_name = "pytorch" if wheel.name == "torch" else wheel.name
-    conda_records = Path(sys.prefix, "conda-meta").glob(f"{conda_name}-{_release(wheel)}-*.json")
-    if installer == "conda" or any(conda_records):
-        return "belongs to conda: remove it with conda first, or use a new environment"
-    origin = json.loads(wheel.read_text("direct_url.json") or "{}")
-    if (
-        "dir_info" in origin
-        or "vcs_info" in origin
-        or (wheel.name == "torch" and "+git" in wheel.version)
-    ):
-        return "was built from source: build it with XPU support, or use a new environment"
-    if installer in ("debian", "dpkg", "apt", "rpm") or not wheel.read_text("RECORD"):
-        return "belongs to the distribution: make a virtual environment, and fix that"
-    if not os.access(str(wheel.locate_file("")), os.W_OK):
-        return f"is in {wheel.locate_file('')}, which only its owner can change"
-    return ""
+def install(environ: Environ, wanted: Sequence[str], links: Sequence[str], temporary: Path) -> None:
+    """Run the installer before the user's eyes. If it fails, the error says why."""
+    # /tmp is often in memory, and the downloads take gigabytes.
+    variables = {"TMPDIR": str(temporary), **environ}
+    has_secret = any("://" in link and shown(link) != link for link in links)
+    if has_secret:  # Every user of the machine can read a program's arguments.
+        name, joint = ("UV_FIND_LINKS", ",") if _uses_uv(environ) else ("PIP_FIND_LINKS", " ")
+        escaped = [link.replace(",", "%2C").replace(" ", "%20") for link in links]
+        variables[name] = joint.join(filter(None, [*escaped, environ.get(name)]))
+    words = install_command(environ, wanted, [] if has_secret else links)
+    lines: list[str] = []
+
+    def pass_on(line: bytes) -> None:
+        lines.append(redact(line.decode(errors="replace")))
+        sys.stderr.write(lines[-1])
+
+    # pip draws its progress bars on stdout, and only on a terminal. It also shows a URL's query.
+    stdout = process.WITH_STDERR if has_secret else sys.stderr.fileno()
+    code = process.attend(words, variables, stdout, pass_on)
+    if code != 0:
+        raise _failure(environ, code, "".join(lines))
 
 
-def _release(wheel: Distribution) -> str:
-    return wheel.version.partition("+")[0]
+def suspects(environ: Environ) -> str:
+    """What to look at when the installer has not delivered."""
+    named = _pip_settings(environ, _FORBIDS, asks_pip=True)
+    if _uses_uv(environ):
+        variables = [f"UV_{name}".upper().replace("-", "_") for name in _FORBIDS]
+        named = " and ".join(name for name in variables if environ.get(name))
+    return named
+
+
+def _failure(environ: Environ, code: int, output: str) -> SdkError:
+    start = re.search(r"(?mi)^\s*(error:|×)", output)
+    last_line = output.strip().rpartition("\n")[2]
+    cause = " ".join((output[start.start() :] if start else last_line).split())[:_MAX_CAUSE]
+    problem = f"the installer {process.Outcome(code, b'', b'').ending}: {cause}"
+    if re.search(_DISK_FULL, output):
+        return SdkError(f"the disk is full: {problem}", f"free some disk space, then {_AGAIN}")
+    if suspects(environ):
+        return SdkError(problem, f"if {suspects(environ)} is the cause, remove it, then {_AGAIN}")
+    return SdkError(problem, f"mend what the installer reports, then {_AGAIN}")
+
+
+def _pip_settings(environ: Environ, options: Sequence[str], *, asks_pip: bool) -> str:
+    """Which of these options pip's variables and files turn on for an install, in words."""
+    if _uses_uv(environ):
+        return ""
+    settings: dict[str, tuple[str, str]] = {}
+    if asks_pip:
+        listing = process.run([*command(environ, "config"), "list"], environ, 60).lines
+        # The later ones outrank the earlier.
+        for section in ("global", "install"):
+            for option, value in re.findall(rf"(?m)^{section}\.(\S+)='(.*)'", "\n".join(listing)):
+                settings[option] = (f"`{option}` under [{section}] in pip's configuration", value)
+    for option in options:
+        variable = f"PIP_{option}".upper().replace("-", "_")
+        if environ.get(variable):
+            settings[option] = (variable, environ[variable])
+    turned_on = [
+        where
+        for option, (where, value) in settings.items()
+        if option in options and value.lower() not in ("", "0", "false", "no", "off", "n", "f")
+    ]
+    return " and ".join(turned_on)

@@ -29,7 +29,7 @@ def with_apt(facts: Facts, problem: str, summary: str, packages: Sequence[str]) 
     if names is None:  # apt's lists are missing or stale. Only `fix` may fetch new ones.
         if _settings.offline(environ):
             return Remedy(problem, summary, refusal=distribution.advice(packages, environ))
-        if facts.downloads is None:
+        if not facts.may_use_network:
             return Remedy(problem, summary)
         *_, fresh_lists = Apt(facts.scratch / "apt", environ, 120).lists()
         names = distribution.offered(packages, environ, fresh_lists)

@@ -7,7 +7,15 @@ from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
 
 from ... import _log
-from ..._errors import MissingError, SourceError, UnfitError, importing, printable, shown
+from ..._errors import (
+    MissingError,
+    RefusedError,
+    SourceError,
+    UnfitError,
+    importing,
+    printable,
+    shown,
+)
 from ..._settings import TOKEN_VARIABLES, Environ
 from ..offer import MAX_DOWNLOAD, TOO_LARGE, Offer
 
@@ -80,6 +88,8 @@ class Downloader:
                 return retrying.get(url, limit, login, sha256, self.environ, self._deadline, show)
         except failures.TransferError as failure:
             kind = MissingError if failure.status in (404, 410) else SourceError
+            if failure.status == 403:
+                kind = RefusedError
             if failure.fix == TOO_LARGE:
                 kind = UnfitError
             error = kind(f"cannot download {unquote(shown(url))}: {failure.problem}", failure.fix)

@@ -70,7 +70,9 @@ class Transfer(threading.Thread):
 
     def _take(self, block: bytes) -> None:
         is_page = not self._body and block.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
-        if is_page and not self._session.url.endswith("/"):  # That asks for a folder's listing.
+        if is_page and not self._session.url.partition("?")[0].endswith(
+            "/"
+        ):  # That asks for a folder's listing.
             expected = "a zip" if ".zip" in self._session.url else "the file"
             problem = f"the server sent a web page, not {expected} (a proxy sign-in?)"
             raise TransferError(problem, "sign in and retry")
