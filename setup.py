@@ -76,5 +76,5 @@ def write_bundle(folder: Path) -> None:
 setup(
     distclass=Project,
     cmdclass={"build_py": BuildPy},
-    setup_requires=["filelock", "requests", "truststore"] if BUNDLE else [],
+    setup_requires=["filelock", "requests", "tqdm", "truststore"] if BUNDLE else [],
 )

@@ -9,19 +9,15 @@ import sys
 from pathlib import Path
 
 from level_zero_sdk._doctor.checks.driver import BAD_DRIVERS
-from level_zero_sdk._machine.advice import APT_INSTALL, Advice
-from level_zero_sdk._machine.distribution import described
+from level_zero_sdk._machine.advice import Advice, for_system
 from level_zero_sdk._problems.table import PROBLEMS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
 
 
 def for_both(advice: Advice) -> str:
-    if isinstance(advice, str):
-        return advice
-    # The commands, and the packages' names, depend on the machine.
-    linux = re.sub(APT_INSTALL, lambda match: described(match[1].split()), advice.linux)
-    return f"Linux: {linux}<br>Windows: {advice.windows}"
+    linux, windows = (for_system(advice, each, is_here=False) for each in (False, True))
+    return linux if linux == windows else f"Linux: {linux}<br>Windows: {windows}"
 
 
 def tables() -> dict[str, list[str]]:

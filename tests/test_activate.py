@@ -5,8 +5,8 @@ import os
 import pytest
 from support.machine import DUMP, VARIABLES
 
-from level_zero_sdk._cures.repairs import REPAIRS
-from level_zero_sdk._cures.table import CURES
+from level_zero_sdk._cures.repairs import BUILD_REPAIRS
+from level_zero_sdk._cures.table import PROCESS_REPAIRS
 from level_zero_sdk._problems.table import PROBLEMS
 
 ACTIVATE = "import level_zero_sdk as lz; lz.activate()"
@@ -82,5 +82,5 @@ def test_twice_or_in_a_child_changes_nothing(machine):
 
 
 def test_every_cure_and_repair_names_a_problem():
-    named = {*CURES, *(repair.problem for repair in REPAIRS)}
+    named = {*PROCESS_REPAIRS, *(repair.problem for repair in BUILD_REPAIRS)}
     assert named <= {problem.id for problem in PROBLEMS}

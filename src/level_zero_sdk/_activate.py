@@ -1,12 +1,12 @@
-"""One loop: ask each cure for its changes, apply them, and give one warning."""
+"""One loop: ask each repair for its changes, apply them, and give one warning."""
 
 import os
 
 from . import _log, _settings
 from ._cures import ocloc
-from ._cures import sdk as sdk_cures
+from ._cures import sdk as sdk_repairs
 from ._cures.cure import Activation
-from ._cures.table import CURES
+from ._cures.table import PROCESS_REPAIRS
 from ._errors import SdkError, as_sdk_error
 from ._sdk import search
 from ._sdk.sdk import Sdk
@@ -16,13 +16,13 @@ from ._triton import seam
 
 
 def plan(environ: Environ, activation: Activation) -> tuple[Changes, dict[str, SdkError]]:
-    """The changes, and by their problem's id the cures that failed."""
+    """The changes, and by their problem's id the repairs that failed."""
     changes: Changes = {}
     failures = {}
-    for problem, cure in CURES.items():
+    for problem, repair in PROCESS_REPAIRS.items():
         try:
-            changes.update(cure(changed(environ, changes), activation))
-        except Exception as error:  # noqa: BLE001 - no cure's failure cancels another
+            changes.update(repair(changed(environ, changes), activation))
+        except Exception as error:  # noqa: BLE001 - no repair's failure cancels another
             failures[problem] = as_sdk_error(error)
     return changes, failures
 
@@ -34,14 +34,14 @@ def on_import() -> None:
     changes, failures = plan(environ, Activation(store, implicit=True))
     apply(changes)
     seam.arm(store, failures)
-    # With prebuilt helpers Triton may need no cure. If it does build, the note on its error tells.
-    if failures and sdk_cures.has_prebuilt_helpers(environ, store):
+    # With prebuilt helpers Triton may need none of these. If it builds, its error's note tells.
+    if failures and sdk_repairs.has_prebuilt_helpers(environ, store):
         failures = {}
     _warn([*_settings.errors(environ), *failures.values()])
 
 
 def on_request(version: str | None = None, first: Changes | None = None) -> tuple[Sdk, Changes]:
-    """For `activate`, `env` and `run`, which fail without an SDK. The cures see `first` done."""
+    """For `activate`, `env` and `run`, which fail without an SDK. The repairs see `first` done."""
     first = first or {}
     environ = changed(os.environ, first)
     store = search.open_store()

@@ -6,11 +6,23 @@ still on the path, where a user's json.py could take the place of a library.
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from ._errors import SdkError
 from ._findings import Check, Finding
 from ._sdk.sdk import Sdk
+
+
+@contextmanager
+def _with_pasteable_fix() -> Iterator[None]:
+    try:
+        yield
+    except SdkError as error:
+        from ._machine.interpreter import pasteable
+
+        error.problem, error.fix = pasteable(error.problem), pasteable(error.fix)
+        raise
 
 
 def find(version: str | None = None) -> Sdk | None:
@@ -24,14 +36,16 @@ def ensure(version: str | None = None) -> Sdk:
     """Return an SDK, fetching it if needed. `version` asks for that release and no other."""
     from ._sdk import search
 
-    return search.ensure(os.environ, search.open_store(), version)
+    with _with_pasteable_fix():
+        return search.ensure(os.environ, search.open_store(), version)
 
 
 def activate(version: str | None = None) -> Sdk:
     """Ensure an SDK, update `os.environ` so that Triton builds against it, and arm the repairs."""
     from . import _activate
 
-    return _activate.activate(version)
+    with _with_pasteable_fix():
+        return _activate.activate(version)
 
 
 def doctor(

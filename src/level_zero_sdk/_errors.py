@@ -1,8 +1,6 @@
 """The errors, and keeping secrets out of them."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 # What stands before the host. The second form is a password whose `/` was not percent-encoded.
 _CREDENTIALS = r"://(?:[^\s/?#]*@|[^\s/:@\[]+:(?!\d+[/?#])\S*?@)"
@@ -30,7 +28,7 @@ class MissingError(SourceError):
 
 
 class RefusedError(SourceError):
-    """A server answers 403."""
+    """A server wants a login, or another one."""
 
 
 class UnfitError(SourceError):
@@ -47,18 +45,6 @@ def as_sdk_error(error: Exception) -> SdkError:
         return error
     fix = "reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1"
     return SdkError(f"cannot prepare Triton: {error!r}", fix)
-
-
-@contextmanager
-def importing(library: str) -> Iterator[None]:
-    """For the import of a library. Other packages share it, and can break it in any way."""
-    try:
-        yield
-    except Exception as error:
-        raise SdkError(
-            f"the library {library} cannot be imported: {error!r}",
-            f"reinstall {library} and what it needs in this Python",
-        ) from error
 
 
 def reason(error: BaseException) -> str:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 from ._errors import printable
+from ._machine.interpreter import pasteable
 
 logger = logging.getLogger("level_zero_sdk")
 on_command_line = False
@@ -26,7 +27,7 @@ def warning(message: str) -> None:
 
 def _emit(level: int, message: str) -> None:
     prefix = "" if on_command_line else "level-zero-sdk: "
-    logger.log(level, "%s%s", prefix, printable(message))
+    logger.log(level, "%s%s", prefix, printable(pasteable(message)))
 
 
 def shows_notices() -> bool:

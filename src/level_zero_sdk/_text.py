@@ -1,20 +1,13 @@
 """Bytes to text, in whatever encoding a person or a compiler wrote them."""
 
-from ._errors import importing
 
+def encoding_of(content: bytes) -> str:
+    import charset_normalizer  # No warm path needs it.
 
-def encoding_of(content: bytes, *, threshold: float = 0.2) -> str:
-    """`threshold` is how unlike a language the text may be."""
-    with importing("charset-normalizer"):
-        import charset_normalizer
-
-    guesses = charset_normalizer.from_bytes(
-        content, threshold=threshold, preemptive_behaviour=False
-    )
-    best = guesses.best()
-    return best.encoding if best else "utf_8"
+    # Digests and progress bars look like no language, which is no reason to refuse an encoding.
+    guess = charset_normalizer.from_bytes(content, threshold=10, preemptive_behaviour=False).best()
+    return guess.encoding if guess else "utf_8"
 
 
 def decode(content: bytes) -> str:
-    """For text that may be mostly digests and paths."""
-    return content.decode(encoding_of(content, threshold=10), "replace")
+    return content.decode(encoding_of(content), "replace")

@@ -202,8 +202,7 @@ class TestClean:
         assert list(listing(machine)) == ["1.22.1"]
         machine.cli("clean", "--all")
         left = read_tree(machine.cache)
-        left.pop(".lz-sdk/lock", None)
-        assert left == theirs
+        assert {name: left[name] for name in left if ".lz-sdk/lock" not in name} == theirs
 
     @pytest.mark.portable
     def test_a_dry_run_names_what_would_go_and_its_size(self, machine):

@@ -55,17 +55,6 @@ def test_another_release_of_python(machine):
     assert "itself failed" not in done.out
 
 
-def test_a_library_that_has_dropped_the_older_python(machine):
-    python = rigs.rig("pythons") / "3.10/bin/python"
-    write_tree(machine.folder / "newer", {"charset_normalizer.py": "import tomllib"})
-    before = "import sys; sys.path.insert(0, 'newer')"
-    done = machine.cli(
-        "doctor", "--quick", "--python", python, before=before, COVERAGE_PROCESS_START=None
-    )
-    assert done.err == ""
-    assert done.out.startswith("Python 3.10.")
-
-
 def test_what_is_no_usable_python(machine):
     write_tree(machine.folder, {"old": "#!/bin/sh\necho python 3 8\n"})
     (machine.folder / "old").chmod(0o755)

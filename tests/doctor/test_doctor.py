@@ -84,7 +84,7 @@ class TestOurPart:
 
         def hook(*command):
             done = machine.run(*command, "-m", "level_zero_sdk", "doctor", "--quick", "--json")
-            return done.json["checks"][1]["detail"]
+            return next(each["detail"] for each in done.json["checks"] if each["id"] == "hook")
 
         machine.env["PYTHONPATH"] = installed
         assert "-S" in hook(machine.python, "-S")

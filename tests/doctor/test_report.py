@@ -4,10 +4,11 @@ import os
 import re
 
 import pytest
-from support.doctor import add_distribution, add_torch, doctor, quick
+from support.doctor import add_distribution, add_torch, doctor, quick, with_gpus
 from support.machine import LZ_SDK
 
-from level_zero_sdk._doctor.checks.table import CHECKS, REPORT_ORDER
+from level_zero_sdk._doctor.checks.table import CHECKS, CHECKS_FOR
+from level_zero_sdk._problems.table import PROBLEMS
 
 
 def in_terminal(machine, *words, columns=80, **variables):
@@ -35,9 +36,10 @@ def labels(lines):
 def three_faults(machine):
     """A torch without XPU support, no compiler and no driver."""
     machine.install("1.21.1")
+    with_gpus(machine, "8086")
     add_torch(machine, "2.13.0+cpu", "class xpu:\n is_available = lambda: False")
     machine.add_triton()
-    add_distribution(machine, "triton-xpu", "3.7.2")
+    add_distribution(machine, "triton-xpu", "3.7.2", {"triton/backends/intel/driver.py": ""})
     add_distribution(machine, "intel-sycl-rt", "2025.3.1", {"include/sycl/sycl.hpp": "x"})
 
 
@@ -56,7 +58,7 @@ class TestOnATerminal:
         assert last == f"for torch, {quick(machine)['torch']['fix']}"
 
     def test_what_only_follows_is_no_new_failure(self, machine):
-        doctor(machine).expect("spirv-utils", "failure", "it ")
+        doctor(machine).expect("spirv-utils", "failure", "Error")
         lines = in_terminal(machine, "doctor", NO_COLOR="1")
         assert "failure  spirv-utils" not in labels(lines)
         assert [line for line in lines if line.startswith("later") and "spirv-utils" in line]
@@ -90,7 +92,7 @@ def test_verbose_shows_every_check_and_nothing_is_fetched(machine, mirror):
     machine.add_triton()
     done = machine.cli("doctor", "-v")
     shown = re.findall(r"^(?:ok|warning|failure|skipped) +(\S+)", done.out, re.MULTILINE)
-    assert shown == REPORT_ORDER
+    assert shown == [check.id for check in CHECKS]
     assert done.code == 1, done.err
     assert mirror.requests == []
     assert not machine.cache.exists()
@@ -125,5 +127,29 @@ class TestChoice:
         gpu = {check.id for check in CHECKS if check.group == "gpu"}
         assert self.run(machine, "--skip", "gpu") == {check.id for check in CHECKS} - gpu
 
+    def test_a_problems_id_names_its_checks(self, machine):
+        assert self.run(machine, "--only=sdk-missing") == {"sdk", "sdk-integrity"}
+        every_problem = [f"--skip={problem.id}" for problem in PROBLEMS]
+        assert self.run(machine, "--only=variables", *every_problem) == {"variables"}
+        assert {name for names in CHECKS_FOR.values() for name in names} <= set(quick(machine))
+        assert set(CHECKS_FOR) <= {problem.id for problem in PROBLEMS}
+        machine.cli("doctor", "--only=forked-process").refused("no check looks for", code=2)
+
     def test_a_mistyped_name(self, machine):
         machine.cli("doctor", "--skip", "whels").refused("did you mean `wheels`", code=2)
+
+
+def test_every_command_of_ours_has_its_path_where_the_environment_is_not_activated(machine):
+    machine.env.update(PATH="", LZ_SDK_OFFLINE="1")
+    machine.add_triton()
+    texts = [
+        machine.cli("doctor", "--quick", "--json").out,
+        machine.cli("path").err,
+        machine.cli("explain", stdin=b"version 'LIBUR_LOADER_0.11' not found").out,
+        machine.cli("explain").err,
+        machine.import_triton().err,
+        machine.py("import level_zero_sdk as lz; lz.ensure()").err.rpartition("Error:")[2],
+    ]
+    for text in texts:
+        assert "lz-sdk " in text
+        assert "`lz-sdk " not in text

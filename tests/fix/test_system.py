@@ -16,6 +16,7 @@ from support.doctor import add_distribution, add_torch, doctor, quick, with_gpus
 from support.helpers import only, shared_library
 from support.index import statuses
 from support.logs import BUILD, FAILURES
+from support.machine import SCRIPTS
 from support.windows import VisualStudio, registry_values, standin
 from support.zips import HEADER, write_tree
 
@@ -169,6 +170,7 @@ def test_every_printed_command_that_can_run_here_works(machine):
     pasted, packages = set(), set()
     for command in commands:
         program, *words = shlex.split(command)
+        program = program.removeprefix(f"{SCRIPTS}/")
         if program == "apt-get" and words[0] == "install":
             packages.update(words[2:])
         elif program == "lz-sdk" and words[0] != "run":

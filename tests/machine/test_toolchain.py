@@ -8,18 +8,19 @@ from support.machine import WINDOWS
 from support.zips import write_tree
 
 from level_zero_sdk._cures.visual_studio import merged
-from level_zero_sdk._machine import toolchain, which
+from level_zero_sdk._machine import places, toolchain, which
 
 X64 = "VC/bin/Hostx64/x64"
 X86 = "VC/bin/Hostx64/x86"
 
 
 @pytest.fixture
-def programs(tmp_path):
+def programs(tmp_path, monkeypatch):
     """Call it with the programs' paths, for the variables of a machine that has them on PATH."""
 
     def programs(*paths, windows=True, content=b""):
         suffix = ".EXE" if windows or WINDOWS else ""
+        monkeypatch.setattr(places, "WINDOWS", bool(suffix))
         for path in paths:
             write_tree(tmp_path, {path + suffix: content})
             (tmp_path / (path + suffix)).chmod(0o755)
@@ -103,7 +104,12 @@ def test_include_must_hold_msvcs_own_headers(programs, tmp_path):
 
 def test_the_current_folder_is_not_searched(programs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert which({**programs("cl"), "PATH": os.pathsep}, "cl") is None
+    assert which({**programs("cl"), "PATH": f"{os.pathsep}."}, "cl") is None
+
+
+@pytest.mark.linux
+def test_pathext_means_nothing_on_linux(programs):
+    assert which({**programs("g++", windows=False), "PATHEXT": ".COM;.EXE"}, "g++")
 
 
 def test_msvc_goes_last_on_path_or_before_an_unusable_cl_and_first_elsewhere(programs, tmp_path):

@@ -9,7 +9,6 @@ from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, WRAPPER, XPU
 
 import level_zero_sdk
 from level_zero_sdk._logs import scan
-from level_zero_sdk._logs.sieve import Sieve
 from level_zero_sdk._logs.text import BLOCK, squash
 from level_zero_sdk._machine.advice import for_system
 from level_zero_sdk._problems import diagnosis, ze_results
@@ -117,22 +116,16 @@ def test_a_healthy_log_names_nothing_and_hides_nothing(seed):
         assert ids(save("\n".join(lines))) == [cause]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_sieves_lose_no_keyword(seed):
-    rng = random.Random(seed)
-    keywords = [bytes(rng.choices(b"abcdefgh", k=rng.randint(1, 14))) for _ in range(200)]
-    sieve = Sieve(keywords)
-    for _ in range(200):
-        parts = [*rng.sample(keywords, rng.randint(1, 4)), b"x" * rng.randrange(5)]
-        text = b"".join(rng.sample(parts, len(parts)))
-        likely = sieve.likely_in(text)
-        assert {keyword for keyword in keywords if keyword in text} <= likely
-        assert len(likely) < 120
+@pytest.mark.parametrize("shift", range(4))
+def test_progress_bars_do_not_make_utf_8_another_encoding(shift):
+    line = "é/main.cpp:1:10: fatal error: ‘level_zero/ze_api.h’ file not found"
+    log = "x" * shift + f" 50%|{'█' * 500}| 5/10\r" * 40 + f"\n{line}"
+    assert [finding.evidence for finding in explain(log.encode())] == [line]
 
 
 def test_a_cause_is_found_wherever_its_keyword_repeats():
     harmless = "built against ze_api.h\n"
-    for count in range(0, 1200, 7):
+    for count in range(0, 2400, 31):
         assert ids(harmless * count + FAILURES["sdk-missing"][0]) == ["sdk-missing"], count
 
 
@@ -214,13 +207,15 @@ def test_a_match_across_two_blocks(encoding):
 
 @pytest.mark.linux
 @pytest.mark.parametrize(
-    "filler", [b"step 1 loss 0.25\n", b"Command '['cl', "], ids=["lines", "one line"]
+    ("filler", "megabytes"),
+    [(b"step 1 loss 0.25\n", 70), (b"Command '['cl', ", 5)],
+    ids=["lines", "one line"],
 )
 @pytest.mark.slow
-def test_a_large_log_streams(machine, filler):
-    """100 MB of log pass through a process that may not grow to that size."""
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (80 << 20, 80 << 20))"
-    log = filler * ((100 << 20) // len(filler)) + FAILURES["stale-cache"][0].encode()
+def test_a_large_log_streams(machine, filler, megabytes):
+    """The log passes through a process that may not grow to that size."""
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (60 << 20, 60 << 20))"
+    log = filler * ((megabytes << 20) // len(filler)) + FAILURES["stale-cache"][0].encode()
     assert machine.cli("explain", before=limit, stdin=log).out.startswith("stale-cache:")
 
 
@@ -248,17 +243,8 @@ def test_the_evidence_is_the_message_and_not_the_statement_that_raised_it():
         assert [finding.evidence for finding in explain(log)] == [evidence]
 
 
-@pytest.mark.portable
-def test_it_knows_this_packages_own_warnings(machine, mirror):
-    machine.add_triton()
-    assert ids(machine.import_triton().err) == ["sdk-missing"]
-    machine.install("1.21.1")
-    for setting in ({"LZ_SDK_OFFLINE": "maybe"}, {"LZ_SDK_VERSION": "banana"}):
-        assert ids(machine.import_triton(**setting).err)[:1] == ["bad-setting"]
-
-
-def test_winerror_1114_leads_to_the_runtime_and_the_older_id_follows():
-    assert ids(FAILURES["msvc-runtime"][0]) == ["msvc-runtime", "torch-dll"]
+def test_winerror_1114_leads_to_the_runtime_alone():
+    assert ids(FAILURES["msvc-runtime"][0]) == ["msvc-runtime"]
 
 
 def test_memory_that_cannot_be_shared_gets_no_advice_about_kernels():

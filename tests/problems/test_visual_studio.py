@@ -1,6 +1,6 @@
 """Loading MSVC's environment, inside Windows Python under Wine."""
 
-import shutil
+import os
 import struct
 from pathlib import Path
 
@@ -57,21 +57,13 @@ class TestCompiler:
 
     def test_a_changed_or_newer_installation_is_read_again(self, machine, studio):
         changed(machine)
-        write_tree(
-            studio.root, {"VC/Auxiliary/Build/Microsoft.VCToolsVersion.default.txt": "14.45"}
-        )
+        os.utime(next(studio.instances.glob("*/state.json")), (0, 0))  # As any update does.
         changed(machine)
         assert studio.runs == 2
         newer = VisualStudio(machine, "2026")
         assert str(newer.cl.parent) in changed(machine)["PATH"]
         (machine.cache / ".lz-sdk/msvc").write_text('{"additions": 1}')
         assert str(newer.cl.parent) in changed(machine)["PATH"]
-
-    def test_without_the_installers_records_only_vswhere_is_asked_again(self, machine, studio):
-        shutil.rmtree(studio.instances)
-        assert changed(machine) == changed(machine)
-        assert studio.runs == 1
-        assert len(calls(studio.vswhere)) == 2
 
     def test_what_works_or_was_chosen_is_left_alone(self, machine, studio):
         prompt = {

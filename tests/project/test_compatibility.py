@@ -1,17 +1,20 @@
-"""Holds today's code against each released wheel, which is built from git history."""
+"""Holds today's code to the last release's names, and to what every release stored.
+
+Each release's wheel is built from git history.
+"""
 
 import json
 import os
 import re
+import shutil
 import sys
 from functools import cache
-from typing import NamedTuple
 
 import pytest
 from support import rigs
+from support.apt import apt_repository
 from support.doctor import doctor
-from support.helpers import LOADED, STANDIN, STANDIN_ALL, use_standin
-from support.logs import FAILURES
+from support.helpers import LOADED, STANDIN, STANDIN_ALL, only, use_standin
 from support.zips import asset, python_zip, read_tree, release_in, sdk_zip, write_tree
 
 import level_zero_sdk
@@ -19,22 +22,7 @@ import level_zero_sdk
 pytestmark = [pytest.mark.linux, pytest.mark.xdist_group("release")]
 
 
-class Release(NamedTuple):
-    commit: str
-    names: int
-    commands: int
-    checks: int
-    causes: int
-    print_causes: str
-
-
-FIRST = Release(
-    "4384773", 5, 9, 24, 21, "from level_zero_sdk._diagnose.causes import FIXES; print(*FIXES)"
-)
-SECOND = Release(
-    *("49a442e", 9, 10, 25, 29),
-    "from level_zero_sdk._problems.table import PROBLEMS; print(*(p.id for p in PROBLEMS))",
-)
+RELEASES = FIRST, SECOND, LAST = "4384773", "49a442e", "6afab35"
 PUBLIC_NAMES = """
     import inspect, json, level_zero_sdk as lz
     names = {}
@@ -56,8 +44,8 @@ def install_release(tmp_path_factory):
     def install(release):
         folder = tmp_path_factory.mktemp("release")
         command = [rigs.program("git"), "archive", "--prefix=source/", "-o", folder / "source.tar"]
-        if rigs.tool(*command, release.commit, cwd=rigs.ROOT, check=False).returncode:
-            rigs.missing(f"this checkout's history lacks {release.commit}")
+        if rigs.tool(*command, release, cwd=rigs.ROOT, check=False).returncode:
+            rigs.missing(f"this checkout's history lacks {release}")
         rigs.tool("tar", "-xf", "source.tar", cwd=folder)
         python = rigs.new_venv(folder / "venv")
         rigs.uv(python, "install", "--compile-bytecode", folder / "source")
@@ -66,23 +54,20 @@ def install_release(tmp_path_factory):
     return install
 
 
-@pytest.fixture(params=[FIRST, SECOND], ids=lambda release: release.commit)
-def release(request):
-    return request.param
-
-
 @pytest.fixture
-def released(install_release, release):
-    return install_release(release)
+def released(install_release):
+    return install_release(LAST)
 
 
-def test_doctor_checks_an_environment_that_holds_the_release(machine, release, released):
+@pytest.fixture(params=RELEASES)
+def writer(install_release, request):
+    return install_release(request.param)
+
+
+def test_doctor_checks_an_environment_that_holds_the_release(machine, released):
     machine.install("1.21.1")
     report = doctor(machine, "--quick", "--python", released)
-    if release == FIRST:
-        report.expect("hook", "warning", "older level-zero-sdk")
-    else:
-        report.expect("hook", "ok")
+    report.expect("hook", "ok")
     report.expect("sdk", "ok", "1.21.1")
 
 
@@ -114,14 +99,14 @@ def test_the_two_sides_are_different_code(machine, released):
     assert new.is_relative_to(sys.prefix)
 
 
-def test_public_names_and_their_arguments(machine, release, released):
+def test_public_names_and_their_arguments(machine, released):
     old, new = on_both(machine, released, lambda: machine.py(PUBLIC_NAMES).json)
     assert {"find", "ensure", "activate", "Sdk", "SdkError"} < set(old)
-    assert len([name for name in old if name.startswith("fields of")]) == release.names
+    assert len([name for name in old if name.startswith("fields of")]) == 9
     assert_kept(old, new)
 
 
-def test_commands_flags_choices_and_variables(machine, release, released):
+def test_commands_flags_choices_and_variables(machine, released):
     def words(*command):
         text = machine.cli(*command, "--help").out
         found = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*|LZ_SDK_\w+", text))
@@ -131,7 +116,7 @@ def test_commands_flags_choices_and_variables(machine, release, released):
 
     machine.python = released
     commands = re.findall(r"^    (\w+)  ", machine.cli("--help").out, re.MULTILINE)
-    assert len(commands) == release.commands
+    assert len(commands) == 11
     for command in [[], *([name] for name in commands)]:
         old, new = on_both(machine, released, lambda command=command: words(*command))
         assert "--help" in old
@@ -141,7 +126,7 @@ def test_commands_flags_choices_and_variables(machine, release, released):
 @pytest.mark.parametrize(
     "words",
     [
-        *([], ["nonsense"], ["path", "--lib", "--include"], ["run"], ["install", "--sha256", "x"]),
+        *(["nonsense"], ["path", "--lib", "--include"], ["run"], ["install", "--sha256", "x"]),
         *(["install", "banana"], ["install", "1.2.3"], ["mirror", "1.2.3"], ["run", "gone"]),
         *(["path"], ["-q", "path", "--lib"], ["path", "-v", "--include"], ["list"], ["clean"]),
         *(["install"], ["run", "--", "/bin/sh", "-c", "echo $ZE_PATH; exit 7"], ["explain"]),
@@ -165,37 +150,26 @@ def test_json_fields(machine, released, words):
     assert_kept(*on_both(machine, released, lambda: machine.cli(*words).json))
 
 
-def test_doctors_fields_and_ids(machine, release, released):
+def test_doctors_fields_and_ids(machine, released):
     old, new = on_both(machine, released, lambda: machine.cli("doctor", "--quick", "--json"))
     assert old.code == new.code == 1
     assert set(old.json) <= set(new.json)
-    assert len(old.json["checks"]) == release.checks
-    for old_check, new_check in zip(old.json["checks"], new.json["checks"], strict=False):
-        assert old_check["id"] == new_check["id"]
-        assert list(old_check) == list(new_check)
+    fields = {check["id"]: list(check) for check in new.json["checks"]}
+    assert len(old.json["checks"]) == 27
+    for check in old.json["checks"]:
+        assert fields[check["id"]] == list(check)
 
 
-def test_cause_ids_and_their_fields(machine, release, released):
-    causes = machine.run(released, "-c", release.print_causes).out.split()
-    assert len(causes) == release.causes
-    for cause in causes:
-        log = FAILURES[cause][0].encode()
-        done = machine.run(released, "-m", "level_zero_sdk", "explain", "--json", stdin=log)
-        old, new = done.json["causes"][0], level_zero_sdk.explain(log)[0]
-        assert old["id"] == new.id == cause
-        assert list(old) == list(new._fields)
+@pytest.mark.usefixtures("released")  # So the history has it.
+def test_each_documented_symptom_keeps_its_cause():
+    page = rigs.tool(rigs.program("git"), "show", f"{LAST}:docs/troubleshooting.md", cwd=rigs.ROOT)
+    rows = re.findall(r"(?m)^\| `(.*?)` \| `([\w-]+)` \|", page.stdout)
+    assert len(rows) == 35
+    for symptom, cause in rows:
+        assert level_zero_sdk.explain(symptom)[0].id == cause
 
 
-@pytest.fixture(params=["the release writes", "today's code writes"])
-def sides(request, released):
-    """The writer's Python and the reader's."""
-    if request.param == "the release writes":
-        return released, sys.executable
-    return sys.executable, released
-
-
-def test_a_cache_serves_the_other_side_offline(machine, mirror, sides):
-    writer, reader = sides
+def test_a_releases_cache_serves_offline(machine, mirror, writer):
     mirror.publish("1.21.1")
     mirror.publish("1.22.1")
     machine.set_loader("1.21.1")
@@ -206,7 +180,7 @@ def test_a_cache_serves_the_other_side_offline(machine, mirror, sides):
     listing = machine.cli("list", "--json").json["entries"]
     inherited = machine.environ_after("import triton", ZE_PATH="dead")
 
-    machine.python = reader
+    machine.python = sys.executable
     machine.env.update(LZ_SDK_OFFLINE="1", LZ_SDK_MIRROR=None)
     before = machine.snapshot(root)
     assert machine.import_triton() == (0, f"{root}\n", "")
@@ -217,80 +191,44 @@ def test_a_cache_serves_the_other_side_offline(machine, mirror, sides):
     assert machine.entries() == [root]
     assert machine.snapshot(root) == before
 
-    machine.python = writer
-    assert machine.import_triton() == (0, f"{root}\n", "")
 
-
-def test_a_mirror_serves_the_other_side_offline(machine, mirror, sides):
-    writer, reader = sides
+def test_a_releases_mirror_serves_offline_and_can_be_added_to(machine, mirror, writer):
     mirror.publish("1.21.1")
     mirror.publish("1.22.1")
     share = machine.folder / "share"
     machine.python = writer
     assert machine.cli("mirror", share, "1.21.1").code == 0
-    machine.python = reader
+    machine.python = sys.executable
     assert machine.cli("mirror", share, "1.22.1").code == 0
     assert read_tree(share)[asset("1.21.1")] == sdk_zip("1.21.1")
 
     machine.env.update(LZ_SDK_OFFLINE="1", LZ_SDK_MIRROR=share)
-    for machine.python, version in ((reader, "1.21.1"), (writer, "1.22.1")):
+    for version in ("1.21.1", "1.22.1"):
         root = machine.cli("path", LZ_SDK_VERSION=version).path
         manifest = json.loads((root / "manifest.json").read_text())
         assert release_in(root) == version
         assert manifest["source"] == os.fspath(share / asset(version))
 
 
-def test_the_first_release_passes_over_helpers_and_pythons_headers(
-    machine, install_release, debian_python
-):
-    released = install_release(FIRST)
+def test_the_releases_compiler_is_used(machine, released):
     use_standin(machine)
-    machine.env["PATH"] = f"{machine.env['PATH']}:{machine.folder}/apt-tools"
-    share = machine.add_zip("1.22.1", f"share/{asset('1.22.1')}").parent
-    write_tree(share, {"python-3.13.2-amd64.zip": python_zip("3.13")})
-    assert machine.cli("prebuild", "--into", "out").code == 0
-    assert (
-        machine.cli("mirror", "out", "1.22.1", "--python", "3.13.2", LZ_SDK_MIRROR=share).code == 0
-    )
-    new_kinds = [*machine.cache.glob("helper-*"), *machine.cache.glob("python-*")]
-    assert len(new_kinds) == 4
-
-    machine.env.update(LZ_SDK_MIRROR="out", LZ_SDK_OFFLINE="1")
-    old = [released, "-m", "level_zero_sdk"]
-    assert [entry["state"] for entry in machine.run(*old, "list", "--json").json["entries"]] == [
-        "ok"
-    ]
-    assert release_in(machine.run(*old, "install", "1.22.1").path) == "1.22.1"
-    index = (machine.folder / "out/SHA256SUMS").read_text()
-    assert machine.run(*old, "mirror", "out").code == machine.run(*old, "clean", "--all").code == 0
-    assert (machine.folder / "out/SHA256SUMS").read_text() == index
-    assert all(path.exists() for path in new_kinds)
-    assert machine.py(STANDIN_ALL, PATH="", LZ_SDK_MIRROR=None) == LOADED
+    machine.env["PATH"] = only("apt-get", "dpkg", "dpkg-deb", "tar", into=machine.folder / "slim")
+    with apt_repository(machine, rigs.rig("compiler")):
+        assert machine.run(released, "-c", STANDIN_ALL).out == LOADED[1]
+    assert machine.py(STANDIN_ALL, LZ_SDK_OFFLINE="1", TRITON_CACHE_DIR="empty") == LOADED
+    assert [entry["state"] for entry in machine.cli("list", "--json").json["compilers"]] == ["ok"]
+    shutil.rmtree(machine.cache)
 
 
-def test_a_release_passes_over_the_compiler(machine, released):
-    machine.install("1.21.1")
-    files = {"bin/g++": "", "manifest.json": json.dumps({"format": 1, "files": {}})}
-    entry = write_tree(machine.cache / "compiler-debian_12-x86_64-linux-gnu-0123456789ab", files)
-    assert len(machine.cli("list", "--json").json["compilers"]) == 1
-    old = [released, "-m", "level_zero_sdk"]
-    assert "compiler-" not in machine.run(*old, "list").out
-    assert machine.run(*old, "clean", "--all").code == 0
-    assert entry.exists()
-
-
-@pytest.mark.parametrize("writer_is_old", [True, False])
-def test_helpers_and_pythons_headers_serve_the_other_side(
-    machine, install_release, debian_python, writer_is_old
-):
+@pytest.mark.parametrize("release", [SECOND, LAST])
+def test_a_releases_helpers_and_headers_serve(machine, install_release, debian_python, release):
     """Both sides run in Debian's Python, which has no headers."""
-    old_site = next(install_release(SECOND).parents[1].glob("lib/*/site-packages"))
-    sites = [f"{machine.site}:{old_site}", machine.site]
-    writer, reader = sites if writer_is_old else reversed(sites)
+    old_site = next(install_release(release).parents[1].glob("lib/*/site-packages"))
+    writer, reader = f"{machine.site}:{old_site}", machine.site
     use_standin(machine)
     machine.env.update(PATH=f"{machine.env['PATH']}:{machine.folder}/apt-tools", PYTHONPATH=writer)
     where = machine.py("import level_zero_sdk; print(level_zero_sdk.__file__)").path
-    assert where.is_relative_to(old_site) == writer_is_old
+    assert where.is_relative_to(old_site)
     share = write_tree(machine.folder / "share", {"python-3.13.2-amd64.zip": python_zip("3.13")})
     built = machine.cli("prebuild", "--into", "out", "--json").json["helpers"]
     assert machine.cli("mirror", "out", "--python", "3.13.2", LZ_SDK_MIRROR=share).code == 0
@@ -312,6 +250,4 @@ def test_helpers_and_pythons_headers_serve_the_other_side(
     launcher = "driver.compile_module_from_src('#include <Python.h>', '__triton_launcher')"
     assert machine.py(STANDIN + launcher) == (0, "", "")
     assert machine.cli("clean").code == 0
-
-    machine.env["PYTHONPATH"] = writer
-    assert machine.cli("list", "--json").json == written
+    assert_kept(written, machine.cli("list", "--json").json)

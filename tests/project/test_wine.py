@@ -211,9 +211,8 @@ def test_the_recipe_for_comfyui_portable(wine, machine, mirror, variables, embed
 
     edit(embedded / "python311._pth", "import site", "")
     doctor = [python, "-m", "level_zero_sdk", "doctor", "--only=hook", "--json"]
-    assert (
-        wine.run(*doctor, **variables).json["checks"][1]["fix"] == "add `import site` to that file"
-    )
+    checks = {check["id"]: check for check in wine.run(*doctor, **variables).json["checks"]}
+    assert checks["hook"]["fix"] == "add `import site` to that file"
 
 
 def test_the_recipes_for_a_lab_and_a_portable_application(

@@ -87,7 +87,7 @@ def test_a_mutated_reply_gives_an_offer_or_an_sdk_error():
         for _ in range(rng.randrange(2)):
             reply[rng.randrange(len(reply))] = rng.randrange(256)
         content = rng.choice([bytes(reply)] * 50 + [b"[" * 100_000])
-        network = SimpleNamespace(read=lambda *a, content=content: content, environ={})
+        network = SimpleNamespace(read=lambda *_, token, content=content: content, environ={})
         try:
             outcomes.add(source.asset_digest(source.ask_api(network, TAG), Release(1, 22, 1))[:3])
         except SdkError:

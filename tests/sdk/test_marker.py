@@ -12,7 +12,7 @@ def test_the_marker_carries_any_value():
 
     for _ in range(500):
         meant = {name: rng.choice([None, word()]) for name in marker.VARIABLES}
-        intent = marker.Intent(meant, rng.choice([None, Release(1, 2, 3)]))
+        intent = marker.UsersChoice(meant, rng.choice([None, Release(1, 2, 3)]))
         ours = dict.fromkeys(marker.VARIABLES, "/" + word())
         read = marker.read({**ours, marker.NAME: marker.write(intent, ours)})
         assert read.values == intent.values

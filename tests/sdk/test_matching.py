@@ -6,12 +6,12 @@ from packaging.version import Version
 from level_zero_sdk import SdkError
 from level_zero_sdk._release import Release
 from level_zero_sdk._sdk import zips
-from level_zero_sdk._sdk.matching import Want
+from level_zero_sdk._sdk.matching import SearchStep
 
 
 def ranked(kind, loader, *texts):
     items = [type("Offer", (), {"release": text and Release.parse(text)}) for text in texts]
-    want = Want(kind, loader and Release.parse(loader))
+    want = SearchStep(kind, loader and Release.parse(loader))
     return [item.release and str(item.release) for item in want.rank(items)]
 
 

@@ -125,9 +125,7 @@ class TestWriting:
         done.refused("SDK 1.22.1", "not a Level Zero SDK")
         assert set(mirror_files(machine.folder / "out")) == {NAME, "SHA256SUMS"}
         machine.cli("mirror", f"out/{NAME}", "1.21.1").refused("is not a folder")
-        machine.cli("mirror", f"out/{NAME}/a", "1.21.1").refused(
-            f"{NAME} is a file, where a folder"
-        )
+        machine.cli("mirror", f"out/{NAME}/a", "1.21.1").refused("cannot write to", NAME)
 
     @pytest.mark.linux
     @pytest.mark.slow

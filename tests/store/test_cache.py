@@ -183,7 +183,7 @@ def test_an_entry_of_a_newer_format_is_left_alone(machine, mirror):
 
 def test_the_store_keeps_any_kind_apart_from_the_others(tmp_path):
     store, notes = Store(tmp_path), Kind("notes", str.isalpha, ("a.txt",))
-    with store.locked(5) as stage:
+    with store.locked(notes, 5) as stage:
         tree = write_tree(stage / "tree", {"a.txt": "text"})
         entry = store.publish(tree, notes, "mine", "a test", "ab" * 32)
     assert entry.root.name == "notes-mine-abababababab"
@@ -229,6 +229,22 @@ def test_a_busy_cache_does_not_hold_up_an_import_that_has_a_near_match(machine):
     with FileLock(machine.cache / ".lz-sdk/lock"):
         assert machine.import_triton(fast_clock(20)) == (0, f"{root}\n", "")
         machine.cli("install", before=fast_clock(300)).refused("another process")
+
+
+def test_taking_the_lock_leaves_another_processs_draft_of_a_record(machine):
+    zipped = machine.add_zip("1.21.1")
+    machine.add_triton()
+    code = """
+        import os, subprocess, sys
+        real = os.replace
+        def replace(source, target):
+            if "start-" in str(target):
+                subprocess.run([sys.executable, "-m", "level_zero_sdk", "clean"], check=True)
+            real(source, target)
+        os.replace = replace
+    """
+    root = machine.cli("install", zipped, before=code).path
+    assert machine.environ_after()["ZE_PATH"] == str(root)
 
 
 def test_a_file_system_without_locks_is_named(machine):
@@ -292,7 +308,7 @@ class TestDisks:
         first, code, again = done.out.splitlines()
         assert code == "1"
         assert again == first
-        assert "No space left on device\nfix: free some disk space" in done.err
+        assert re.search("No space left on device.*\nfix: free some disk space", done.err)
 
     @pytest.mark.parametrize("home", ["/dev/null", "/proc/nowhere"])
     def test_no_writable_home(self, machine, mirror, home):

@@ -9,9 +9,7 @@ from support.zips import asset, make_zip, sha256, write_tree
 @pytest.mark.parametrize("name", [".lz-sdk", ".lz-sdk/staging"])
 def test_a_file_where_the_cache_has_a_folder(machine, name):
     write_tree(machine.cache, {name: "mine", "sdk-1.21.1-0123456789ab/a": ""})
-    fault = f"{machine.cache / name} is a file, where a folder belongs"
-    machine.cli("clean").refused(fault, "move that file away")
-    assert fault in machine.cli("install", machine.add_zip("1.21.1")).err
+    machine.cli("clean").refused("cannot write", name.rpartition("/")[2] + "'")
     assert (machine.cache / name).read_text() == "mine"
 
 
@@ -23,7 +21,7 @@ def test_a_folder_where_a_lock_belongs(machine):
         ("out/.lz-sdk-lock", ["mirror", "out"]),
     ]:
         (machine.folder / lock).mkdir(parents=True)
-        machine.cli(*words, zipped).refused(f"{machine.folder / lock} is a folder", "move that")
+        machine.cli(*words, zipped).refused("it is a folder", lock.rpartition("/")[2] + "'")
 
 
 @pytest.mark.parametrize("words", [["path"], ["mirror", "out"]])

@@ -57,3 +57,10 @@ def test_what_cannot_be_trusted_is_named(text, words):
 )
 def test_a_decorated_line_still_lists_its_zip(line):
     assert sums.parse(line.encode(), "x") == {"a.zip": A}
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "gbk", "cp932", "utf-8"])
+def test_a_persons_comment_keeps_its_bytes(encoding):
+    comment = "# café 镜像 ミラー".encode(encoding, "ignore")
+    content = sums.with_line(comment + f"\r\n{A}  a.zip\r\n".encode(), "a.zip", B)
+    assert content == comment + f"\n{B}  a.zip\n".encode()

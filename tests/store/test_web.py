@@ -2,6 +2,8 @@
 
 import base64
 import gzip
+import random
+import re
 import socket
 import time
 from email.utils import formatdate
@@ -9,7 +11,7 @@ from email.utils import formatdate
 import pytest
 from support.machine import fast_clock
 from support.servers import Server, SocksProxy, endless, stall, status
-from support.zips import asset, read_tree, release_in, sdk_zip
+from support.zips import asset, read_tree, release_in, sdk_files, sdk_zip
 
 ZIP = sdk_zip("1.21.1")
 FLIPPED = ZIP[:500] + bytes([ZIP[500] ^ 1]) + ZIP[501:]
@@ -35,7 +37,6 @@ LASTING = {
     "404": (status(404), "HTTP 404"),
     "too large": (stall(b"PK", 65 << 20), "larger than 64 MB"),
     "flood": (endless(OK + b"\r\n", bytes(1 << 20), 0), "larger than 64 MB"),
-    "never ends": (endless(OK + b"\r\n", bytes(5000), 0.05), "too slow"),
     "redirect to a file": (status(302, Location="file:///etc/passwd"), "unsafe file: URL"),
     "redirect to nonsense": (status(302, Location="http://[bad"), "malformed"),
 }
@@ -62,9 +63,24 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_named(machine, mirror, fau
 def test_a_fault_that_a_retry_cannot_help(machine, mirror, fault):
     route, words = LASTING[fault]
     mirror.publish("1.21.1", route)
-    before = HURRY if fault == "never ends" else None
-    assert_nothing_installed(machine, machine.cli("-q", "path", before=before), words)
+    assert_nothing_installed(machine, machine.cli("-q", "path"), words)
     assert len(mirror.paths(".zip")) == 1
+
+
+@pytest.mark.slow
+def test_a_slow_download_that_was_asked_for_goes_on_while_it_makes_progress(machine, mirror):
+    content = sdk_zip("", {**sdk_files("1.21.1"), "include/a.h": random.randbytes(1 << 20)})
+
+    def slowly(handler):
+        handler.reply(200, Content_Length=len(content))
+        for start in range(0, len(content), 4096):
+            handler.wfile.write(content[start : start + 4096])
+            time.sleep(0.02)
+
+    mirror.publish("1.21.1", slowly, content)
+    # On that clock it takes longer than any limit that a command has had, and never stalls.
+    patient = "import level_zero_sdk._store.web.http as http; http._STALL_SECONDS = (1e9,)\n"
+    assert release_in(machine.cli("path", before=fast_clock(200) + patient).path) == "1.21.1"
 
 
 def test_a_redirect_loop(machine, mirror):
@@ -154,7 +170,9 @@ class TestAtImport:
     def test_what_ends_the_pause(self, machine, mirror, change):
         assert "fix: " in machine.import_triton().err
         mirror.publish("1.21.1")
-        assert "`lz-sdk install` tries again" in machine.import_triton().err
+        assert re.search(
+            r"(?s)remembered.*`lz-sdk install` tries again", machine.import_triton().err
+        )
         later = "import time; now = time.time; time.time = lambda: now() + 601"
         done = {
             "proxy": lambda: machine.import_triton(NO_PROXY="127.0.0.1,localhost"),

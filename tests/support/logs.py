@@ -134,7 +134,6 @@ FAILURES = {
         "RuntimeError: Failed to find C++ compiler. Please specify via CXX environment variable.",
         "InvalidCxxCompiler: No working C++ compiler found in torch._inductor.config.cpp.cxx",
         "RuntimeError: Compiler: cl is not found.",
-        "level-zero-sdk: MSVC is needed, and no Visual Studio has the C++ tools",
     ],
     "compiler-flags": [
         "cl : Command line error D8021 : invalid numeric argument '/Wno-psabi'",
@@ -150,7 +149,6 @@ FAILURES = {
         "main.obj : fatal error LNK1112: module machine type 'x86' conflicts with 'x64'",
         "icpx: warning: unable to find a Visual Studio installation; try a developer prompt",
         failed(CL.replace("x64", "x86") + ".EXE", "/nologo", r"/IC:\sdk\include"),
-        "level-zero-sdk: cannot load MSVC: vcvars64.bat failed with code 1",
     ],
     "msvc-language": [
         "RuntimeError: Torch.compile() is only support MSVC with English language pack"
@@ -173,8 +171,6 @@ FAILURES = {
         failed("icpx.EXE", "-O3", "-Wno-psabi", "-I/usr/local\\include"),
         failed(f"{CL}.EXE", "/nologo", "/Iinclude", "/link", "/LIBPATH:lib"),
         FRAME + WRAPPER,
-        "level-zero-sdk: cannot get a Level Zero SDK: the host did not answer",
-        "level-zero-sdk: cannot prepare Triton: ModuleNotFoundError('filelock')",
         "a.cpp:2:10: fatal error: level_zero/loader/ze_loader.h: No such file or directory",
         "CMake Error at FindPackageHandleStandardArgs.cmake:230 (message):\n  Could NOT find LevelZero (missing: LevelZero_INCLUDE_DIR)",
         "CMake Error at CMakeLists.txt:4 (find_path):\n  Could not find ZE_INCLUDE_DIR using the following files:\n  level_zero/ze_api.h",

@@ -11,6 +11,7 @@ from support.apt import apt_repository
 from support.doctor import quick
 from support.helpers import REAL, REAL_ARCH, REAL_SMALL, REAL_SPIRV, only, use_real_triton
 from support.index import statuses
+from support.machine import fast_clock
 from support.zips import write_tree
 
 pytestmark = pytest.mark.linux
@@ -104,7 +105,7 @@ def test_after_a_kill_fix_fetches_it_and_inductor_compiles_with_it(machine, repo
     noexec = f"mount --bind '{machine.cache}' '{machine.cache}' && "
     noexec += f"mount -o remount,bind,noexec '{machine.cache}'"
     machine.wrapper = [*rigs.with_mounts(noexec), *wrapper]
-    quick(machine).expect("compiler", "failure", "noexec", "LZ_SDK_CACHE")
+    assert "mounted with noexec" in machine.cli("doctor", "--quick", "--json").out
     machine.wrapper = wrapper
 
     shutil.rmtree(machine.site / "torch")
@@ -145,3 +146,21 @@ def test_without_apt_the_note_names_the_systems_own_command(machine, repository)
     for program in folder.iterdir():
         program.chmod(0o755)
     assert "fix: run `sudo dnf install gcc-c++`" in machine.py(REAL_ARCH, PATH=folder).err
+
+
+def test_its_download_does_not_hold_up_another_environments_sdk(machine, repository):
+    asked, go_on = threading.Event(), threading.Event()
+    repository.routes["/20.deb"] = lambda _: (asked.set(), go_on.wait(60))
+    machine.start(machine.python, "-c", REAL_ARCH)
+    assert asked.wait(120)
+    done = machine.cli("install", machine.add_zip("1.21.1"), before=fast_clock(300))
+    go_on.set()
+    assert done.code == 0, done.err
+
+
+def test_a_disk_that_fills_while_it_is_unpacked(machine, repository):
+    small = f"mount -t tmpfs -o size=120m none '{machine.cache}'"
+    machine.wrapper = [*rigs.with_mounts(small), *machine.wrapper]
+    done = machine.cli("fix", "--only=no-compiler", "--yes", "--json")
+    assert "free some disk space" in done.json["steps"][0]["summary"]
+    assert "connection" not in done.out

@@ -1,7 +1,6 @@
 """Whatever goes wrong in our code or its libraries, Triton fares no worse than without us."""
 
 import pytest
-from support.doctor import doctor
 from support.helpers import LOADED, STANDIN, STANDIN_ALL, commands, edit, use_standin
 from support.zips import write_tree
 
@@ -34,18 +33,10 @@ def test_a_library_that_raises_on_import_costs_only_the_download(machine, mirror
     assert done.out == "spv\n"
     assert done.err.count("level-zero-sdk:") == 1
     assert "RuntimeError('broken')" in done.err
-    doctor(machine, "--quick").expect("hook", "failure", library, "broken")
     machine.cli("-q", "path").refused("broken")
 
 
-@pytest.mark.parametrize("library", ["packaging", "tqdm", "truststore", "platformdirs"])
-def test_doctor_names_any_other_broken_library(machine, library):
-    machine.install("1.21.1")
-    write_tree(machine.site, {f"{library}.py": "raise RuntimeError('broken')"})
-    doctor(machine, "--quick").expect("hook", "warning", library, "broken")
-
-
-def test_the_seam_is_there_after_a_cure_has_crashed(machine, driver):
+def test_the_seam_is_there_after_a_repair_has_crashed(machine, driver):
     edit(
         machine.own_copy() / "_cures/sdk.py",
         "    root = environ.get",

@@ -15,6 +15,7 @@ from support.helpers import (
     shared_library,
     use_standin,
 )
+from support.machine import LZ_SDK
 from support.zips import read_tree, write_tree
 
 pytestmark = pytest.mark.linux
@@ -121,7 +122,7 @@ class TestOneapi:
         err = machine.py(STANDIN_ALL).err
         assert "sycl/sycl.hpp: No such file" in err
         assert "the repair's own" not in err
-        assert "(oneapi-clash)\nfix: run `lz-sdk run --without-oneapi -- " in err
+        assert f"(oneapi-clash)\nfix: run `{LZ_SDK} run --without-oneapi -- " in err
 
 
 class TestStaleHelper:

@@ -4,13 +4,14 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+
+from tqdm import tqdm
 
 from .._doctor import checking, other_python
 from .._doctor.checks.table import CHECKS
 from .._doctor.remedies import installer
 from .._doctor.result import Result
-from .._errors import SdkError, importing
+from .._errors import SdkError
 from .._machine import process
 from . import console
 
@@ -34,19 +35,16 @@ def in_chosen_python(
     words += [f"--only={name}" for name in arguments.only]
     words += [f"--skip={name}" for name in arguments.skip]
     uv = installer.uv(os.environ)  # The other Python may have no installer of its own.
-    return process.attend(words, {**os.environ, "UV": uv} if uv else os.environ)
+    return process.run_in_terminal(words, {**os.environ, "UV": uv} if uv else os.environ)
 
 
 def examine(
     selected: set[str], *, quick: bool = False, may_use_network: bool = False
 ) -> checking.Results:
-    console.show_log(verbose=False, quiet=True)  # The cures are only rehearsed; the report tells.
+    console.show_log(verbose=False, quiet=True)  # The repairs are only rehearsed; the report tells.
     results: Iterable[tuple[str, Result]]
     results = checking.examine(os.environ, selected, quick=quick, may_use_network=may_use_network)
     if sys.stderr and sys.stderr.isatty():
-        with suppress(SdkError), importing("tqdm"):  # A check reports a broken library.
-            from tqdm import tqdm
-
-            shape = "checking {n} of {total}"
-            results = tqdm(results, total=len(CHECKS), leave=False, bar_format=shape, mininterval=0)
+        shape = "checking {n} of {total}"
+        results = tqdm(results, total=len(CHECKS), leave=False, bar_format=shape, mininterval=0)
     return dict(results)

@@ -14,27 +14,25 @@ _SHELLS = ("bash", "zsh", "fish", "powershell", "cmd", "github", "json")
 _USUAL_SHELL = "powershell" if sys.platform == "win32" else "bash"
 _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=79)
 _STYLE: dict[str, Any] = {"allow_abbrev": False, "formatter_class": _FORMATTER}
-# Each command's function among the modules of `commands`, what it does, and an example's words.
+# What each command does, and an example's words.
 COMMANDS = {
-    "path": ("path.path", "print the SDK's folder, fetching it if needed", "--include"),
-    "install": ("fetch.install", "put an SDK in the cache and choose it", "1.34.0"),
-    "env": ("env.env", "print the variables, quoted for a shell", "--shell json"),
-    "run": ("run.run", "run a command with the variables set", "--explain -- python train.py"),
-    "list": ("cache.list_entries", "show the cache", "--json"),
-    "clean": ("cache.clean", "remove the cached SDKs that are not chosen", "--dry-run"),
-    "mirror": ("fetch.mirror", "write a mirror for machines without GitHub", "share 1.34.0"),
+    "path": ("print the SDK's folder, fetching it if needed", "--include"),
+    "install": ("put an SDK in the cache and choose it", "1.34.0"),
+    "env": ("print the variables, quoted for a shell", "--shell json"),
+    "run": ("run a command with the variables set", "--explain -- python train.py"),
+    "list": ("show the cache", "--json"),
+    "clean": ("remove the cached SDKs that are not chosen", "--dry-run"),
+    "mirror": ("write a mirror for machines without GitHub", "share 1.34.0"),
     "prebuild": (
-        "prebuild.prebuild",
         "build Triton's helpers once, for machines with no compiler",
         "--into share",
     ),
     "doctor": (
-        "doctor.doctor",
         "check this machine for torch.compile on an Intel GPU",
         "--python .venv",
     ),
-    "fix": ("fix.fix", "mend what doctor finds, after showing the plan and asking", "--dry-run"),
-    "explain": ("explain.explain", "name the cause of a failure log, and its fix", "train.log"),
+    "fix": ("mend what doctor finds, after showing the plan and asking", "--dry-run"),
+    "explain": ("name the cause of a failure log, and its fix", "train.log"),
 }
 _SETTINGS = """settings:
   LZ_SDK_VERSION, LZ_SDK_CACHE, LZ_SDK_MIRROR, LZ_SDK_OFFLINE, LZ_SDK_DISABLE,
@@ -43,7 +41,7 @@ _SETTINGS = """settings:
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     name = next((word for word in argv if not word.startswith("-")), None)
-    parser = _build([name] if name in COMMANDS and argv[0] == name else list(COMMANDS))
+    parser = _build()
     if name and name not in COMMANDS:
         for close in get_close_matches(name.lower(), COMMANDS, n=1):
             parser.error(f"there is no command {name!r}; did you mean `lz-sdk {close}`?")
@@ -56,7 +54,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def _build(commands: list[str]) -> argparse.ArgumentParser:
+def _build() -> argparse.ArgumentParser:
     # The flags work before and after the command's name, so neither place may set a default.
     shared = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS, **_STYLE)
     shared.add_argument("-v", "--verbose", action="store_true", help="say what was tried")
@@ -66,8 +64,7 @@ def _build(commands: list[str]) -> argparse.ArgumentParser:
     parser.epilog = f"examples:\n{''.join(map(_example, COMMANDS))}\n{_SETTINGS}"
     parser.add_argument("--version", action="version", version=f"lz-sdk {__version__}")
     choice = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, prog="lz-sdk")
-    for name in commands:
-        _, summary, _ = COMMANDS[name]
+    for name, (summary, _) in COMMANDS.items():
         sub = choice.add_parser(name, help=summary, description=summary, parents=[shared], **_STYLE)
         sub.epilog = f"example:\n{_example(name)}"
         _add_arguments(name, sub)
@@ -75,7 +72,7 @@ def _build(commands: list[str]) -> argparse.ArgumentParser:
 
 
 def _example(command: str) -> str:
-    _, _, words = COMMANDS[command]
+    _, words = COMMANDS[command]
     return f"  lz-sdk {command} {words}\n"
 
 

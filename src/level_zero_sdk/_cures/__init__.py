@@ -1,1 +1,1 @@
-"""What acts: the cures in `table` change variables, and those in `repairs` change a build."""
+"""What acts: the repairs in `table` change variables, and those in `repairs` change a build."""

@@ -19,13 +19,12 @@ from . import compiler_tree
 from .cure import Activation, Repair, Situation
 
 COMPILER = Kind("compiler", bool, ("bin/g++",), r"(usr/)?bin/[^/]+|.*/(cc1|cc1plus|collect2)")
-_SECONDS = 1800.0
 
 
 def is_needed(environ: Environ) -> bool:
     if WINDOWS or text(environ, "CC") or text(environ, "CXX"):
         return False
-    return toolchain.chosen(environ).cxx is None
+    return toolchain.in_use(environ).cxx is None
 
 
 def stored(store: Store) -> Entry | None:
@@ -60,7 +59,7 @@ def ensure(environ: Environ, store: Store) -> Entry:
     error = obstacle(environ, store)
     if error:
         raise error
-    download = Download("compiler", "a C++ compiler", _SECONDS, stored, _from_apt)
+    download = Download(COMPILER, "a C++ compiler", stored, _from_apt)
     return stored(store) or fetch_once(download, environ, store)
 
 

@@ -1,4 +1,4 @@
-"""What a cure and a repair are."""
+"""What a repair is: of this process's variables, or of one build."""
 
 from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple
@@ -10,7 +10,7 @@ from .._store import Store
 
 
 class Activation(NamedTuple):
-    """What a cure is told beside the variables."""
+    """What a repair of the process is told beside the variables."""
 
     store: Store
     implicit: bool = False  # Inside someone's import: wait less, and remember failure.
@@ -18,14 +18,14 @@ class Activation(NamedTuple):
     sdk: Sdk | None = None  # Where the caller has found it already.
 
 
-Cure = Callable[[Environ, Activation], Changes]  # It does not touch os.environ.
+ProcessRepair = Callable[[Environ, Activation], Changes]  # It does not touch os.environ.
 
 # The helper did not compile, was compiled and did not load, or is in Triton's cache and is useless.
 Failure = Literal["compile", "load", "cached"]
 
 
 class Situation(NamedTuple):
-    """What a repair is told."""
+    """What a repair of a build is told."""
 
     build: Build
     store: Store
@@ -37,7 +37,7 @@ class Situation(NamedTuple):
 class Repair(NamedTuple):
     """A repair of one build. Where it cannot be made, `change` raises an SdkError that says why.
 
-    One with a `key` is tried as another way to get the helper, under that key in Triton's cache. So
+    One with a `cache_key` is another way to get the helper, under that key in Triton's cache. So
     nothing there is replaced, and environments that share that cache do not take each other's.
     One without a key supplies what a compiler lacks, and is made just before any compile.
     """
@@ -46,5 +46,5 @@ class Repair(NamedTuple):
     applies: Callable[[Situation], bool]
     change: Callable[[Situation], Build | None]  # None: there is nothing to do after all.
     notice: str
-    key: Callable[[Build], str] | None = None
+    cache_key: Callable[[Build], str] | None = None
     notice_if_it_fails: str = ""

@@ -95,6 +95,6 @@ CERTAIN_CLASH = Repair(
     applies=_is_certain,
     change=lambda situation: against_torch_runtime(situation.build),
     notice="a system oneAPI does not suit torch; Triton's helpers use torch's own SYCL runtime",
-    key=lambda build: f"{_PROBLEM} {environment_key()}",
+    cache_key=lambda build: f"{_PROBLEM} {environment_key()}",
 )
 SUSPECTED_CLASH = CERTAIN_CLASH._replace(applies=_is_suspected)

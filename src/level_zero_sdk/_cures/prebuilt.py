@@ -40,6 +40,6 @@ REPAIR = Repair(
     applies=_applies,
     change=_serve,
     notice="Triton gets prebuilt helpers in place of a compile",
-    key=_key,
+    cache_key=_key,
     notice_if_it_fails="leaving the compile to Triton, because a prebuilt helper does not load",
 )

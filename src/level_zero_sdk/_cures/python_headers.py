@@ -16,7 +16,7 @@ def _missing(build: Build) -> list[str]:
 
 
 def _applies(situation: Situation) -> bool:
-    has_compiler = toolchain.chosen(os.environ).cxx is not None
+    has_compiler = toolchain.in_use(os.environ).cxx is not None
     build = situation.build
     return has_compiler and HEADER.encode() in build.source and bool(_missing(build))
 

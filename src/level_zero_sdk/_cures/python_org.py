@@ -12,8 +12,8 @@ from .. import _settings
 from .._errors import SdkError, SourceError
 from .._machine.packages import numbers
 from .._release import NUMBER
-from .._store import COMMAND_SECONDS, archive, mirror
-from .._store.entry import GARBLED
+from .._store import archive, mirror
+from .._store.entry import BAD_DATA_ERRORS
 from .._store.offer import Offer
 from .._store.web.downloader import Downloader
 
@@ -47,17 +47,10 @@ def offers(
         patch = numbers(wanted)[2]
         return sorted(versions.items(), key=lambda item: abs(numbers(item[1])[2] - patch))
 
-    def from_mirror(source: mirror.Mirror) -> Iterator[tuple[str, Offer]]:
+    for source in mirror.in_order(downloader, problems):
         for path, version in nearest_first(source.paths()):
             yield version, source.offer(path, known.get(_name_in(path)) or source.index.get(path))
-
-    for folder in mirror.in_folders(downloader.environ):
-        yield from from_mirror(folder)
-    if not mirror.may_use_network(downloader.environ, problems):
-        return
-    url = _settings.mirror(downloader.environ)
-    if url:
-        yield from from_mirror(mirror.WebMirror(str(url), downloader, problems))
+    if not mirror.allows_public_source(downloader.environ):
         return
     digests = {f"{_TOP}{name.split('-')[1]}/{name}": digest for name, digest in known.items()}
     name = f"python-{wanted}-{platform}.zip"
@@ -81,7 +74,7 @@ def add_to_mirror(environ: _settings.Environ, folder: Path, version: str) -> Pat
             return folder / name
     problems: list[SdkError] = []
     others = []
-    downloader = Downloader(environ, COMMAND_SECONDS)
+    downloader = Downloader(environ)
     for found, offer in offers(version, "amd64", downloader, problems):
         if found != version:
             others.append(found)
@@ -138,6 +131,6 @@ def _listed(downloader: Downloader, name: str, problems: list[SdkError]) -> dict
                 break
     except SourceError as error:
         problems.append(error)
-    except GARBLED:
+    except BAD_DATA_ERRORS:
         problems.append(SourceError(f"{url} is not the index that it was", "try again later"))
     return digests

@@ -47,7 +47,7 @@ def ensure(environ: Environ, store: Store) -> Entry:
     if error:
         raise error
     fetch = _from_zip if WINDOWS else _from_apt
-    return fetch_once(Download(f"python-{MINOR}", _WHAT, 120.0, stored, fetch), environ, store)
+    return fetch_once(Download(PYTHON, _WHAT, stored, fetch), environ, store)
 
 
 def obstacle(environ: Environ) -> SdkError | None:
@@ -56,7 +56,7 @@ def obstacle(environ: Environ) -> SdkError | None:
         is_own = sys.base_prefix == "/usr"
         why = apt.obstacle(environ) if is_own else "this is not the distribution's own Python"
         return SdkError(why, by_hand(environ)) if why else None
-    offline = Downloader({**environ, "LZ_SDK_OFFLINE": "1"}, 0)
+    offline = Downloader({**environ, "LZ_SDK_OFFLINE": "1"})
     try:
         if any(python_org.offers(VERSION, PLATFORM, offline, [])):
             return None

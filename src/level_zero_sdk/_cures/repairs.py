@@ -3,7 +3,7 @@
 from . import compiler, free_threading, oneapi, prebuilt, python_headers, stale_cache
 from .cure import Repair
 
-REPAIRS: list[Repair] = [
+BUILD_REPAIRS: list[Repair] = [
     prebuilt.REPAIR,
     oneapi.CERTAIN_CLASH,
     stale_cache.REPAIR,

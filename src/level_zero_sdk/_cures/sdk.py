@@ -1,4 +1,4 @@
-"""The cures that export the SDK."""
+"""The repairs that export the SDK."""
 
 from pathlib import Path
 
@@ -18,19 +18,21 @@ from .cure import Activation
 def export(environ: Environ, activation: Activation) -> Changes:
     """Both variables are in the result, even if they are set already."""
     sdk = activation.sdk or _ensure(environ, activation)
-    intent = marker.read(environ)
+    users_choice = marker.read(environ)
     pin = marker.pinned(environ, activation.version)
-    if activation.version or pin != intent.pin:  # The marker carries only a pin of `activate`.
-        intent = intent._replace(pin=pin if activation.version else None)
+    if (
+        activation.version or pin != users_choice.pin
+    ):  # The marker carries only a pin of `activate`.
+        users_choice = users_choice._replace(pin=pin if activation.version else None)
     changes: Changes = {}
     ours = {}
-    for name, value in intent.values.items():
+    for name, value in users_choice.values.items():
         if not pin and is_sdk(value):
             changes[name] = value
         else:
             changes[name] = ours[name] = str(sdk.root)
     if ours or marker.NAME in environ:
-        changes[marker.NAME] = marker.write(intent, ours)
+        changes[marker.NAME] = marker.write(users_choice, ours)
     return changes
 
 
@@ -39,7 +41,7 @@ def _ensure(environ: Environ, activation: Activation) -> Sdk:
     is_useless = (
         activation.implicit
         and not which(environ, "g++")  # The usual case, and quicker to tell than the next.
-        and toolchain.chosen(environ).cxx is None
+        and toolchain.in_use(environ).cxx is None
         and not _launchers_get_a_compiler(environ, store)
         and search.find(environ, store) is None
         and has_prebuilt_helpers(environ, store)

@@ -29,5 +29,5 @@ REPAIR = Repair(
     applies=lambda situation: situation.failure == "cached",
     change=lambda situation: situation.build,
     notice="a helper in Triton's cache does not load; another is used, under a key of its own",
-    key=_key,
+    cache_key=_key,
 )

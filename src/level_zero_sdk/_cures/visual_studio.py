@@ -1,10 +1,8 @@
-"""The cures for Windows' compiler: MSVC's environment, from the store or from vcvars."""
+"""The repairs for Windows' compiler: MSVC's environment, from the store or from vcvars."""
 
 import json
 import os
 from contextlib import ExitStack, suppress
-from pathlib import Path
-from typing import NamedTuple
 
 from _level_zero_sdk_hook import unquote
 
@@ -15,24 +13,17 @@ from .._machine.msvc import Additions
 from .._settings import Changes, Environ, text
 from .._store import Store, files
 from .._store.backoff import Backoff
-from .._store.entry import GARBLED
+from .._store.entry import BAD_DATA_ERRORS
 from .cure import Activation
 
 _RECORD = "msvc"
 _LOCK_SECONDS = 45.0
 
 
-class _Record(NamedTuple):
-    installer_stamp: list[str] | None
-    installation: str
-    installation_stamp: list[str]
-    additions: Additions
-
-
 def load_msvc(environ: Environ, activation: Activation) -> Changes:
     if not WINDOWS or not _settings.compiler(environ):
         return {}
-    if not toolchain.chosen(environ).needs_msvc:
+    if not toolchain.in_use(environ).needs_msvc:
         return {}
     return dict(merged(environ, _load(environ, activation)))
 
@@ -67,55 +58,44 @@ def merged(environ: Environ, added: Additions) -> dict[str, str]:
 
 def _load(environ: Environ, activation: Activation) -> Additions:
     """What vcvars adds, in the newest installation where it works."""
-    stamp = msvc.installer_stamp(environ)
-    record = _recall(environ, activation.store)
-    if record and stamp and record.installer_stamp == stamp:
-        return record.additions
-    failures = []
-    for age, installation in enumerate(msvc.installations(environ)):
-        state = (stamp, str(installation), msvc.installation_stamp(environ, installation))
-        backoff = Backoff(activation.store, f"{_RECORD}-{age}", state)
-        try:
-            return _load_one(environ, activation, _Record(*state, {}), backoff)
-        except SdkError as error:
-            _log.info(error.problem)
-            failures.append(error)
-    raise failures[0]
-
-
-def _load_one(
-    environ: Environ, activation: Activation, wanted: _Record, backoff: Backoff
-) -> Additions:
     store = activation.store
+    stamp = msvc.stamp(environ)
+    added = _recall(store, stamp)
+    if added:
+        return added
+    installations = msvc.installations(environ)
     with ExitStack() as stack:
         with suppress(CacheError):  # The lock only spares workers from each running vcvars.
-            if not store.scratch:
-                stack.enter_context(files.locked(store.writable.state / "lock-msvc", _LOCK_SECONDS))
-        record = _recall(environ, store)
-        if record and record._replace(additions={}) == wanted:
-            return record.additions
+            stack.enter_context(files.locked(store.writable.state / "lock-msvc", _LOCK_SECONDS))
+        added = _recall(store, stamp)
+        if added:
+            return added
+        backoff = Backoff(store, _RECORD, stamp)
         earlier = backoff.recall() if activation.implicit else None
         if earlier:
             raise earlier
-        _log.info(f"loading MSVC's environment from {wanted.installation}")
-        try:
-            added = msvc.additions(environ, Path(wanted.installation))
-        except SdkError as error:
-            backoff.remember(error)
-            raise
-        with suppress(CacheError):
-            store.write(_RECORD, json.dumps(wanted._replace(additions=added)._asdict()).encode())
-        return added
+        failures = []
+        for installation in installations:
+            _log.info(f"loading MSVC's environment from {installation}")
+            try:
+                added = msvc.additions(environ, installation)
+            except SdkError as error:
+                _log.info(error.problem)
+                failures.append(error)
+                continue
+            with suppress(CacheError):
+                store.write(_RECORD, json.dumps({"stamp": stamp, "additions": added}).encode())
+            return added
+        backoff.remember(failures[0])
+        raise failures[0]
 
 
-def _recall(environ: Environ, store: Store) -> _Record | None:
-    """The last result, if its installation is unchanged."""
-    with suppress(CacheError, *GARBLED):
-        record = _Record(**json.loads(store.read(_RECORD) or b""))
-        added = {name: list(map(os.fspath, record.additions[name])) for name in msvc.LISTS}
-        stamp = msvc.installation_stamp(environ, Path(record.installation))
-        if record.installation_stamp == stamp and msvc.is_complete(added):
-            return record._replace(additions=added)
+def _recall(store: Store, stamp: list[str]) -> Additions | None:
+    with suppress(CacheError, *BAD_DATA_ERRORS):
+        record = json.loads(store.read(_RECORD) or b"")
+        added = {name: list(map(os.fspath, record["additions"][name])) for name in msvc.LISTS}
+        if record["stamp"] == stamp and msvc.is_complete(added):
+            return added
     return None
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from .._errors import SdkError, redact
 from .._findings import Check
 from .._machine import WINDOWS, interpreter
+from .._problems.table import PROBLEMS
 from .._settings import TOKEN_VARIABLES, Environ, text
-from .checks.table import CHECKS, GROUPS, REPORT_ORDER, CheckEntry
+from .checks.table import CHECKS, CHECKS_FOR, GROUPS, CheckDefinition
 from .facts import Facts
 from .result import CannotCheck, Result
 
@@ -23,6 +24,9 @@ _REPORT_FIX = "report this, with the output of `lz-sdk doctor --json`"
 
 def select(only: Iterable[str], skip: Iterable[str]) -> set[str]:
     """The ids of the checks that are asked for."""
+    only = list([only] if isinstance(only, str) else only)
+    if only and not _named(only):
+        raise SdkError(f"no check looks for {only[0]}", "only `lz-sdk explain` finds it, in a log")
     return (_named(only) or {check.id for check in CHECKS}) - _named(skip)
 
 
@@ -31,8 +35,9 @@ def _named(names: Iterable[str]) -> set[str]:
     ids = set()
     for name in [names] if isinstance(names, str) else names:
         members = {check.id for check in CHECKS if name in (check.id, check.group)}
-        if not members:
-            known = [*GROUPS, *(check.id for check in CHECKS)]
+        members.update(CHECKS_FOR.get(name, ()))
+        known = [*GROUPS, *(check.id for check in CHECKS), *(each.id for each in PROBLEMS)]
+        if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             guess = f"did you mean `{close[0]}`? " if close else ""
             fix = f"{guess}name a group ({', '.join(GROUPS)}) or an id from `lz-sdk doctor -v`"
@@ -55,23 +60,21 @@ def examine(
         )
         for check in CHECKS:
             result = _result(check, facts) if check.id in selected else _LEFT_OUT
-            fix = result.fix and scrub(interpreter.pasteable(result.fix, environ), environ)
+            fix = result.fix and scrub(interpreter.pasteable(result.fix), environ)
             if fix and result.remedy:
                 fix = "\n".join([fix, *result.remedy.lines])
             yield check.id, result._replace(detail=scrub(result.detail, environ), fix=fix)
 
 
 def as_checks(results: Results) -> list[Check]:
-    """In the public form, and in the order of the JSON report."""
-    ordered = [(name, results[name]) for name in REPORT_ORDER]
-    return [Check(name, result.status, result.detail, result.fix) for name, result in ordered]
+    return [Check(name, each.status, each.detail, each.fix) for name, each in results.items()]
 
 
 def has_failure(results: Results) -> bool:
     return any(result.status == "failure" for result in results.values())
 
 
-def _result(check: CheckEntry, facts: Facts) -> Result:
+def _result(check: CheckDefinition, facts: Facts) -> Result:
     if facts.quick and check.slow:
         return _QUICK
     try:
@@ -89,15 +92,21 @@ def scrub(words: str, environ: Environ) -> str:
     for name in TOKEN_VARIABLES:
         if text(environ, name):
             words = words.replace(text(environ, name), "***")
+    pieces = words.split("`")  # Every second one is a command.
+    for place, piece in enumerate(pieces):
+        if place % 2 == 0:
+            pieces[place] = _without_home(piece)
+        elif not WINDOWS:  # Neither cmd nor a program's arguments know `~`.
+            pieces[place] = _without_home(piece).replace("'~/", "~/'")
+    return re.sub(r"\s*\n\s*", " ", redact("`".join(pieces)))
+
+
+def _without_home(words: str) -> str:
     home = os.path.expanduser("~")
     for path in sorted({home, os.path.realpath(home)}, key=len, reverse=True):
         parts = re.split(r"[/\\]+", path.rstrip("/\\"))
         if len(parts) > 1:
             folder = r"[/\\]+".join(map(re.escape, parts))
             starts_a_path = r"(?:(?<![\w.])|(?<=[-/][IL]))"
-            # Neither cmd nor a program's arguments know `~`, so there a command keeps its path.
-            outside_commands = "(?=[^`]*(?:`[^`]*`[^`]*)*$)" if WINDOWS else ""
-            pattern = rf"(?i){starts_a_path}{folder}(?![\w.-]){outside_commands}"
-            words = re.sub(pattern, "~", words)
-    words = re.sub("`.*?`", lambda command: command[0].replace("'~/", "~/'"), words)
-    return re.sub(r"\s*\n\s*", " ", redact(words))
+            words = re.sub(rf"(?i){starts_a_path}{folder}(?![\w.-])", "~", words)
+    return words

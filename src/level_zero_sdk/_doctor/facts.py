@@ -42,7 +42,7 @@ class Facts:
         readable = [name for name in shell if not _settings.errors({name: shell[name]})]
         self.environ: Environ = {name: shell[name] for name in readable}
         # A frozen application has no hook, and arms the repairs with `activate`.
-        is_armed = interpreter.FROZEN or (hook.armed and interpreter.has_repairs())
+        is_armed = interpreter.FROZEN or hook.armed
         self.repairs = is_armed and _settings.repair(self.environ)
         self.quick = quick
         self.scratch = scratch
@@ -51,12 +51,12 @@ class Facts:
         self.store = Store(scratch / "store")  # With what an import of Triton would add.
         self.loader = system.find_loader(self.environ)
         self.sdk: Sdk | None = None
-        with suppress(SdkError):  # The SDK's cure fails in the same way, and says why.
+        with suppress(SdkError):  # The SDK's repair fails in the same way, and says why.
             self.sdk = search.find(self.environ, self.store)
         # The hook's own loop, with no network and with every write kept in the scratch folder.
         offline = {**self.environ, "LZ_SDK_OFFLINE": "1", "LZ_SDK_REPAIR": str(int(self.repairs))}
         self.prebuilt = self.repairs and sources.cover_triton(offline, self.store)
-        changes, self.uncured = _activate.plan(offline, Activation(self.store, sdk=self.sdk))
+        changes, self.unrepaired = _activate.plan(offline, Activation(self.store, sdk=self.sdk))
         self.activated = _settings.changed(self.environ, changes)  # As Triton would see them.
         children = Children(self.activated, scratch, repairs=self.repairs)
         self.ask, self.run = children.ask, children.run

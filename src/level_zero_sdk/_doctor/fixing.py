@@ -80,9 +80,7 @@ def with_failures(results: Results, steps: Sequence[Step]) -> Results:
     for step in steps:
         for check in step.checks if step.status == "failed" else ():
             if results[check].status != "ok" and step.next:
-                results[check] = results[check]._replace(
-                    fix=interpreter.pasteable(step.next, os.environ)
-                )
+                results[check] = results[check]._replace(fix=interpreter.pasteable(step.next))
     return results
 
 
@@ -91,7 +89,7 @@ def _run(command: Command) -> str:
     program, *arguments = command.words
     try:
         words = [which(os.environ, program) or program, *arguments]
-        code = process.attend(words, os.environ, sys.stderr.fileno())
+        code = process.run_in_terminal(words, os.environ, sys.stderr.fileno())
     except OSError as error:
         raise SdkError(f"cannot run {program}: {reason(error)}", f"repair {program}") from None
     if code == 0 or code in command.harmless:

@@ -24,7 +24,7 @@ _FIX = "give the path of a Python program or of its environment's folder"
 def command(python: str, module: str) -> list[str]:
     """-B, since nothing may be written to either environment."""
     script = Path(__file__).with_name("bootstrap.py")
-    places = [_folders(_OURS), _folders(_LIBRARIES), interpreter.own_command(os.environ)]
+    places = [_folders(_OURS), _folders(_LIBRARIES), interpreter.own_command()]
     same_flags = ["-s"] if sys.flags.no_user_site and python == sys.executable else []
     return [python, "-B", *same_flags, str(script), json.dumps(places), module]
 

@@ -7,7 +7,7 @@ from .._machine import packages, system, wheels
 from .._machine.places import INTEL
 from .._settings import Environ
 from .checking import Results, scrub
-from .checks.table import CHECKS, REPORT_ORDER
+from .checks.table import CHECKS
 
 
 class Triage(NamedTuple):
@@ -29,7 +29,6 @@ def sort(results: Results) -> Triage:
         elif result.status != "skipped":
             only_follows = "failure" in causes or result.status in causes
             (triage.following if only_follows else triage.to_mend).append(check.id)
-    triage.passed.sort(key=REPORT_ORDER.index)
     triage.to_mend.sort(key=lambda name: results[name].status != "failure")
     return triage
 
@@ -37,7 +36,7 @@ def sort(results: Results) -> Triage:
 def header(environ: Environ) -> list[str]:
     """Which Python was checked, and what it has."""
     torch = wheels.torch_version()
-    triton = packages.stated("triton", "__init__.py", "__version__")
+    triton = packages.assigned_string("triton", "__init__.py", "__version__")
     parts = [f"torch {torch}" if torch else "no torch"]
     parts.append(f"Triton {triton}" if triton else "no Triton")
     parts.append(_driver(environ))

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection
 from functools import cache
-from typing import BinaryIO, NamedTuple
+from typing import IO, NamedTuple
 
 from .._errors import redact
-from .sieve import Sieve
 from .signs import REACH, Context, Sign
 from .text import blocks, excerpt, squash
 
+_STRETCH = 20_000
 _RAISE = re.compile(rb"raise[\w.]+\(f?'$")
 
 
@@ -29,19 +29,17 @@ class Scan:
         self._nearby = nearby
         for sign in signs:
             self._contexts.update(sign.given, sign.without)
-        self._sieve = _sieve_for(frozenset([*signs, *self._contexts]))
         self.seen: set[Context] = set()
         self.evidence: dict[Sign, Evidence] = {}
 
-    def add(self, log: BinaryIO) -> None:
+    def add(self, log: IO[bytes]) -> None:
         for block in blocks(log):
             text = squash(block)
-            likely = self._sieve.likely_in(text)
             for context in self._contexts - self.seen:
-                if search(context, text, likely):
+                if search(context, text):
                     self.seen.add(context)
             for sign in self._signs - self.evidence.keys():
-                match = search(sign, text, likely)
+                match = search(sign, text)
                 if match:
                     self.evidence[sign] = _evidence(block, match)
                     self.seen.update(each for each in self._nearby if search(each, text))
@@ -57,24 +55,21 @@ def _evidence(block: bytes, match: re.Match[bytes]) -> Evidence:
     return Evidence(redact(excerpt(block, start, end)), groups.get("result", b"").decode())
 
 
-def search(
-    sign: Sign | Context, text: bytes, likely: set[bytes] | None = None
-) -> re.Match[bytes] | None:
-    """The pattern is slow, so it is tried only around those of its keywords that are likely."""
-    keywords, *companions = [
-        [keyword for keyword in group if likely is None or keyword in likely]
-        for group in _keywords(sign)
-    ]
-    if not keywords or not all(any(keyword in text for keyword in group) for group in companions):
-        return None
+def search(sign: Sign | Context, text: bytes) -> re.Match[bytes] | None:
+    """The pattern is slow, so it is tried only on stretches that start at one of its keywords."""
+    keywords, *companions = _keywords(sign)
     reach = sign.reach if isinstance(sign, Sign) else REACH
     for keyword in keywords:
-        place = text.find(keyword)
-        while place >= 0:
-            match = _pattern(sign).search(text, place - reach, place + 9 * reach)
-            if match and match.start() <= place + 8 * reach:  # A later one may be cut short.
+        start = text.find(keyword)
+        if start >= 0 and not all(any(word in text for word in group) for group in companions):
+            return None
+        while start >= 0:
+            end = start + _STRETCH
+            # A match may begin up to `reach` from its keyword, and must not be cut short.
+            match = _pattern(sign).search(text, start - reach, end + 2 * reach)
+            if match and match.start() <= end + reach:
                 return _message_of(match)
-            place = text.find(keyword, place + 7 * reach)
+            start = text.find(keyword, end)
     return None
 
 
@@ -94,9 +89,3 @@ def _pattern(sign: Sign | Context) -> re.Pattern[bytes]:
 def _keywords(sign: Sign | Context) -> list[list[bytes]]:
     groups = squash(sign.keywords.encode()).split(b"&")
     return [re.findall(rb"[^|]+", group) for group in groups]
-
-
-@cache
-def _sieve_for(signs: frozenset[Sign | Context]) -> Sieve:
-    groups = [group for sign in signs for group in _keywords(sign)]
-    return Sieve(keyword for group in groups for keyword in group)

@@ -4,7 +4,7 @@ import bisect
 import re
 import string
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import IO
 
 from .. import _text
 from .._errors import printable
@@ -39,10 +39,12 @@ def squash(text: bytes) -> bytes:
     return text.replace(b"\\'", b"'")
 
 
-def blocks(log: BinaryIO) -> Iterator[bytes]:
+def blocks(log: IO[bytes]) -> Iterator[bytes]:
     """The log in UTF-8, without colours and line prefixes. Neighbouring blocks overlap."""
     chunk = log.read(BLOCK)
-    encoding = _text.encoding_of(chunk[:OVERLAP])
+    # After an ASCII byte at an even place, no encoding is in the middle of a character.
+    sample = re.match(rb"(?s)(?:(?:..)*.[\0-\x7f])?", chunk[:OVERLAP])
+    encoding = _text.encoding_of(sample[0] if sample else b"")
     tail = b""
     while chunk:
         raw = tail + chunk

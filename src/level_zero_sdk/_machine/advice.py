@@ -8,8 +8,8 @@ from . import distribution
 from .places import WINDOWS
 
 FIX = "`lz-sdk fix`"
-# Write this in a fix. It becomes the commands, and the packages' names, that work on this machine.
-APT_INSTALL = "run `sudo apt install (.*?)`"
+SUDO = "{sudo}"  # In a command, it becomes `sudo ` for a user who is not root.
+_PACKAGES = r"\{packages (.*?)\}"
 WINDOWS_DRIVER = "install the newest graphics driver from Intel's Download Center"
 
 
@@ -21,13 +21,19 @@ class BySystem(NamedTuple):
 Advice = str | BySystem
 
 
-def for_system(advice: Advice, windows: bool = WINDOWS) -> str:
+def install_packages(*names: str) -> str:
+    """In a fix, it becomes the commands, and the packages' names, that work on this machine."""
+    return f"{{packages {' '.join(names)}}}"
+
+
+def for_system(advice: Advice, windows: bool = WINDOWS, *, is_here: bool = not WINDOWS) -> str:
+    """Only the Linux machine that this runs on can be asked for its packages."""
     if isinstance(advice, BySystem):
         advice = advice.windows if windows else advice.linux
-    if windows:
-        return advice
-    if WINDOWS:  # It is for a Linux machine that cannot be asked.
-        return re.sub(APT_INSTALL, lambda match: distribution.described(match[1].split()), advice)
-    if distribution.as_root(os.environ) == []:
-        advice = re.sub("`sudo (?!apt install)", "`", advice)
-    return re.sub(APT_INSTALL, lambda m: distribution.advice(m[1].split(), os.environ), advice)
+
+    def how_to_install(match: re.Match[str]) -> str:
+        names = match[1].split()
+        return distribution.advice(names, os.environ) if is_here else distribution.described(names)
+
+    is_root = is_here and distribution.as_root(os.environ) == []
+    return re.sub(_PACKAGES, how_to_install, advice).replace(SUDO, "" if is_root else "sudo ")

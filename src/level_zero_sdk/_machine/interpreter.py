@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from .._settings import Environ
 from .places import WINDOWS, which
 
 FROZEN = bool(getattr(sys, "frozen", False))  # Then sys.executable is the application itself.
@@ -30,13 +29,13 @@ def _for_windows(word: str) -> str:
     return subprocess.list2cmdline([f" {word}"]).replace('" ', '"', 1)
 
 
-def own_command(environ: Environ) -> str:
+def own_command() -> str:
     """What starts this Python's `lz-sdk` in the user's shell."""
     scripts = sysconfig.get_path("scripts")
-    own = which({**environ, "PATH": scripts}, "lz-sdk")
-    on_path = which(environ, "lz-sdk")
+    own = which({**os.environ, "PATH": scripts}, "lz-sdk")
+    on_path = which(os.environ, "lz-sdk")
     # uv puts the environment on PATH for this process alone.
-    is_under_uv = is_in_uvs_cache() or "UV_RUN_RECURSION_DEPTH" in environ
+    is_under_uv = is_in_uvs_cache() or "UV_RUN_RECURSION_DEPTH" in os.environ
     if FROZEN or (own and on_path and os.path.samefile(own, on_path) and not is_under_uv):
         return "lz-sdk"
     if own:
@@ -44,15 +43,15 @@ def own_command(environ: Environ) -> str:
     return quoted([sys.executable, "-m", "level_zero_sdk"])
 
 
-def pasteable(advice: str, environ: Environ) -> str:
+def pasteable(advice: str) -> str:
     """Our commands must reach this Python, which need not be the first on PATH."""
-    command = own_command(environ)
+    if "`lz-sdk " not in advice:
+        return advice
     if callers_command is not None:
-        python = quoted([sys.executable])
-        for name in ("fix", "doctor"):
-            advice = advice.replace(f"`lz-sdk {name}", f"`lz-sdk {name} --python {python}")
-        command = callers_command
-    return advice.replace("`lz-sdk ", f"`{command} ")
+        for plain in ("`lz-sdk fix", "`lz-sdk doctor"):
+            aimed = f"{plain} --python {quoted([sys.executable])}"
+            advice = advice.replace(aimed, plain).replace(plain, aimed)
+    return advice.replace("`lz-sdk ", f"`{callers_command or own_command()} ")
 
 
 def is_in_uvs_cache() -> bool:
@@ -66,9 +65,3 @@ def own_package() -> Path | None:
     """The level_zero_sdk that its programs would import."""
     spec = PathFinder.find_spec("level_zero_sdk")
     return Path(spec.origin).parent if spec and spec.origin else None
-
-
-def has_repairs() -> bool:
-    """Release 0.1.0 has none."""
-    package = own_package()
-    return package is not None and (package / "_triton").is_dir()

@@ -83,27 +83,13 @@ def is_complete(added: Additions) -> bool:
     return has_compiler and bool(added["INCLUDE"]) and bool(added["LIB"])
 
 
-def installer_stamp(environ: Environ) -> list[str] | None:
-    """Changes when any installation is added, updated or removed. None if that cannot be told."""
+def stamp(environ: Environ) -> list[str]:
+    """It changes when an installation or a Windows SDK is added, updated, repaired or removed."""
     data = environ.get("PROGRAMDATA", r"C:\ProgramData")
     instances = Path(data, "Microsoft/VisualStudio/Packages/_Instances")
-    states = [instances / name / "state.json" for name in names_in(instances)]
-    return _stamp([_vswhere(environ), *states]) if states else None
-
-
-def installation_stamp(environ: Environ, installation: Path) -> list[str]:
-    """Changes when this installation's toolset, or the Windows SDK, changes."""
-    toolset = "VC/Auxiliary/Build/Microsoft.VCToolsVersion.default.txt"
-    paths = [installation / name for name in (_VCVARS, toolset, "VC/Tools/MSVC")]
-    return _stamp([*paths, _program_files(environ) / "Windows Kits/10/Include"])
-
-
-def _stamp(paths: list[Path]) -> list[str]:
-    stamp = []
-    for path in filter(os.path.exists, paths):
-        status = os.stat(path)
-        stamp.append(f"{path} {status.st_size} {status.st_mtime_ns}")
-    return stamp
+    paths = [instances / name / "state.json" for name in names_in(instances)]
+    paths += [_vswhere(environ), _program_files(environ) / "Windows Kits/10/Include"]
+    return [f"{path} {path.stat().st_mtime_ns}" for path in paths if path.exists()]
 
 
 def _program_files(environ: Environ) -> Path:

@@ -52,7 +52,7 @@ def unreadable_source(backend: Path) -> Path | None:
     return None
 
 
-def stated(package: str, file: str, name: str) -> str:
+def assigned_string(package: str, file: str, name: str) -> str:
     """The string that one of the package's files assigns to this name, or nothing."""
     top = folder(package)
     if top is None or not (top / file).is_file():
@@ -64,7 +64,7 @@ def stated(package: str, file: str, name: str) -> str:
 
 def triton_version() -> tuple[int, ...]:
     """Where it is unknown, the newest rules apply."""
-    return numbers(stated("triton", "__init__.py", "__version__"))[:3] or (99,)
+    return numbers(assigned_string("triton", "__init__.py", "__version__"))[:3] or (99,)
 
 
 def numbers(version: str) -> tuple[int, ...]:

@@ -45,18 +45,16 @@ def names_in(folder: str | Path) -> list[str]:
 
 
 def which(environ: Environ, *names: str) -> str | None:
-    """The first of these programs. Unlike shutil.which, it does not add the current folder."""
-    extensions = path_list(environ, "PATHEXT")
-    if WINDOWS and not extensions:
-        extensions = [".COM", ".EXE", ".BAT", ".CMD"]
+    """The first of these programs. On Windows shutil.which would search the current folder too."""
+    suffixes = [""]
+    if WINDOWS:
+        suffixes = path_list(environ, "PATHEXT") or [".COM", ".EXE", ".BAT", ".CMD"]
+    folders = [folder for folder in path_list(environ, "PATH") if os.path.normpath(folder) != "."]
     for name in filter(None, names):
-        spellings = [name]
-        if extensions and not name.upper().endswith(tuple(map(str.upper, extensions))):
-            spellings = [name + extension for extension in extensions]
-        folders = [""] if os.path.dirname(name) else path_list(environ, "PATH")
-        for folder in folders:
-            for spelling in spellings:
-                path = os.path.join(folder, spelling)
+        has_suffix = name.upper().endswith(tuple(map(str.upper, suffixes)))
+        for folder in [""] if os.path.dirname(name) else folders:
+            for suffix in [""] if has_suffix else suffixes:
+                path = os.path.join(folder, name + suffix)
                 if os.path.isfile(path) and os.access(path, os.X_OK):
                     return path
     return None

@@ -69,7 +69,7 @@ def run(
         return Outcome(127, b"", reason(error).encode(errors="replace"))
 
 
-def attend(
+def run_in_terminal(
     command: Sequence[str],
     environ: Environ,
     stdout: int | None = None,

@@ -28,7 +28,7 @@ def gets_msvc_flags(compiler: str) -> bool:
     return any(part in compiler for part in ("cl.EXE", "clang-cl", "icx-cl"))
 
 
-def chosen(environ: Environ) -> Toolchain:
+def in_use(environ: Environ) -> Toolchain:
     """By the installed Triton."""
     return inspect(environ, packages.triton_version())
 

@@ -40,11 +40,11 @@ def torch_version() -> str:
         return ""
     wheel = distribution("torch")
     recorded = wheel.version if wheel else UNKNOWN
-    return packages.stated("torch", "version.py", "__version__") or recorded
+    return packages.assigned_string("torch", "version.py", "__version__") or recorded
 
 
 def torch_has_xpu() -> bool:
-    return "+xpu" in torch_version() or packages.stated("torch", "version.py", "xpu") != ""
+    return "+xpu" in torch_version() or packages.assigned_string("torch", "version.py", "xpu") != ""
 
 
 def tritons() -> list[Distribution]:

@@ -14,13 +14,11 @@ from .places import SYCL_MAJORS, Gpu, Loader, conda_prefixes, include_parents, n
 assert sys.platform == "win32"
 
 import ctypes  # noqa: E402
-import msvcrt  # noqa: E402
 import winreg  # noqa: E402
 
 _CONTROL = r"SYSTEM\CurrentControlSet\Control"
 _PCI = r"SYSTEM\CurrentControlSet\Enum\PCI"
 _DISPLAY_CLASS = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
-_VIRTUAL_TERMINAL = 4  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
 _FIXED_FILE_INFO = struct.pack("<II", 0xFEEF04BD, 0x10000)  # Its signature, and its format.
 
 
@@ -112,15 +110,6 @@ def batch_code_page() -> int:
     """The code page in which cmd reads a batch file."""
     kernel32 = ctypes.WinDLL("kernel32")
     return int(kernel32.GetConsoleOutputCP() or kernel32.GetOEMCP())
-
-
-def enable_escapes(descriptor: int) -> bool:
-    """Have the console read colour codes. Before Windows 10 it cannot."""
-    kernel32 = ctypes.WinDLL("kernel32")
-    handle = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
-    mode = ctypes.c_uint32()
-    kernel32.GetConsoleMode(handle, ctypes.byref(mode))
-    return bool(kernel32.SetConsoleMode(handle, mode.value | _VIRTUAL_TERMINAL))
 
 
 def _loader_in(folder: Path) -> Loader | None:

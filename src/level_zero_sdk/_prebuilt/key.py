@@ -37,7 +37,7 @@ def label_of(build: Build) -> str:
     source, _, _ = _with_unix_newlines(build.source).partition(KEY_COMMENT.encode())
     options = [flag for flag in build.flags if not flag.startswith(_PATH_FLAGS)]
     if "torch" in build.libraries:
-        options.append(packages.stated("torch", "version.py", "__version__"))
+        options.append(packages.assigned_string("torch", "version.py", "__version__"))
     return (
         label_start(build.name, source) + fingerprint([options, sorted(set(build.libraries))])[:8]
     )

@@ -52,15 +52,15 @@ def cover_triton(environ: Environ, store: Store) -> bool:
 
 def why_none(environ: Environ, store: Store) -> SdkError | None:
     """Why the user's mirror gives no helper, if there is a mirror and that is known."""
-    chosen = _settings.mirror(environ)
-    if isinstance(chosen, str) and not _is_secure(chosen):
+    setting = _settings.mirror(environ)
+    if isinstance(setting, str) and not _is_secure(setting):
         return SdkError(
-            f"the mirror {shown(chosen)} is plain http, which serves no prebuilt helpers: "
+            f"the mirror {shown(setting)} is plain http, which serves no prebuilt helpers: "
             "anyone on the way could change that native code",
             "set LZ_SDK_MIRROR to an https:// URL, or to the mirror's folder",
         )
     fault = mirror.fault(environ, store)
-    if fault or not (isinstance(chosen, Path) or chosen in _web_indexes):
+    if fault or not (isinstance(setting, Path) or setting in _web_indexes):
         return fault
     return MissingError(
         "the mirror has no helpers for this Triton, Python and SYCL runtime",
@@ -74,30 +74,27 @@ def _offers(environ: Environ, store: Store) -> Iterator[tuple[str, Offer]]:
     for entry in store.entries(HELPER):
         if entry.manifest() != "newer":
             yield str(entry.label), stored.offer(entry)
-    for folder in mirror.in_folders(environ):
-        for label, path, digest in _listed(folder.index):
-            offer = folder.offer(path, digest)
-            yield (
-                label,
-                offer if folder.folder == mirror.BUNDLE else _kept(offer, label, digest, store),
-            )
-    url = _settings.mirror(environ)
-    if isinstance(url, str) and _is_secure(url) and not _settings.offline(environ):
-        yield from _web_offers(url, environ, store)
-
-
-def _web_offers(url: str, environ: Environ, store: Store) -> Iterator[tuple[str, Offer]]:
     problems: list[SdkError] = []
     downloader = Downloader(environ, _SECONDS, announce="Triton's prebuilt helpers")
-    web = mirror.WebMirror(url, downloader, problems)
-    backoff = mirror.recent_failure(environ, store)
-    if url not in _web_indexes:
-        _web_indexes[url] = {} if backoff.recall() else web.index
-    for problem in problems:
-        if not isinstance(problem, MissingError):
-            backoff.remember(problem)
-    for label, path, digest in _listed(_web_indexes[url]):
-        yield label, _kept(web.offer(path, digest), label, digest, store)
+    for source in mirror.in_order(downloader, problems):
+        is_bundle = isinstance(source, mirror.FolderMirror) and source.folder == mirror.BUNDLE
+        for label, path, digest in _listed(_index(source, environ, store, problems)):
+            offer = source.offer(path, digest)
+            yield label, offer if is_bundle else _kept(offer, label, digest, store)
+
+
+def _index(
+    source: mirror.Mirror, environ: Environ, store: Store, problems: list[SdkError]
+) -> dict[str, str]:
+    if isinstance(source, mirror.FolderMirror):
+        return source.index
+    if source.url not in _web_indexes and _is_secure(source.url):
+        backoff = mirror.recent_failure(environ, store)
+        _web_indexes[source.url] = {} if backoff.recall() else source.index
+        for problem in problems:
+            if not isinstance(problem, MissingError):
+                backoff.remember(problem)
+    return _web_indexes.get(source.url, {})
 
 
 def _listed(index: dict[str, str]) -> Iterator[tuple[str, str, str]]:
@@ -118,7 +115,7 @@ def _kept(offer: Offer, label: str, digest: str, store: Store) -> Offer:
 
 
 def _read_and_keep(offer: Offer, label: str, digest: str, store: Store) -> bytes:
-    with suppress(CacheError), store.locked(_SECONDS) as stage:
+    with suppress(CacheError), store.locked(HELPER, _SECONDS) as stage:
         for entry in store.entries(HELPER):
             if entry.label == label and entry.state(digests=True) == "ok":
                 library = stored.offer(entry).read()

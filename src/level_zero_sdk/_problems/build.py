@@ -1,7 +1,7 @@
 """Headers and libraries that a build lacks."""
 
 from .._logs.signs import Sign, mention, phrase
-from .._machine.advice import FIX, BySystem
+from .._machine.advice import FIX, BySystem, install_packages
 from .._sdk import zips
 from .contexts import HELPER, INDUCTOR_ON_LINUX, INTEL_GPU
 from .messages import (
@@ -31,7 +31,7 @@ SYCL_HEADERS = Problem(
         )._replace(
             summary="the SYCL headers include OpenCL's, which were not found",
             fix=BySystem(
-                linux="run `sudo apt install opencl-c-headers`",
+                linux=install_packages("opencl-c-headers"),
                 windows=_REINSTALL_RUNTIME,
             ),
         ),
@@ -68,18 +68,6 @@ SDK_MISSING = Problem(
     "again; start any other build with `lz-sdk run --` in front",
     symptom="'level_zero/ze_api.h' file not found",
     signs=[
-        Sign(
-            "level zero sdk",
-            r"(level-zero-sdk|lz-sdk|error): cannot get (a level zero sdk|level zero sdk \d)",
-            summary="level-zero-sdk could not get the Level Zero SDK",
-            fix="run `lz-sdk install`, which tries again and says what stops it",
-        ),
-        Sign(
-            "cannot prepare triton|cannot be imported",
-            r"level-zero-sdk: (cannot prepare triton|the library [\w-]{1,20} cannot be imported)",
-            summary="level-zero-sdk itself failed, and gave Triton no SDK",
-            fix="reinstall level-zero-sdk with its dependencies",
-        ),
         missing_header(
             "ze_api.h|zes_api.h|zet_api.h|zel_api.h|ze_loader.h",
             r"level_zero[/\\](\w+[/\\])?",
@@ -117,7 +105,7 @@ SDK_OLD = Problem(
     id="sdk-old",
     summary="the Level Zero headers are older than the code that is compiled against them",
     fix=BySystem(
-        linux=f"build with newer ones: `LZ_SDK_VERSION={_NEWEST} lz-sdk run -- COMMAND`",
+        linux=f"run `export LZ_SDK_VERSION={_NEWEST}`, then build with `lz-sdk run -- COMMAND`",
         windows=f"set LZ_SDK_VERSION to {_NEWEST}, then build with `lz-sdk run -- COMMAND`",
     ),
     symptom="use of undeclared identifier 'zeInitDrivers'",
@@ -154,7 +142,7 @@ LOADER_LINK = Problem(
     id="loader-link",
     summary="the linker cannot find the Level Zero loader's library",
     fix=BySystem(
-        linux="if the loader is missing, run `sudo apt install libze1`. Then install "
+        linux=f"if the loader is missing, {install_packages('libze1')}. Then install "
         "level-zero-sdk in the Python that runs Triton, or start the build with "
         "`lz-sdk run --` in front",
         windows="install level-zero-sdk in the Python that runs Triton, or start the build with "
@@ -169,7 +157,7 @@ LOADER_LINK = Problem(
             r"using the following names: (lib)?ze_loader",
             summary="CMake cannot find the Level Zero loader, which comes with the GPU driver",
             fix=BySystem(
-                linux=f"if it is missing, run `sudo apt install libze1`. Then {_NATIVE_BUILD}",
+                linux=f"if it is missing, {install_packages('libze1')}. Then {_NATIVE_BUILD}",
                 windows=_NATIVE_BUILD,
             ),
         ),

@@ -2,7 +2,7 @@
 
 from .._logs.signs import Sign, mention, phrase
 from .._machine import msvc, winget
-from .._machine.advice import FIX, BySystem
+from .._machine.advice import FIX, BySystem, install_packages
 from .contexts import TRACEBACK
 from .messages import failed_command, missing_library
 from .problem import Problem
@@ -30,7 +30,7 @@ _STANDARD_HEADER = (
     r"|(cstddef|cstdint|cstdlib|cassert|iostream|string|vector|algorithm|type_traits)':)"
 )
 
-INSTALL_COMPILER = BySystem("run `sudo apt install g++`", winget.advice(*msvc.BUILD_TOOLS))
+INSTALL_COMPILER = BySystem(install_packages("g++"), winget.advice(*msvc.BUILD_TOOLS))
 OR_PREBUILD = "; or, from Triton 3.7.2 on, run `lz-sdk prebuild` on a machine that has one"
 _GET_COMPILER = BySystem(*(f"run {FIX}; or {by_hand}" for by_hand in INSTALL_COMPILER))
 _FOR_INDUCTOR = "Inductor found no C++ compiler for its own code, which cannot be prebuilt"
@@ -49,9 +49,6 @@ NO_COMPILER = Problem(
             fix=_GET_COMPILER,
         ),
         phrase("failed to find c compiler", "failed to find c++ compiler"),
-        phrase("msvc is needed, and no visual studio")._replace(
-            fix=_GET_COMPILER.windows + OR_PREBUILD
-        ),
     ],
     any_vendor=True,
 )
@@ -105,12 +102,6 @@ MSVC_ENVIRONMENT = Problem(
         ),
         phrase("unable to find a visual studio installation"),
         failed_command("x86\\cl.exe", r"(?=[^,]{0,300}\\x86\\cl\.exe)", r"x86\\cl\.exe"),
-        Sign(
-            "vcvars64.bat|vswhere.exe",
-            r"level-zero-sdk:.{0,300}?(vcvars64\.bat|vswhere\.exe) (failed|crashed|did not)",
-            summary="level-zero-sdk could not load MSVC's environment",
-            fix="choose Repair in the Visual Studio Installer, with a Windows SDK ticked",
-        ),
     ],
     any_vendor=True,
 )

@@ -1,12 +1,12 @@
 """The GPU as programs see it: whether there is one, and what its driver refuses."""
 
 from .._logs.signs import Context, Sign, mention, phrase
-from .._machine.advice import FIX, WINDOWS_DRIVER, BySystem
+from .._machine.advice import FIX, SUDO, WINDOWS_DRIVER, BySystem, install_packages
 from . import ze_results
 from .contexts import INTEL_GPU, OTHER_GPU
 from .problem import Problem
 
-JOIN_RENDER = "run `sudo usermod -aG render $USER` and log in again; in Docker use --group-add"
+JOIN_RENDER = f"run `{SUDO}usermod -aG render $USER` and log in again; in Docker use --group-add"
 # Triton builds a kernel again with more registers, and the run goes on.
 _RECOVERED = mention("recovered by retrying")
 _DRIVER_STARTED = Context(
@@ -67,7 +67,7 @@ NO_DEVICE = Problem(
 )
 
 
-_GET_OPENCL = f"run {FIX}; or run `sudo apt install intel-opencl-icd`"
+_GET_OPENCL = f"run {FIX}; or {install_packages('intel-opencl-icd')}"
 
 OPENCL_MISSING = Problem(
     id="opencl-missing",
@@ -84,7 +84,7 @@ OPENCL_MISSING = Problem(
 OCLOC_MISSING = Problem(
     id="ocloc-missing",
     summary="Intel's offline kernel compiler is not on PATH",
-    fix=BySystem("run `sudo apt install intel-ocloc`", WINDOWS_DRIVER),
+    fix=BySystem(install_packages("intel-ocloc"), WINDOWS_DRIVER),
     symptom="[Errno 2] No such file or directory: 'ocloc'",
     signs=[
         phrase("opencl backend not found and ocloc is not in path")._replace(

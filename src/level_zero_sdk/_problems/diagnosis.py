@@ -1,45 +1,28 @@
 """From the signs that a log shows to its problems, each with its fix."""
 
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import IO
 
 from .._findings import Finding
 from .._logs.scan import Scan, search
-from .._logs.signs import LONG_REACH, Context, Sign
+from .._logs.signs import Context, Sign
 from .._logs.text import squash
 from .._machine import WINDOWS
 from .._machine.advice import for_system
+from .._machine.interpreter import pasteable
 from . import ze_results
 from .contexts import INTEL_GPU, LINUX_LOG, OTHER_GPU, WINDOWS_LOG
-from .problem import Problem
 from .table import PROBLEMS
 
 _SYSTEMS = {WINDOWS_LOG, LINUX_LOG}
+_SIGNS = {sign: problem for problem in PROBLEMS for sign in problem.signs}
 
 
-def _own_note(problem: Problem) -> Sign:
-    """What this package adds to Triton's error, should it be pasted without that error."""
-    pattern = rf"level-zero-sdk:.{{0,3000}}?(?P<show>\({problem.id}\))(fix:|it was not repaired)"
-    return Sign(f"({problem.id})", pattern, reach=LONG_REACH)
-
-
-_SIGNS = {sign: problem for problem in PROBLEMS for sign in (*problem.signs, _own_note(problem))}
-
-
-def new_scan() -> Scan:
-    return Scan(_SIGNS, [INTEL_GPU, OTHER_GPU], _SYSTEMS)
-
-
-def explain(log: BinaryIO, known: Iterable[Context] = ()) -> list[Finding]:
-    """`known` is what the caller knows of the log without being told."""
-    scan = new_scan()
+def explain(log: IO[bytes], known: Iterable[Context] = ()) -> list[Finding]:
+    """Each problem that the log shows, root cause first. `known` is what the caller knows of it."""
+    scan = Scan(_SIGNS, [INTEL_GPU, OTHER_GPU], _SYSTEMS)
     scan.seen.update(known)
     scan.add(log)
-    return findings(scan)
-
-
-def findings(scan: Scan) -> list[Finding]:
-    """Each problem that the log shows, root cause first."""
     shown = [sign for sign in _SIGNS if scan.shows(sign)]
     if OTHER_GPU in scan.seen and INTEL_GPU not in scan.seen:
         shown = [sign for sign in shown if not _SIGNS[sign].any_vendor]
@@ -60,7 +43,7 @@ def _finding(sign: Sign, scan: Scan) -> Finding:
     fix = for_system(sign.fix or problem.fix, _is_from_windows(line, scan))
     if result:
         fix = f"Level Zero returned {ze_results.describe(ze_results.read(result))}: {fix}"
-    return Finding(problem.id, sign.summary or problem.summary, line, fix)
+    return Finding(problem.id, sign.summary or problem.summary, line, pasteable(fix))
 
 
 def _is_from_windows(line: str, scan: Scan) -> bool:

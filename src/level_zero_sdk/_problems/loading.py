@@ -1,7 +1,7 @@
 """Libraries that a helper or a program cannot load."""
 
 from .._logs.signs import Sign
-from .._machine.advice import FIX, WINDOWS_DRIVER, BySystem
+from .._machine.advice import FIX, WINDOWS_DRIVER, BySystem, install_packages
 from .contexts import HELPER, INDUCTOR_ON_LINUX, INTEL_GPU, NEW_HELPER, TORCH_IMPORT, TRACEBACK
 from .messages import (
     FUNCTION,
@@ -16,7 +16,7 @@ from .problem import Problem
 LOADER_MISSING = Problem(
     id="loader-missing",
     summary="the Level Zero loader is not installed; the SDK is not to blame",
-    fix=BySystem(f"run {FIX}; or run `sudo apt install libze1 libze-intel-gpu1`", WINDOWS_DRIVER),
+    fix=BySystem(f"run {FIX}; or {install_packages('libze1', 'libze-intel-gpu1')}", WINDOWS_DRIVER),
     symptom="libze_loader.so.1: cannot open shared object file",
     signs=[
         Sign("libze_loader.so", r"libze_loader\.so(\.1)?: cannot open|error: libze_loader\.so\.1:"),

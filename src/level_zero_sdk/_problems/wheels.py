@@ -59,6 +59,7 @@ MSVC_RUNTIME = Problem(
         ),
     ],
     any_vendor=True,
+    explains=("torch-dll",),
 )
 
 
@@ -74,7 +75,7 @@ TORCH_DLL = Problem(
     ),
     symptom="[WinError 126] Error loading c10_xpu.dll",
     signs=[
-        Sign("[winerror", rf"winerror (126|127|182|1114)\].{{0,400}}?{_TORCH_LIBRARY}"),
+        Sign("[winerror", rf"winerror (126|127|182)\].{{0,400}}?{_TORCH_LIBRARY}"),
         Sign(
             "from torch._c|_load_global_deps",
             r"(from torch\._c import \*.{0,80}?importerror|_load_global_deps.{0,700}?oserror)"

@@ -18,7 +18,7 @@ from .sdk import Sdk
 
 _HEADER = "level_zero/ze_api.h"
 # An entry of an earlier activation, which may be for another SDK.
-_OURS = r"[/\\]\.lz-sdk[/\\](tools|link)-[0-9a-f]{16}|[/\\]level_zero[/\\]\.\.$"
+_OURS = r"[/\\]\.lz-sdk[/\\]tools-[0-9a-f]{16}|[/\\]level_zero[/\\]\.\.$"
 
 
 def variables(environ: Environ, sdk: Sdk, store: Store) -> dict[str, str]:

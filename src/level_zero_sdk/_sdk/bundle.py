@@ -18,8 +18,8 @@ def write(what: str, folder: Path, mit_terms: str) -> None:
     release = Release.read(what)
     if release or what.lower() == "auto":
         pin = release or marker.pinned(os.environ)
-        wants = matching.wants(pin, search.loader_release(os.environ))
-        install.add_to_mirror(os.environ, folder, wants, "set LZ_SDK_BUNDLE to its path")
+        steps = matching.steps(pin, search.loader_release(os.environ))
+        install.add_to_mirror(os.environ, folder, steps, "set LZ_SDK_BUNDLE to its path")
     elif os.path.isdir(as_path(what)):
         _copy_mirror(as_path(what), folder)
     else:

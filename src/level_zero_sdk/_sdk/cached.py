@@ -13,18 +13,18 @@ from .._settings import as_path
 from .._store import Store
 from .._store.entry import Entry, Kind
 from .._store.folder import Folder
-from .matching import Want
+from .matching import SearchStep
 
 HEADER = "include/level_zero/ze_api.h"
 SDK = Kind("sdk", Release.read, (HEADER, "lib/ze_loader.lib") if WINDOWS else (HEADER,))
 _CHOSEN = "chosen-"
 
 
-def best(store: Store, wants: list[Want]) -> Entry | None:
+def best(store: Store, steps: list[SearchStep]) -> Entry | None:
     """The first whole entry that one of these steps accepts."""
     entries = store.entries(SDK)
-    for want in wants:
-        for entry in want.rank(entries):
+    for step in steps:
+        for entry in step.rank(entries):
             if entry.state() == "ok":
                 return entry
     return None

@@ -1,5 +1,6 @@
 """Steps 4 and 5 of the search, and `install`: bringing a release into the store."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,14 +10,14 @@ from .. import _log
 from .._errors import CacheError, MissingError, SdkError, SourceError
 from .._release import Release
 from .._settings import Environ
-from .._store import COMMAND_SECONDS, Store, apt, files
+from .._store import LOCK_SECONDS, Store, apt, files
 from .._store.backoff import Backoff
 from .._store.entry import Entry, Manifest
 from .._store.mirror import BUNDLE, FolderMirror
 from .._store.web.downloader import Downloader
 from . import cached, debian, matching, sources
 from .cached import SDK
-from .matching import Want
+from .matching import SearchStep
 from .zips import ZipOffer
 
 # A little under the promised 30 s and 5 s, which leaves time to unpack.
@@ -29,32 +30,32 @@ def fetch(
     environ: Environ, store: Store, pin: Release | None, loader: Release | None, implicit: bool
 ) -> Entry:
     """The best entry that the sources give, recorded as chosen unless a version is pinned."""
-    wants = matching.wants(pin, loader)
+    steps = matching.steps(pin, loader)
     # A damaged choice is rebuilt as the release that it was: the user may have installed it.
     damaged = cached.recorded(store, loader)
     if pin is None and damaged and damaged.label:
-        wants.insert(0, Want("pinned", damaged.release))
+        steps.insert(0, SearchStep("pinned", damaged.release))
 
-    seconds = patience = COMMAND_SECONDS
+    seconds, lock_seconds = math.inf, LOCK_SECONDS
     if implicit:
         # Without a cached fallback, outwait a holder who has a near match only in the bundle.
-        seconds, patience = _IMPLICIT_SECONDS, _IMPLICIT_SECONDS + 1
-        if cached.best(store, wants):
-            seconds = patience = _IMPLICIT_SECONDS_WITH_NEAR_MATCH
-        elif os.path.isdir(BUNDLE) and wants[-1].rank(sources.folder_offers(FolderMirror(BUNDLE))):
+        seconds, lock_seconds = _IMPLICIT_SECONDS, _IMPLICIT_SECONDS + 1
+        if cached.best(store, steps):
+            seconds = lock_seconds = _IMPLICIT_SECONDS_WITH_NEAR_MATCH
+        elif os.path.isdir(BUNDLE) and steps[-1].rank(sources.folder_offers(FolderMirror(BUNDLE))):
             seconds = _IMPLICIT_SECONDS_WITH_NEAR_MATCH
     downloader = Downloader(environ, seconds, announce="the Level Zero SDK" if implicit else "")
     try:
-        with store.locked(patience) as stage:
+        with store.locked(SDK, lock_seconds) as stage:
             if pin:
-                return obtain(store, wants, downloader, stage, implicit=implicit)
+                return obtain(store, steps, downloader, stage, implicit=implicit)
             entry = cached.chosen(store, loader)  # The holder before us may have fetched it.
-            entry = entry or obtain(store, wants, downloader, stage, implicit=implicit)
+            entry = entry or obtain(store, steps, downloader, stage, implicit=implicit)
             with suppress(CacheError):  # The record only saves the next search.
                 cached.choose(store, loader, entry)
             return entry
     except CacheError as error:
-        on_disk = cached.best(store, wants)
+        on_disk = cached.best(store, steps)
         if on_disk is None:
             raise
         _log.info(f"{error.problem}; using {on_disk.root}")
@@ -63,7 +64,7 @@ def fetch(
 
 def obtain(
     store: Store,
-    wants: list[Want],
+    steps: list[SearchStep],
     downloader: Downloader,
     stage: Path,
     *,
@@ -74,15 +75,14 @@ def obtain(
     """Walk the sources in order. The caller holds the lock."""
     environ = downloader.environ
     problems: list[SdkError] = []
-    local = sources.local_sources(environ, sha256)
+    local, remote = sources.zip_sources(downloader, problems, sha256)
     if not force:
-        local.insert(0, lambda want: _reusable(store, sha256, want))
-    remote = sources.remote_sources(downloader, problems, sha256)
+        local.insert(0, lambda step: _reusable(store, sha256, step))
     if not sha256 and not apt.obstacle(environ):
         remote.insert(0, _apt_source(downloader, stage))
     problems += filter(None, [store.unreadable(SDK)])
 
-    pins = [want.target for want in wants if want.kind == "pinned"]
+    pins = [step.target for step in steps if step.kind == "pinned"]
     backoff = Backoff(store, "network", (pins, downloader.circumstances))
     earlier = backoff.recall() if implicit and remote else None
     if earlier:
@@ -93,18 +93,18 @@ def obtain(
 
     try:
         entry = sources.first_usable(
-            wants, [*local, *remote], take, problems, "run `lz-sdk install FILE`"
+            steps, [*local, *remote], take, problems, "run `lz-sdk install FILE`"
         )
     except SourceError as error:
         if earlier:
-            problem = f"{earlier.problem}\n  (a moment ago; `lz-sdk install` tries again now)"
-            raise SourceError(problem, earlier.fix) from None
+            fix = f"{earlier.fix}; `lz-sdk install` tries again now"
+            raise SourceError(earlier.problem, fix) from None
         if implicit and remote:
             backoff.remember(error)
         raise
     if not earlier:
         backoff.forget()
-    _remark(entry.release, wants, problems)
+    _remark(entry.release, steps, problems)
     return entry
 
 
@@ -117,8 +117,8 @@ def publish(store: Store, offer: ZipOffer | debian.AptOffer, stage: Path) -> Ent
     return entry
 
 
-def _reusable(store: Store, sha256: str | None, want: Want) -> Iterator[Entry]:
-    for entry in want.rank(store.entries(SDK)):
+def _reusable(store: Store, sha256: str | None, step: SearchStep) -> Iterator[Entry]:
+    for entry in step.rank(store.entries(SDK)):
         manifest = entry.manifest()
         is_asked_for = isinstance(manifest, Manifest) and sha256 in (None, manifest.sha256)
         if is_asked_for and entry.state(digests=True) == "ok":
@@ -129,25 +129,25 @@ def _apt_source(downloader: Downloader, stage: Path) -> sources.Source:
     folder = stage / "apt"
     offers = []
 
-    def source(want: Want) -> list[debian.AptOffer]:
+    def source(step: SearchStep) -> list[debian.AptOffer]:
         if not folder.exists():  # apt is asked once, however that ends.
             downloader.announce("its headers, through apt")
-            seconds = downloader.seconds_left() * _APT_SHARE_OF_TIME
+            seconds = min(downloader.seconds_left(), LOCK_SECONDS) * _APT_SHARE_OF_TIME
             offers.append(debian.download(folder, downloader.environ, seconds))
         return offers
 
     return source
 
 
-def _remark(release: Release | None, wants: list[Want], problems: list[SdkError]) -> None:
+def _remark(release: Release | None, steps: list[SearchStep], problems: list[SdkError]) -> None:
     """Say why the result is not the first choice."""
-    first = wants[0]
+    first = steps[0]
     if first.accepts(release) and not (first.kind == "nearest" and problems):
         return
     serious = [error.problem for error in problems if not isinstance(error, MissingError)]
     for problem in dict.fromkeys(serious):
         _log.info(problem)
-    if first.target and not matching.matches(release, wants[-1].target):
+    if first.target and not matching.matches(release, steps[-1].target):
         _log.info(
             f"release {first.target} is not available; using the nearest, "
             f"{release or 'an unversioned SDK'}, which builds Triton as well"

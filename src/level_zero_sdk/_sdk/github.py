@@ -8,7 +8,7 @@ from .._release import Release
 from .._settings import TOKEN_VARIABLES, text
 from .._store.web.downloader import Downloader
 from . import zips
-from .matching import Want
+from .matching import SearchStep
 from .zips import ZipOffer
 
 _REPOSITORY = "oneapi-src/level-zero"
@@ -17,10 +17,10 @@ _MAX_REPLY = 16 << 20
 _ELSEWHERE = "choose another release"
 
 
-def offers(downloader: Downloader, sha256: str | None, want: Want) -> list[ZipOffer]:
+def offers(downloader: Downloader, sha256: str | None, step: SearchStep) -> list[ZipOffer]:
     digests = zips.catalog()
-    if want.kind != "nearest" and want.target and want.target not in digests:
-        digests[want.target] = sha256 or _ask_digest(downloader, want.target)
+    if step.kind != "nearest" and step.target and step.target not in digests:
+        digests[step.target] = sha256 or _ask_digest(downloader, step.target)
     return [offer(downloader, release, sha256 or digest) for release, digest in digests.items()]
 
 
@@ -31,8 +31,8 @@ def offer(downloader: Downloader, release: Release, sha256: str) -> ZipOffer:
 
 def ask_api(downloader: Downloader, url: str) -> object:
     tokens = [text(downloader.environ, name) for name in TOKEN_VARIABLES]
-    logins = [f"Bearer {token}" for token in tokens if re.fullmatch("[!-~]+", token)]
-    content = downloader.read(url, _MAX_REPLY, logins[0] if logins else "")
+    usable = [token for token in tokens if re.fullmatch("[!-~]+", token)]
+    content = downloader.read(url, _MAX_REPLY, token=usable[0] if usable else "")
     try:
         return json.loads(content)
     except (ValueError, RecursionError):

@@ -9,11 +9,11 @@ from .._errors import MissingError, SdkError, SourceError
 from .._machine import interpreter
 from .._release import Release
 from .._settings import Environ
-from .._store import COMMAND_SECONDS, Store, archive, mirror
+from .._store import Store, archive, mirror
 from .._store.entry import Entry
 from .._store.web.downloader import Downloader
 from . import cached, fetch, marker, matching, search, sources, zips
-from .matching import Want
+from .matching import SearchStep
 from .zips import ZipOffer
 
 
@@ -25,13 +25,13 @@ def install(
     loader = search.loader_release(environ)
     # A bad file is refused before the store is touched.
     offer = zips.chosen_by_user(what, sha256) if isinstance(what, Path) else None
-    wants = matching.wants(what if isinstance(what, Release) else pin, loader)
-    with store.locked(COMMAND_SECONDS) as stage:
+    steps = matching.steps(what if isinstance(what, Release) else pin, loader)
+    with store.locked(cached.SDK) as stage:
         if offer:
             entry = fetch.publish(store, offer, stage)
         else:
-            downloader = Downloader(environ, COMMAND_SECONDS)
-            entry = fetch.obtain(store, wants, downloader, stage, sha256=sha256, force=force)
+            downloader = Downloader(environ)
+            entry = fetch.obtain(store, steps, downloader, stage, sha256=sha256, force=force)
         if what or not pin:
             cached.choose(store, loader, entry)
 
@@ -54,15 +54,15 @@ def fill_mirror(environ: Environ, folder: Path, releases: list[Release]) -> list
     pin = marker.pinned(environ)
     if pin and not releases:
         releases = [pin]
-    usual = matching.wants(pin, search.loader_release(environ))
-    wants = [Want("pinned", release) for release in releases or _on_offer(environ)]
+    usual = matching.steps(pin, search.loader_release(environ))
+    steps = [SearchStep("pinned", release) for release in releases or _on_offer(environ)]
     if not releases:
-        wants += [want for want in usual if want.kind == "exact"]
+        steps += [step for step in usual if step.kind == "exact"]
     written = []
     failures = []
-    for want in dict.fromkeys(wants):
+    for step in dict.fromkeys(steps):
         try:
-            written.append(add_to_mirror(environ, folder, [want]))
+            written.append(add_to_mirror(environ, folder, [step]))
         except SourceError as error:
             if not releases and isinstance(error, MissingError):
                 _log.info(error.problem)
@@ -73,7 +73,9 @@ def fill_mirror(environ: Environ, folder: Path, releases: list[Release]) -> list
     return list(dict.fromkeys(written)) or [add_to_mirror(environ, folder, usual)]
 
 
-def add_to_mirror(environ: Environ, folder: Path, wants: list[Want], by_hand: str = "") -> Path:
+def add_to_mirror(
+    environ: Environ, folder: Path, steps: list[SearchStep], by_hand: str = ""
+) -> Path:
     by_hand = by_hand or f"run `{interpreter.quoted(['lz-sdk', 'mirror', str(folder), 'FILE'])}`"
     problems: list[SdkError] = []
     target = mirror.FolderMirror(folder)
@@ -81,8 +83,8 @@ def add_to_mirror(environ: Environ, folder: Path, wants: list[Want], by_hand: st
     candidates = _zip_sources(environ, problems)
     if index:  # What an earlier run verified and listed is not downloaded again.
         present = sources.folder_offers(target)
-        candidates.insert(0, lambda want: [o for o in present if zips.name_of(o.release) in index])
-    return sources.first_usable(wants, candidates, partial(add_zip, folder), problems, by_hand)
+        candidates.insert(0, lambda step: [o for o in present if zips.name_of(o.release) in index])
+    return sources.first_usable(steps, candidates, partial(add_zip, folder), problems, by_hand)
 
 
 def add_zip(folder: Path, offer: ZipOffer) -> Path:
@@ -92,11 +94,11 @@ def add_zip(folder: Path, offer: ZipOffer) -> Path:
 
 
 def _zip_sources(environ: Environ, problems: list[SdkError]) -> list[sources.Source]:
-    remote = sources.remote_sources(Downloader(environ, COMMAND_SECONDS), problems)
-    return [*sources.local_sources(environ), *remote]
+    local, remote = sources.zip_sources(Downloader(environ), problems)
+    return [*local, *remote]
 
 
 def _on_offer(environ: Environ) -> list[Release]:
-    anything = Want("nearest", None)
+    anything = SearchStep("nearest", None)
     offers = [offer for source in _zip_sources(environ, []) for offer in source(anything)]
     return sorted({offer.release for offer in anything.rank(offers) if offer.release})

@@ -16,18 +16,18 @@ NAME = "LZ_SDK_EXPORTED"
 VARIABLES = ("LEVEL_ZERO_V1_SDK_PATH", "ZE_PATH")
 
 
-class Intent(NamedTuple):
+class UsersChoice(NamedTuple):
     """What the user meant, with our own exports seen through."""
 
     values: dict[str, str | None]
     pin: Release | None
 
 
-def read(environ: Environ) -> Intent:
+def read(environ: Environ) -> UsersChoice:
     values = {name: environ.get(name) for name in VARIABLES}
     escaped = environ.get(NAME, "").split("*")
     if len(escaped) != 5:
-        return Intent(values, None)
+        return UsersChoice(values, None)
     pinned, *pairs = [field.replace("?s", "*").replace("?q", "?") for field in escaped]
     pin = Release.read(pinned)
     for name, ours, replaced in zip(VARIABLES, pairs[::2], pairs[1::2], strict=True):
@@ -35,13 +35,13 @@ def read(environ: Environ) -> Intent:
             values[name] = replaced.removeprefix("=") if replaced else None
         else:
             pin = None
-    return Intent(values, pin)
+    return UsersChoice(values, pin)
 
 
-def write(intent: Intent, ours: Environ) -> str:
-    fields = [str(intent.pin or "")]
+def write(users_choice: UsersChoice, ours: Environ) -> str:
+    fields = [str(users_choice.pin or "")]
     for name in VARIABLES:
-        replaced = intent.values[name]
+        replaced = users_choice.values[name]
         fields.append(ours.get(name, ""))
         fields.append("" if replaced is None or name not in ours else f"={replaced}")
     return "*".join(field.replace("?", "?q").replace("*", "?s") for field in fields)

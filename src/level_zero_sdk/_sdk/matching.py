@@ -29,7 +29,7 @@ def distance(release: Release | None, loader: Release | None) -> tuple[int, ...]
     return (1, *release)
 
 
-class Want(NamedTuple):
+class SearchStep(NamedTuple):
     """One step of a search: this very release, a loader's own release, or the nearest to it."""
 
     kind: Literal["pinned", "exact", "nearest"]
@@ -48,10 +48,10 @@ class Want(NamedTuple):
         return sorted(accepted, key=lambda item: distance(item.release, self.target))
 
 
-def wants(pin: Release | None, loader: Release | None) -> list[Want]:
+def steps(pin: Release | None, loader: Release | None) -> list[SearchStep]:
     """The steps of a search among the sources."""
     if pin:
-        return [Want("pinned", pin)]
+        return [SearchStep("pinned", pin)]
     if loader:
-        return [Want("exact", loader), Want("nearest", loader)]
-    return [Want("nearest", None)]
+        return [SearchStep("exact", loader), SearchStep("nearest", loader)]
+    return [SearchStep("nearest", None)]

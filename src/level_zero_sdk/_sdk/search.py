@@ -42,7 +42,7 @@ def find(environ: Environ, store: Store, version: str | None = None) -> Sdk | No
     if own:
         return own
     entry = None if pin else cached.chosen(store, loader)
-    entry = entry or cached.best(store, matching.wants(pin, loader))
+    entry = entry or cached.best(store, matching.steps(pin, loader))
     return sdk_at(entry.root, "cache") if entry else None
 
 
@@ -53,7 +53,7 @@ def ensure(
     pin = marker.pinned(environ, version)
     loader = loader_release(environ)
     if pin:
-        entry = cached.best(store, matching.wants(pin, loader))
+        entry = cached.best(store, matching.steps(pin, loader))
     else:
         own = outside_cache(environ, loader)  # Steps 1 and 2.
         if own:

@@ -4,40 +4,39 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from .. import _log, _settings
+from .. import _log
 from .._errors import MissingError, SdkError, SourceError, UnfitError
-from .._settings import Environ
 from .._store import mirror, sums
 from .._store.mirror import FolderMirror, WebMirror
 from .._store.offer import Offer
 from .._store.web.downloader import Downloader
 from . import github, zips
-from .matching import Want
+from .matching import SearchStep
 from .zips import ZipOffer
 
 Taken = TypeVar("Taken")
 # What a source offers has a `release` and a `source`.
-Source = Callable[[Want], Iterable[Any]]
+Source = Callable[[SearchStep], Iterable[Any]]
 
 
-def local_sources(environ: Environ, sha256: str | None = None) -> list[Source]:
-    return [partial(folder_offers, folder, sha256) for folder in mirror.in_folders(environ)]
-
-
-def remote_sources(
+def zip_sources(
     downloader: Downloader, problems: list[SdkError], sha256: str | None = None
-) -> list[Source]:
-    """A mirror's URL, or else GitHub. What goes wrong without ending a source joins `problems`."""
-    if not mirror.may_use_network(downloader.environ, problems):
-        return []
-    url = _settings.mirror(downloader.environ)
-    if url is None:
-        return [partial(github.offers, downloader, sha256)]
-    return [partial(_web_offers, WebMirror(str(url), downloader, problems), sha256)]
+) -> tuple[list[Source], list[Source]]:
+    """Those on disk, and those on the network. What goes wrong in one may join `problems`."""
+    local: list[Source] = []
+    remote: list[Source] = []
+    for source in mirror.in_order(downloader, problems):
+        if isinstance(source, FolderMirror):
+            local.append(partial(folder_offers, source, sha256))
+        else:
+            remote.append(partial(_web_offers, source, sha256))
+    if mirror.allows_public_source(downloader.environ):
+        remote.append(partial(github.offers, downloader, sha256))
+    return local, remote
 
 
 def folder_offers(
-    folder: FolderMirror, sha256: str | None = None, want: Want | None = None
+    folder: FolderMirror, sha256: str | None = None, step: SearchStep | None = None
 ) -> list[ZipOffer]:
     known = zips.catalog()
     # A zip that was moved or renamed after the index was written is still held to it.
@@ -64,18 +63,18 @@ def _read_unlisted(offer: Offer) -> bytes:
     return offer.read()
 
 
-def _web_offers(web: WebMirror, sha256: str | None, want: Want) -> list[ZipOffer]:
+def _web_offers(web: WebMirror, sha256: str | None, step: SearchStep) -> list[ZipOffer]:
     known = zips.catalog()
     offers = []
     for path, digest in web.index.items():
         release = zips.release_in(path)
-        if release and want.accepts(release):
+        if release and step.accepts(release):
             offers.append(ZipOffer(release, *web.offer(path, sha256 or known.get(release, digest))))
     if offers:
         return offers
     # A plain proxy of GitHub's download path has no index, but serves what we can verify.
-    if want.target and sha256:
-        known[want.target] = sha256
+    if step.target and sha256:
+        known[step.target] = sha256
     for release, digest in known.items():
         for path in (f"v{release}/{zips.name_of(release)}", zips.name_of(release)):
             offers.append(ZipOffer(release, *web.offer(path, sha256 or digest)))
@@ -83,7 +82,7 @@ def _web_offers(web: WebMirror, sha256: str | None, want: Want) -> list[ZipOffer
 
 
 def first_usable(
-    wants: Sequence[Want],
+    steps: Sequence[SearchStep],
     sources: Sequence[Source],
     take: Callable[[Any], Taken],
     problems: list[SdkError],
@@ -94,10 +93,10 @@ def first_usable(
     `by_hand` says what would take a zip that the user has fetched.
     """
     tried = set()
-    for want in wants:
+    for step in steps:
         for source in sources:
             try:
-                offers = want.rank(source(want))
+                offers = step.rank(source(step))
             except SourceError as error:
                 problems.append(error)
                 continue
@@ -110,7 +109,7 @@ def first_usable(
                 except SourceError as error:
                     _log.debug(error.problem)
                     problems.append(error)
-    last = wants[-1]
+    last = steps[-1]
     what = f"Level Zero SDK {last.target}" if last.kind == "pinned" else "a Level Zero SDK"
     failure = _failure(what, problems)
     if any(isinstance(problem, UnfitError) for problem in problems):

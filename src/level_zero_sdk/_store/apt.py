@@ -2,17 +2,18 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 from .. import _log, _settings
-from .._errors import SourceError, redact
+from .._errors import CacheError, SdkError, SourceError, redact
 from .._machine import process, which
 from .._release import NUMBER, Release
 from .._settings import Environ
+from .files import OTHER_CACHE
 
 FIX = "check the connection, and apt's sources and proxy"
 _CONFIGURATION = str(Path(__file__).with_suffix(".conf"))
@@ -35,12 +36,11 @@ class Apt:
         seconds = self._deadline - time.monotonic()
         return process.run([*command, *words], self._environ, seconds, self._folder, meanwhile)
 
-    def lists(self) -> Iterator[list[str]]:
-        """The options for the system's lists, which may be missing or stale, then for new ones."""
-        yield []
-        private = ["-o", f"Dir::State::lists={self._folder / 'lists'}"]
-        self.get(*private, "update")  # One bad repository need not be the one that we need.
-        yield private
+    def fetch_new_lists(self) -> list[str]:
+        """Into this folder. It gives the options that make apt read them."""
+        options = ["-o", f"Dir::State::lists={self._folder / 'lists'}"]
+        self.get(*options, "update")  # One bad repository need not be the one that we need.
+        return options
 
 
 def obstacle(environ: Environ) -> str | None:
@@ -59,7 +59,8 @@ def download(
 ) -> list[Path]:
     """The files of the first group of packages that apt can give. `folder` is made for them."""
     apt = Apt(folder, environ, seconds)
-    for lists in apt.lists():
+    for is_second_try in (False, True):  # The system's lists may be missing or stale.
+        lists = apt.fetch_new_lists() if is_second_try else []
         failures = []
         for names in choices:
             outcome = apt.get(*lists, "download", *names)
@@ -67,7 +68,7 @@ def download(
             if outcome.code == 0 and all(packages):
                 return list(filter(None, packages))
             failures.append(outcome)
-    raise SourceError(f"apt cannot provide {choices[0][0]}: {_gist(failures[0])}", FIX)
+    raise _failure(f"apt cannot provide {choices[0][0]}", failures[0])
 
 
 def download_with_needs(
@@ -76,7 +77,8 @@ def download_with_needs(
     """The package and all that it needs on a system that has nothing. `show` is told the bytes."""
     apt = Apt(folder, environ, seconds)
     question = ["-o", "Dir::State::status=/dev/null", "--no-install-recommends", "--print-uris"]
-    for lists in apt.lists():
+    for is_second_try in (False, True):  # The system's lists may be missing or stale.
+        lists = apt.fetch_new_lists() if is_second_try else []
         outcome = apt.get(*lists, *question, "-y", "install", name)
         listed = re.findall(_URI_LINE, "\n".join(outcome.lines))
         if outcome.code == 0 and listed:
@@ -89,7 +91,7 @@ def download_with_needs(
                 return sorted(folder.glob("*.deb"))
             for package in folder.glob("*.deb"):  # Newer lists may name other versions.
                 package.unlink()
-    raise SourceError(f"apt cannot provide {name}: {_gist(outcome)}", FIX)
+    raise _failure(f"apt cannot provide {name}", outcome)
 
 
 def _report(folder: Path, total: int, show: Callable[[int, int], None]) -> None:
@@ -104,13 +106,17 @@ def release_of(package: Path) -> Release | None:
 
 
 def extract(package: Path, tree: Path, environ: Environ) -> None:
-    outcome = process.run(["dpkg-deb", "-x", str(package), str(tree)], environ, 60)
+    outcome = process.run(
+        ["dpkg-deb", "-x", str(package), str(tree)], {**environ, "LC_ALL": "C"}, 300
+    )
     if outcome.code != 0:
-        raise SourceError(f"cannot unpack {package.name}: {_gist(outcome)}", FIX)
+        raise _failure(f"cannot unpack {package.name}", outcome)
 
 
-def _gist(outcome: process.Outcome) -> str:
+def _failure(what: str, outcome: process.Outcome) -> SdkError:
+    if re.search("No space left|quota exceeded|enough free space", "\n".join(outcome.lines)):
+        return CacheError(f"{what}: the disk is full", f"free some disk space, or {OTHER_CACHE}")
     if outcome.code is None:
-        return f"it {outcome.ending}"
+        return SourceError(f"{what}: it {outcome.ending}", FIX)
     errors = [line for line in outcome.lines if line.startswith("E: ")]
-    return redact(errors[0] if errors else outcome.lines[-1])
+    return SourceError(f"{what}: {redact(errors[0] if errors else outcome.lines[-1])}", FIX)

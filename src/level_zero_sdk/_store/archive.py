@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from .._errors import SourceError, UnfitError, reason
-from .entry import GARBLED
+from .entry import BAD_DATA_ERRORS
 from .offer import safe_path
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _read(content: bytes, name: str, select: Select) -> Iterator[tuple[str, byte
                     yield target, block
     except RefusedError as refusal:
         raise UnfitError(f"{name} {refusal}", _FIX) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, *GARBLED) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, *BAD_DATA_ERRORS) as error:
         problem = f"{name} is not a readable zip ({reason(error)[:100]})"
         raise SourceError(problem, _FIX) from None
 

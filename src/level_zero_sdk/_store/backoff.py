@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from .._errors import CacheError, SdkError
-from .entry import GARBLED
+from .entry import BAD_DATA_ERRORS
 from .files import fingerprint
 from .store import Store
 
@@ -18,17 +18,17 @@ class Backoff:
     def __init__(self, store: Store, name: str, circumstances: object) -> None:
         self._store = store
         self._record = f"failed-{name}"
-        self._key = fingerprint(circumstances)
+        self._digest = fingerprint(circumstances)
 
     def recall(self) -> SdkError | None:
-        with suppress(*GARBLED):
-            key, when, problem, fix = json.loads(self._store.read(self._record) or b"")
-            if key == self._key and abs(time.time() - when) < _SECONDS:
-                return SdkError(str(problem), str(fix))
+        with suppress(*BAD_DATA_ERRORS):
+            digest, when, problem, fix = json.loads(self._store.read(self._record) or b"")
+            if digest == self._digest and abs(time.time() - when) < _SECONDS:
+                return SdkError(f"{problem} (remembered from the last ten minutes)", str(fix))
         return None
 
     def remember(self, error: SdkError) -> None:
-        content = json.dumps([self._key, time.time(), error.problem, error.fix])
+        content = json.dumps([self._digest, time.time(), error.problem, error.fix])
         with suppress(CacheError):
             self._store.write(self._record, content.encode())
 

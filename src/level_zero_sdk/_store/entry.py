@@ -15,18 +15,31 @@ FORMAT = 1
 _MANIFEST = "manifest.json"
 NO_LABEL = "unversioned"
 DIGEST_LENGTH = 12  # In a folder's name.
-GARBLED = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, OverflowError)
+BAD_DATA_ERRORS = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+    OverflowError,
+)
 
 State = Literal["ok", "damaged", "newer"]
 
 
 class Kind(NamedTuple):
-    """An entry's folder is named PREFIX-LABEL-DIGEST. A release passes over kinds that it lacks."""
+    """An entry's folder is named PREFIX-LABEL-DIGEST."""
 
     prefix: str
     is_label: Callable[[str], object]
     required: tuple[str, ...] = ()  # The files that no whole entry lacks.
     programs: str = ""  # A pattern for the paths of the files that must be executable.
+
+    @property
+    def suffix(self) -> str:
+        """Of the names of its lock and its staging folder."""
+        return "" if self.prefix == "sdk" else f"-{self.prefix}"
 
     def entry_at(self, root: Path) -> "Entry | None":
         if not root.name.startswith(self.prefix):
@@ -73,7 +86,7 @@ class Entry(NamedTuple):
             if data["format"] != FORMAT or data["release"] != self.label:
                 return "damaged"
             return Manifest(data)
-        except GARBLED:
+        except BAD_DATA_ERRORS:
             return "damaged"
 
     def state(self, *, digests: bool = False) -> State:

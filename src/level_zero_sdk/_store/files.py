@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .._errors import CacheError, importing, reason
+from .._errors import CacheError
 from .._machine import WINDOWS
 
 OTHER_CACHE = "set LZ_SDK_CACHE to another folder"
+DRAFT = ".draft-"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # A scanner that has a file open makes Windows refuse a rename for a while.
 _RENAME_SECONDS = 10.0 if WINDOWS else 0.0
@@ -61,8 +62,7 @@ def sha256(path: Path) -> str:
 @contextmanager
 def locked(file: Path, seconds: float, instead: str = OTHER_CACHE) -> Iterator[None]:
     """Hold a lock. Its file is never deleted: that would let a second holder in."""
-    with importing("filelock"):
-        import filelock
+    import filelock  # No warm path takes a lock.
 
     lock = filelock.FileLock(file)
     with writing(file.parent, instead):
@@ -88,7 +88,7 @@ def locked(file: Path, seconds: float, instead: str = OTHER_CACHE) -> Iterator[N
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
     """An unused name in the folder. Whatever is left under that name is removed at the end."""
-    path = folder / f".draft-{os.urandom(6).hex()}"
+    path = folder / f"{DRAFT}{os.urandom(6).hex()}"
     try:
         yield path
     finally:
@@ -101,20 +101,5 @@ def writing(folder: Path, instead: str = OTHER_CACHE) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        why, fix = what_stops(error)
-        raise CacheError(f"cannot write to {folder}: {why}", f"{fix}, or {instead}") from error
-
-
-def what_stops(error: OSError) -> tuple[str, str]:
-    """The cause, with the path at fault where the error tells it, and the fix."""
-    if error.errno in DISK_FULL:
-        return reason(error), "free some disk space"
-    if not isinstance(error.filename, str | Path):
-        return reason(error), "make it a writable folder"
-    path = Path(error.filename2 or error.filename)
-    if isinstance(error, IsADirectoryError):
-        return f"{path} is a folder, where a file belongs", "move that folder away"
-    nearest = next(filter(os.path.lexists, [path, *path.parents]), path)
-    if not os.path.isdir(nearest) and (nearest != path or isinstance(error, FileExistsError)):
-        return f"{nearest} is a file, where a folder belongs", "move that file away"
-    return f"{reason(error)} in {nearest}", "make that writable"
+        fix = "free some disk space" if error.errno in DISK_FULL else "mend or move that path"
+        raise CacheError(f"cannot write to {folder}: {error}", f"{fix}, or {instead}") from error

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from _level_zero_sdk_hook import cache_folder, path_key
 
-from .._errors import importing
 from .._machine import WINDOWS, names_in
 from .._settings import as_path, text
 from . import files
@@ -29,16 +28,15 @@ class Folder:
         self.root = root
         # LZ_SDK_CACHE may name a folder with other content: all that is not an entry goes here.
         self.state = root / ".lz-sdk"
-        self.staging = self.state / "staging"
 
     def prepare(self) -> None:
         """Create the folder, or raise the OSError that says why it cannot be written to."""
-        self.staging.mkdir(parents=True, exist_ok=True)
-        for path in (self.root, self.state, self.staging, self.state / "lock"):
+        self.state.mkdir(parents=True, exist_ok=True)
+        for path in (self.root, self.state, self.state / "staging", self.state / "lock"):
             if os.path.exists(path) and not os.access(path, os.W_OK):
                 raise PermissionError(errno.EACCES, "Permission denied", str(path))
         # On Windows os.access ignores permissions: only trying tells.
-        with files.scratch(self.staging) as probe:
+        with files.scratch(self.state) as probe:
             probe.touch()
 
     def entries(self, kind: Kind) -> list[Entry]:
@@ -48,7 +46,7 @@ class Folder:
     def discard(self, entry: Entry) -> None:
         """Move the entry out of sight first, so that nobody sees it half deleted."""
         if os.path.lexists(entry.root):
-            with files.scratch(self.staging) as out_of_sight:
+            with files.scratch(self.state / f"staging{entry.kind.suffix}") as out_of_sight:
                 files.rename(entry.root, out_of_sight)
 
     def read(self, name: str) -> bytes | None:
@@ -61,36 +59,29 @@ class Folder:
     def write(self, name: str, content: bytes) -> None:
         if os.path.isdir(self.state / name):
             self.drop(name)
-        files.replace(self.state / name, content, self.staging)
+        files.replace(self.state / name, content, self.state)
 
     def drop(self, name: str) -> None:
         files.remove(self.state / name)
 
     @contextmanager
-    def locked(self, seconds: float) -> Iterator[None]:
-        """Hold the lock, after removing what a killed holder left."""
-        with files.locked(self.state / "lock", seconds), files.writing(self.root):
-            for name in names_in(self.staging):
-                files.remove(self.staging / name)
-            yield
+    def locked(self, suffix: str, seconds: float) -> Iterator[Path]:
+        """Hold one kind's lock. It gives its staging folder, emptied of what a kill left."""
+        staging = self.state / f"staging{suffix}"
+        with files.locked(self.state / f"lock{suffix}", seconds), files.writing(self.root):
+            staging.mkdir(exist_ok=True)
+            for name in names_in(staging):
+                files.remove(staging / name)
+            yield staging
 
 
 def cache_root() -> Path:
     """On Windows the system knows the default, and variables, which the hook goes by, may not."""
-    known = cache_folder()
-    if text(os.environ, "LZ_SDK_CACHE") or (known and not WINDOWS):
-        return as_path(known)
-
-    with importing("platformdirs"):
+    if WINDOWS and not text(os.environ, "LZ_SDK_CACHE"):
         import platformdirs
 
-    try:
-        default = platformdirs.user_cache_dir("level-zero-sdk", appauthor=False)
-    except (RuntimeError, OSError, ValueError, KeyError):
-        default = ""
-    if not os.path.isabs(default):  # This user has no home.
-        return Path(os.devnull, "level-zero-sdk")
-    return Path(default)
+        return platformdirs.user_cache_path("level-zero-sdk", appauthor=False)
+    return as_path(cache_folder() or f"{os.devnull}/level-zero-sdk")  # This user has no home.
 
 
 def private_path(cache: Path) -> Path:

@@ -14,7 +14,7 @@ from . import files, sums
 from .backoff import Backoff
 from .files import digest_of
 from .offer import Offer, local_offer, safe_path
-from .store import COMMAND_SECONDS, Store
+from .store import LOCK_SECONDS, Store
 from .web.downloader import OFFLINE, Downloader
 
 BUNDLE = Path(__file__).parents[1] / "_bundle"
@@ -52,7 +52,7 @@ class WebMirror:
     """What goes wrong with its index joins `problems`, since it may serve files without one."""
 
     def __init__(self, url: str, downloader: Downloader, problems: list[SdkError]) -> None:
-        self._base = urlsplit(url)
+        self.url = url
         self._downloader = downloader
         self._problems = problems
 
@@ -74,46 +74,46 @@ class WebMirror:
         return self._downloader.offer(self._url(relative), sha256 or self.index[path], netrc=True)
 
     def _url(self, path: str) -> str:
-        folder = re.sub(r"[/\\]+$", "", self._base.path).removesuffix(f"/{sums.NAME}")
-        return self._base._replace(path=f"{folder}/{quote(path)}", fragment="").geturl()
+        base = urlsplit(self.url)
+        folder = re.sub(r"[/\\]+$", "", base.path).removesuffix(f"/{sums.NAME}")
+        return base._replace(path=f"{folder}/{quote(path)}", fragment="").geturl()
 
 
 Mirror = FolderMirror | WebMirror
 
 
-def in_folders(environ: _settings.Environ) -> list[FolderMirror]:
-    """The mirrors that need no network: the bundle, then the folder in LZ_SDK_MIRROR."""
-    mirrors = [FolderMirror(BUNDLE)] if os.path.isdir(BUNDLE) else []
-    chosen = _settings.mirror(environ)
-    if isinstance(chosen, Path):
-        mirrors.append(FolderMirror(chosen))
+def in_order(downloader: Downloader, problems: list[SdkError]) -> list[Mirror]:
+    """The bundle, then the user's mirror. Offline, a URL is left out and `problems` says so."""
+    mirrors: list[Mirror] = [FolderMirror(BUNDLE)] if os.path.isdir(BUNDLE) else []
+    setting = _settings.mirror(downloader.environ)
+    if isinstance(setting, Path):
+        mirrors.append(FolderMirror(setting))
+    elif _settings.offline(downloader.environ):
+        problems.append(OFFLINE)
+    elif setting:
+        mirrors.append(WebMirror(setting, downloader, problems))
     return mirrors
+
+
+def allows_public_source(environ: _settings.Environ) -> bool:
+    """A mirror takes the place of GitHub and python.org."""
+    return not _settings.mirror(environ) and not _settings.offline(environ)
 
 
 def fault(environ: _settings.Environ, store: Store) -> SdkError | None:
     """Why the user's mirror cannot be read, as far as that is known without the network."""
-    chosen = _settings.mirror(environ)
-    if isinstance(chosen, Path):
+    setting = _settings.mirror(environ)
+    if isinstance(setting, Path):
         try:
-            FolderMirror(chosen).index  # noqa: B018
+            FolderMirror(setting).index  # noqa: B018
         except SourceError as error:
             return error
-    return recent_failure(environ, store).recall() if isinstance(chosen, str) else None
+    return recent_failure(environ, store).recall() if isinstance(setting, str) else None
 
 
 def recent_failure(environ: _settings.Environ, store: Store) -> Backoff:
     """Of a request for helpers to the mirror's URL."""
-    return Backoff(store, "helpers", Downloader(environ, 0).circumstances)
-
-
-def may_use_network(environ: _settings.Environ, problems: list[SdkError]) -> bool:
-    """A mirror in a folder takes the place of every source on the network."""
-    if isinstance(_settings.mirror(environ), Path):
-        return False
-    if _settings.offline(environ):
-        problems.append(OFFLINE)
-        return False
-    return True
+    return Backoff(store, "helpers", Downloader(environ).circumstances)
 
 
 def add(folder: Path, name: str, content: bytes) -> Path:
@@ -121,7 +121,7 @@ def add(folder: Path, name: str, content: bytes) -> Path:
     target = folder / name
     with files.writing(folder, _INSTEAD):
         target.parent.mkdir(parents=True, exist_ok=True)
-        with files.locked(folder / LOCK, COMMAND_SECONDS, _INSTEAD):
+        with files.locked(folder / LOCK, LOCK_SECONDS, _INSTEAD):
             with suppress(OSError):  # Other builders may be other users.
                 os.chmod(folder / LOCK, 0o666)
             is_listed = FolderMirror(folder).index.get(name) == digest_of(content)

@@ -7,27 +7,28 @@ from typing import NamedTuple
 from .. import _log, _settings
 from .._errors import SourceError
 from .backoff import Backoff
-from .entry import Entry
+from .entry import Entry, Kind
 from .store import Store
 from .web.downloader import Downloader
 
+_LOCK_SECONDS = 3 * 3600.0  # The holder's download has no limit, and the waiter needs it too.
+
 
 class Download(NamedTuple):
-    name: str  # Of the record of a failure.
+    kind: Kind
     what: str  # As it is announced.
-    seconds: float
     find: Callable[[Store], Entry | None]
     fetch: Callable[[Downloader, Store, Path], Entry]  # It gets an empty staging folder.
 
 
 def fetch_once(download: Download, environ: _settings.Environ, store: Store) -> Entry:
     """Whoever gets the lock first downloads. Only a command tries again soon after a failure."""
-    with store.locked(download.seconds + 30) as stage:
+    with store.locked(download.kind, _LOCK_SECONDS) as stage:
         entry = download.find(store)
         if entry:
             return entry
-        downloader = Downloader(environ, download.seconds, announce=download.what)
-        backoff = Backoff(store, download.name, downloader.circumstances)
+        downloader = Downloader(environ, announce=download.what)
+        backoff = Backoff(store, download.kind.prefix, [download.what, *downloader.circumstances])
         earlier = backoff.recall()
         if earlier and not _log.on_command_line:
             raise earlier

@@ -1,8 +1,8 @@
 """The store: immutable entries of any verified artifact, and small records beside them."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -14,15 +14,13 @@ from . import files
 from .entry import DIGEST_LENGTH, NO_LABEL, Entry, Kind, write_manifest
 from .folder import Folder, cache_root, private_folder, private_path
 
-COMMAND_SECONDS = 300.0  # How long a command waits for the lock, or for the network.
-_KEPT_BY_CLEAN = ("lock", "staging")  # How their names start.
+LOCK_SECONDS = 300.0  # How long a command waits for another process.
 
 
 class Store:
     """Reads never write or lock. Writes go to a private temporary folder if the cache refuses.
 
-    With `scratch`, every write goes there and the cache stays as it is. Nobody shares that folder,
-    so it needs no lock.
+    With `scratch`, every write goes there and the cache stays as it is.
     """
 
     def __init__(self, scratch: Path | None = None) -> None:
@@ -63,8 +61,7 @@ class Store:
                 if private is None:
                     raise
                 private.prepare()
-                why, _ = files.what_stops(error)
-                _log.info(f"cannot write to {folder.root} ({why}); using {private.root}")
+                _log.info(f"cannot write to {folder.root} ({error}); using {private.root}")
                 return private
         return folder
 
@@ -84,19 +81,19 @@ class Store:
         return None
 
     @contextmanager
-    def locked(self, seconds: float) -> Iterator[Path]:
-        """Hold the lock, and give an empty staging folder on the entries' file system."""
-        lock = nullcontext() if self.scratch else self.writable.locked(seconds)
-        with lock, files.scratch(self.writable.staging) as stage:
+    def locked(self, kind: Kind, seconds: float = LOCK_SECONDS) -> Iterator[Path]:
+        """Hold this kind's lock, and give an empty folder on the entries' file system."""
+        with self.writable.locked(kind.suffix, seconds) as staging, files.scratch(staging) as stage:
             stage.mkdir()  # Not mkdtemp: its permissions would stay on the published entry.
             yield stage
 
     def sweep_if_idle(self) -> None:
         """Remove what a killed process left."""
-        for folder in self.folders():
-            if not self.scratch and names_in(folder.staging) and os.access(folder.staging, os.W_OK):
-                with suppress(CacheError), folder.locked(0):
-                    _log.debug(f"swept {folder.staging}")
+        for folder in [] if self.scratch else self.folders():
+            for staging in folder.state.glob("staging*"):
+                if names_in(staging) and os.access(staging, os.W_OK):
+                    with suppress(CacheError), folder.locked(staging.name[len("staging") :], 0):
+                        _log.debug(f"swept {staging}")
 
     def entries(self, kind: Kind) -> list[Entry]:
         return [entry for folder in self.folders() for entry in folder.entries(kind)]
@@ -110,7 +107,7 @@ class Store:
         while entry.manifest() == "newer":
             number += 1
             entry = Entry(self.writable.root / f"{name}-{number}", kind, label)
-        if entry.state(digests=True) == "damaged":
+        if entry.state(digests=True) != "ok":
             self.writable.discard(entry)
             files.rename(tree, entry.root)
         return entry
@@ -134,26 +131,3 @@ class Store:
     def drop(self, name: str) -> None:
         for folder in [self.writable] if self.scratch else self.folders():
             folder.drop(name)
-
-    def removable(self, kinds: Sequence[Kind], kept: Callable[[Entry], bool] | None) -> list[Entry]:
-        entries = [entry for kind in kinds for entry in self.entries(kind)]
-        ours = [entry for entry in entries if entry.manifest() != "newer"]
-        return [entry for entry in ours if not (kept and kept(entry))]
-
-    def clean(self, kinds: Sequence[Kind], kept: Callable[[Entry], bool] | None) -> list[Entry]:
-        """Remove the entries that are not kept. With None the records go too. Returns what went."""
-        removed = []
-        for folder in self.folders():
-            if not os.path.isdir(folder.state) and not any(map(folder.entries, kinds)):
-                continue
-            with files.writing(folder.root):
-                folder.prepare()
-            with folder.locked(COMMAND_SECONDS):
-                for entry in self.removable(kinds, kept):
-                    if entry.root.parent == folder.root:
-                        folder.discard(entry)
-                        removed.append(entry)
-                for name in names_in(folder.state):
-                    if kept is None and not name.startswith(_KEPT_BY_CLEAN):
-                        folder.drop(name)
-        return removed

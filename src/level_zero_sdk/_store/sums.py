@@ -56,10 +56,12 @@ def parse(content: bytes, origin: str) -> dict[str, str]:
 
 
 def with_line(content: bytes, path: str, digest: str) -> bytes:
-    """The index with this line for the path. A person's other lines stay."""
+    """The index with this line for the path. A person's other lines keep their bytes."""
+    is_wide = b"\0" in content
+    lines = [line.encode() for line in lines_of(content)] if is_wide else content.splitlines()
     kept = []
-    for line in lines_of(content):
-        listed, _ = parse_line(line) or ("", "")
+    for line in lines:
+        listed, _ = parse_line(line.decode("utf-8-sig", "replace")) or ("", "")
         if listed != path:
             kept.append(line)
-    return "\n".join([*kept, f"{digest}  {path}", ""]).encode()
+    return b"\n".join([*kept, f"{digest}  {path}".encode(), b""])

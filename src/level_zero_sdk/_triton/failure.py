@@ -1,7 +1,6 @@
 """What is said of an error of Triton's: the compiler's lost output, the cause and the fix."""
 
 import io
-import os
 import sys
 import traceback
 from functools import cache
@@ -12,7 +11,7 @@ from .._findings import Finding
 from .._machine import interpreter
 from .attempt import Attempt
 
-Setbacks = list[tuple[str, SdkError]]  # A problem's id, and why it was not repaired.
+Unrepaired = list[tuple[str, SdkError]]  # A problem's id, and why it was not repaired.
 _MAX_LINES = 30
 _NOTED = "_level_zero_sdk_noted"
 _warn_once = cache(_log.warning)  # torch tries a failed import again and again.
@@ -22,12 +21,12 @@ def causes(attempt: Attempt) -> list[str]:
     return [finding.id for finding in _findings(attempt)]
 
 
-def annotate(attempt: Attempt, setbacks: Setbacks) -> None:
+def annotate(attempt: Attempt, unrepaired: Unrepaired) -> None:
     """Add the cause and the fix to the attempt's error, which keeps its type and its text."""
     with _log.guard("naming the cause of Triton's error"):
         if attempt.error:
             _add_note(
-                attempt.error, _dropped_output(attempt) + _cause(_findings(attempt), setbacks)
+                attempt.error, _dropped_output(attempt) + _cause(_findings(attempt), unrepaired)
             )
 
 
@@ -45,23 +44,23 @@ def annotate_import(error: Exception) -> None:
         _add_note(error, [f"{cause} ({WRONG_TRITON.id})", f"fix: {WRONG_TRITON.fix_here}"])
 
 
-def as_sdk_error(what: str, attempt: Attempt, setbacks: Setbacks) -> SdkError:
+def as_sdk_error(what: str, attempt: Attempt, unrepaired: Unrepaired) -> SdkError:
     """For a command, which shows no traceback."""
     findings = _findings(attempt)
     if not findings:
         lines = [f"{what}: {type(attempt.error).__name__}: {attempt.error}"]
         return SdkError("\n".join(lines + _dropped_output(attempt)), "run `lz-sdk doctor`")
-    *lines, fix = _cause(findings, setbacks)
+    *lines, fix = _cause(findings, unrepaired)
     return SdkError(
         "\n".join([f"{what}: {findings[0].evidence}", *lines]), fix.removeprefix("fix: ")
     )
 
 
-def _cause(findings: list[Finding], setbacks: Setbacks) -> list[str]:
+def _cause(findings: list[Finding], unrepaired: Unrepaired) -> list[str]:
     if not findings:
         return []
-    finding = _root_cause(findings[0], setbacks)
-    fixes = {error.problem: error.fix for problem, error in setbacks if problem == finding.id}
+    finding = _root_cause(findings[0], unrepaired)
+    fixes = {error.problem: error.fix for problem, error in unrepaired if problem == finding.id}
     return [
         f"{finding.summary} ({finding.id})",
         *(f"it was not repaired: {why}" for why in fixes),
@@ -69,11 +68,11 @@ def _cause(findings: list[Finding], setbacks: Setbacks) -> list[str]:
     ]
 
 
-def _root_cause(finding: Finding, setbacks: Setbacks) -> Finding:
+def _root_cause(finding: Finding, unrepaired: Unrepaired) -> Finding:
     """Without the SDK, a helper that includes none of its headers gets as far as the linker."""
     from .._problems.build import LOADER_LINK, SDK_MISSING  # Only a failure needs these.
 
-    if finding.id == LOADER_LINK.id and SDK_MISSING.id in dict(setbacks):
+    if finding.id == LOADER_LINK.id and SDK_MISSING.id in dict(unrepaired):
         return Finding(SDK_MISSING.id, SDK_MISSING.summary, finding.evidence, SDK_MISSING.fix_here)
     return finding
 
@@ -81,7 +80,7 @@ def _root_cause(finding: Finding, setbacks: Setbacks) -> Finding:
 def _add_note(error: BaseException, lines: list[str]) -> None:
     if not lines:
         return
-    text = printable(redact(interpreter.pasteable("\n".join(lines), os.environ)))
+    text = printable(redact(interpreter.pasteable("\n".join(lines))))
     if sys.version_info >= (3, 11):
         error.add_note(f"level-zero-sdk: {text}")
     else:  # It shows no notes, but it shows what led to an error.

@@ -1,7 +1,16 @@
-"""Getting one helper built and loaded. It walks the list of repairs, and knows none by name."""
+"""Getting one helper built and loaded. It walks the list of repairs, and knows none by name.
+
+1. Triton's own call is made. If its cache has the helper, that is all.
+2. Where it would compile, an alternative may be at hand or certain to be needed: a prebuilt helper,
+   or a build against torch's own runtime. Those are tried first.
+3. Otherwise it compiles, with whatever its compiler lacks supplied.
+4. If that fails, the alternatives that suit the failure are tried.
+5. If they fail too, Triton's own error gets a note.
+"""
 
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from .. import _log
 from .._cures.cure import Failure, Repair, Situation
@@ -10,103 +19,118 @@ from .._machine import sycl, system
 from .._machine.build import Build
 from .._store import Store
 from . import failure, wrappers
-from .attempt import Attempt, Call
+from .attempt import Attempt, Call, compile_and_load, load_cached
 
-# Other ways to get a helper, by their key in Triton's cache.
-Alternatives = dict[str, tuple[Repair, Build]]
 _made: list[Repair] = []  # The repairs that this process has made.
 
 
+class _Alternative(NamedTuple):
+    """Another way to get the helper, under a key of its own in Triton's cache."""
+
+    repair: Repair
+    build: Build
+    cache_key: str
+
+
 class Job:
-    def __init__(self, call: Call, store: Store, uncured: dict[str, SdkError]) -> None:
+    def __init__(self, call: Call, store: Store) -> None:
         self._call = call
         self._store = store
-        self._uncured = uncured
-        self._planned: Alternatives = {}
         self._tried: set[str] = set()
-        self.setbacks: list[tuple[str, SdkError]] = []  # Why a problem was not repaired.
+        self.unrepaired: failure.Unrepaired = []
 
-    def run(self) -> Attempt:
-        """A repair's attempt that succeeded, or else Triton's own. Its error gets a note."""
-        own = Attempt(self._call, self._stop_for_alternatives)
+    def run(self, unrepaired_at_import: dict[str, SdkError]) -> Attempt:
+        """An alternative's attempt that succeeded, or else Triton's own."""
+        at_hand: list[_Alternative] = []
+
+        def compile_unless_one_is_at_hand(build: Build) -> Build | None:
+            at_hand.extend(self._alternatives(build))
+            return None if at_hand else self.supply(build)
+
+        own = compile_and_load(self._call, compile_unless_one_is_at_hand)
         if own.stopped:
-            repaired = self._first_that_works(self._planned)
+            repaired = self._first_that_works(at_hand)
             if repaired:
                 return repaired
-            own = Attempt(self._call, self.supply)
+            own = compile_and_load(self._call, self.supply)
         if own.succeeded and not (own.was_cached and _brings_second_runtime(own.helper)):
             return own
 
         wrappers.silence(own.error)
-        repaired = self._repair(own)
+        repaired = self._after_failure(own)
         if repaired:
             wrappers.keep_loaded(own.helper)  # Unloading a SYCL runtime can crash.
             return repaired
-        failure.annotate(own, [*self.setbacks, *self._uncured.items()])
+        failure.annotate(own, [*self.unrepaired, *unrepaired_at_import.items()])
         return own
 
     def supply(self, build: Build) -> Build:
         """The build with whatever its compiler would lack."""
+        if build.library:
+            return build
         for repair in _repairs():
-            changed = None if repair.key else self._change(repair, Situation(build, self._store))
-            if changed:
-                _report(repair)
-                os.environ.update(changed.variables)
-                build = changed
+            if repair.cache_key is None:
+                changed = self._changed_by(repair, Situation(build, self._store))
+                if changed:
+                    _report(repair)
+                    os.environ.update(changed.variables)
+                    build = changed
         return build
 
-    def _stop_for_alternatives(self, build: Build) -> Build | None:
-        self._planned = self._alternatives(build)
-        return None if self._planned else self.supply(build)
-
-    def _repair(self, own: Attempt) -> Attempt | None:
+    def _after_failure(self, own: Attempt) -> Attempt | None:
         if not own.was_cached and not own.compiled:
-            return self._first_that_works(
-                self._alternatives(own.build, "compile", failure.causes(own))
-            )
+            causes = failure.causes(own)
+            return self._first_that_works(self._alternatives(own.build, "compile", causes))
         if "ze_loader" in str(own.error):  # No build brings the driver.
             return None
         if own.compiled:
             return self._first_that_works(self._alternatives(own.build, "load"))
         # Triton says how it would build only for a source that is not in its cache.
-        build = Attempt(self._call.with_key("never built"), None).build
+        build = load_cached(self._call.with_cache_key("never built")).build
         alternatives = self._alternatives(build, "cached")
-        for key, (repair, _) in alternatives.items():  # An earlier run may have made one.
-            cached = Attempt(self._call.with_key(key), None)
-            wrappers.silence(cached.error)
-            if cached.succeeded:
-                _report(repair)
-                return cached
-        return self._first_that_works(alternatives)
+        return self._first_cached(alternatives) or self._first_that_works(alternatives)
 
     def _alternatives(
         self, build: Build | None, failed: Failure | None = None, causes: Iterable[str] = ()
-    ) -> Alternatives:
+    ) -> list[_Alternative]:
         if build is None:
-            return {}
+            return []
         repaired = {repair.problem for repair in _made}
         situation = Situation(build, self._store, failed, list(causes), repaired)
-        alternatives: Alternatives = {}
+        alternatives = []
         for repair in _repairs():
-            changed = repair.key and self._change(repair, situation)
-            if repair.key and changed and repair.key(changed) not in self._tried:
-                alternatives.setdefault(repair.key(changed), (repair, changed))
+            if repair.cache_key:
+                changed = self._changed_by(repair, situation)
+                if changed:
+                    alternatives.append(_Alternative(repair, changed, repair.cache_key(changed)))
         return alternatives
 
-    def _change(self, repair: Repair, situation: Situation) -> Build | None:
+    def _changed_by(self, repair: Repair, situation: Situation) -> Build | None:
         try:
             return repair.change(situation) if repair.applies(situation) else None
         except Exception as error:  # noqa: BLE001 - no repair's failure cancels another
             _log.debug(f"{repair.problem} is not repaired: {error!r}")
-            self.setbacks.append((repair.problem, as_sdk_error(error)))
+            self.unrepaired.append((repair.problem, as_sdk_error(error)))
             return None
 
-    def _first_that_works(self, alternatives: Alternatives) -> Attempt | None:
-        for key, (repair, build) in alternatives.items():
-            self._tried.add(key)
-            attempt = self._attempt(key, build)
+    def _first_cached(self, alternatives: list[_Alternative]) -> Attempt | None:
+        """An earlier run may have built one."""
+        for repair, _, cache_key in alternatives:
+            attempt = load_cached(self._call.with_cache_key(cache_key))
+            wrappers.silence(attempt.error)
+            if attempt.succeeded:
+                _report(repair)
+                return attempt
+        return None
+
+    def _first_that_works(self, alternatives: list[_Alternative]) -> Attempt | None:
+        for repair, build, cache_key in alternatives:
+            if cache_key in self._tried:
+                continue
+            self._tried.add(cache_key)
+            attempt = self._try(build, cache_key)
             if attempt.was_cached and attempt.error:  # The earlier copy may be damaged.
-                attempt = self._attempt(f"{key} again", build)
+                attempt = self._try(build, f"{cache_key} again")
             if attempt.succeeded:
                 _report(repair)
                 return attempt
@@ -115,20 +139,18 @@ class Job:
                 _log.announce_once(repair.notice_if_it_fails)
         return None
 
-    def _attempt(self, key: str, build: Build) -> Attempt:
-        def decide(asked: Build) -> Build:
-            return build if build.library else self.supply(build)
-
-        attempt = Attempt(self._call.with_key(key), decide)
+    def _try(self, build: Build, cache_key: str) -> Attempt:
+        call = self._call.with_cache_key(cache_key)
+        attempt = compile_and_load(call, lambda asked: self.supply(build))
         wrappers.silence(attempt.error)
         return attempt
 
 
 def _repairs() -> list[Repair]:
     """Most runs compile nothing. If this package is gone by now, the seam's guard steps in."""
-    from .._cures.repairs import REPAIRS
+    from .._cures.repairs import BUILD_REPAIRS
 
-    return REPAIRS
+    return BUILD_REPAIRS
 
 
 def _brings_second_runtime(helper: object) -> bool:

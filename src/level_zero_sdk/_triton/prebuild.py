@@ -23,10 +23,10 @@ from .._machine.places import is_found
 from .._prebuilt import key, notices, stored
 from .._problems.wheels import WRONG_TRITON
 from .._sdk.sdk import Sdk
-from .._store import COMMAND_SECONDS, Store
+from .._store import Store
 from .._store.entry import Entry
 from . import code_page, failure, seam
-from .attempt import Attempt, Call, wrap_build
+from .attempt import Call, compile_only, load_cached, wrap_build
 from .job import Job
 
 _CANNOT = "cannot build Triton's helpers"
@@ -64,7 +64,7 @@ def prebuild(store: Store, prepare: Callable[[], Sdk]) -> list[Helper]:
 
 def _calls() -> list[Call]:
     """Each call for a fixed helper that Triton may make."""
-    loading = Attempt(Call(importlib.import_module, (seam.DRIVER,), {}), None)
+    loading = load_cached(Call(importlib.import_module, (seam.DRIVER,), {}))
     if loading.error:
         raise failure.as_sdk_error(_CANNOT, loading, [])
     namespace = vars(loading.helper)
@@ -87,7 +87,7 @@ def _calls() -> list[Call]:
 
 
 def _label_of(call: Call) -> str:
-    attempt = Attempt(call, None)
+    attempt = load_cached(call)
     if attempt.build:
         return key.label_of(attempt.build)
     if attempt.error and not attempt.stopped:
@@ -98,7 +98,7 @@ def _label_of(call: Call) -> str:
 def _build(call: Call, label: str, sdk: Sdk, store: Store) -> Entry:
     name = stored.name_in(label)
     _log.info(f"building {name}")
-    job = Job(call, store, {})
+    job = Job(call, store)
     with tempfile.TemporaryDirectory() as scratch:
         stub = None if WINDOWS or _can_link() else _stub_loader(Path(scratch))
 
@@ -106,10 +106,10 @@ def _build(call: Call, label: str, sdk: Sdk, store: Store) -> Entry:
             build = _for_other_machines(build, sdk, stub)
             return job.supply(build) if _settings.repair(os.environ) else build
 
-        attempt = Attempt(call, decide, load=False)
+        attempt = compile_only(call, decide)
     if attempt.library is None:
-        raise failure.as_sdk_error(_CANNOT, attempt, job.setbacks)
-    with store.locked(COMMAND_SECONDS) as stage:
+        raise failure.as_sdk_error(_CANNOT, attempt, job.unrepaired)
+    with store.locked(stored.HELPER) as stage:
         (stage / notices.NAME).write_text(notices.for_helpers(sdk), "utf-8")
         entry = stored.publish(store, stage, label, attempt.library, "lz-sdk prebuild")
     _log.info(f"built {name}")
@@ -139,9 +139,9 @@ def _can_link() -> bool:
 def _stub_loader(folder: Path) -> Path:
     """With no driver, an empty library lends the loader's name to the linker."""
     stub = folder / linux.LINK_NAME
-    cxx = str(toolchain.chosen(os.environ).cxx)
+    cxx = str(toolchain.in_use(os.environ).cxx)
     command = [cxx, "-shared", "-xc++", os.devnull, f"-Wl,-soname,{linux.SONAME}", "-o", str(stub)]
-    outcome = process.run(command, os.environ, COMMAND_SECONDS)
+    outcome = process.run(command, os.environ, 300)
     if outcome.code != 0:
         raise SdkError(f"{cxx} {outcome.ending}: {outcome.lines[-1]}", "check that compiler")
     return stub

@@ -25,15 +25,15 @@ DRIVER = "triton.backends.intel.driver"
 Namespace = dict[str, Any]
 
 
-def arm(store: Store, uncured: dict[str, SdkError]) -> None:
-    """Wrap Intel's backend, now or once it is imported. `uncured` holds the cures that failed."""
-    finder.after_import = partial(_attach, store, uncured)
+def arm(store: Store, unrepaired: dict[str, SdkError]) -> None:
+    """Wrap Intel's backend, now or once it is imported. `unrepaired` is for an error's note."""
+    finder.after_import = partial(_attach, store, unrepaired)
     if finder not in sys.meta_path:  # The hook is off, or has not run.
         sys.meta_path.insert(0, finder)
-    _attach(store, uncured)
+    _attach(store, unrepaired)
 
 
-def _attach(store: Store, uncured: dict[str, SdkError], error: Exception | None = None) -> None:
+def _attach(store: Store, unrepaired: dict[str, SdkError], error: Exception | None = None) -> None:
     with _log.guard("wrapping Triton"):
         if not _settings.repair(os.environ):
             return
@@ -45,7 +45,7 @@ def _attach(store: Store, uncured: dict[str, SdkError], error: Exception | None 
             original = namespace.get(COMPILE)
             if is_expected(original, namespace):
                 namespace["_build"] = attempt.wrap_build(namespace["_build"])
-                wrapped = _wrap(namespace[COMPILE], store, uncured)
+                wrapped = _wrap(namespace[COMPILE], store, unrepaired)
                 for importer in namespaces:  # Some have imported it by name.
                     if importer.get(COMPILE) is original:
                         importer[COMPILE] = wrapped
@@ -53,13 +53,13 @@ def _attach(store: Store, uncured: dict[str, SdkError], error: Exception | None 
 
 
 def _wrap(
-    original: Callable[..., object], store: Store, uncured: dict[str, SdkError]
+    original: Callable[..., object], store: Store, unrepaired: dict[str, SdkError]
 ) -> Callable[..., object]:
     @wraps(original)
     def compile_module(*args: object, **kwargs: object) -> object:
         result = None
         with _log.guard("getting a helper"):
-            result = Job(attempt.Call(original, args, kwargs), store, uncured).run()
+            result = Job(attempt.Call(original, args, kwargs), store).run(unrepaired)
         if result is None:
             return original(*args, **kwargs)
         if result.error:

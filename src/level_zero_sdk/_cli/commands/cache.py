@@ -1,18 +1,22 @@
 """`lz-sdk list` and `lz-sdk clean`."""
 
+import itertools
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ... import _log
 from ..._cures.compiler import COMPILER
 from ..._cures.python_sources import PYTHON
+from ..._machine import names_in
 from ..._prebuilt.stored import HELPER
 from ..._sdk import cached, matching, search
 from ..._sdk.cached import SDK
-from ..._store import Store
-from ..._store.entry import Entry, Manifest
+from ..._store import LOCK_SECONDS, Store, files
+from ..._store.entry import Entry, Kind, Manifest
+from ..._store.folder import Folder
 from .. import console
 
 _KINDS = (SDK, HELPER, PYTHON, COMPILER)
@@ -57,16 +61,19 @@ def clean(arguments: Namespace) -> int:
         """A machine with no compiler, or no network, could not get the other kinds again."""
         return cached.is_chosen(store, entry) if entry.kind == SDK else _state(entry) == "ok"
 
-    kept = None if arguments.all else is_kept
-    doomed = store.removable(_KINDS, kept)
-    labels = {entry.root: f"({_title(entry)}, {_size(entry)})" for entry in doomed}
-    if arguments.dry_run:
-        for entry in doomed:
-            console.prose(f"would remove {entry.root} {labels[entry.root]}")
-    else:
-        doomed = store.clean(_KINDS, kept)
-        for entry in doomed:
-            _log.info(f"removed {entry.root} {labels.get(entry.root, '')}")
+    def is_doomed(entry: Entry) -> bool:
+        return entry.manifest() != "newer" and (arguments.all or not is_kept(entry))
+
+    doomed = []
+    for folder, kind in itertools.product(store.folders(), _KINDS):
+        if arguments.dry_run:
+            for entry in filter(is_doomed, folder.entries(kind)):
+                console.prose(f"would remove {entry.root} ({_title(entry)}, {_size(entry)})")
+                doomed.append(entry)
+        elif folder.entries(kind) or os.path.isdir(folder.state):
+            doomed += _remove(folder, kind, is_doomed)
+    if arguments.all and not arguments.dry_run:
+        _remove_records(store)
     for kind in _KINDS:
         for entry in store.entries(kind):
             if entry.manifest() == "newer":
@@ -79,6 +86,26 @@ def clean(arguments: Namespace) -> int:
     if not doomed:
         _log.info("nothing to remove")
     return 0
+
+
+def _remove(folder: Folder, kind: Kind, is_doomed: Callable[[Entry], bool]) -> list[Entry]:
+    with files.writing(folder.root):
+        folder.prepare()
+    with folder.locked(kind.suffix, LOCK_SECONDS):
+        doomed = list(filter(is_doomed, folder.entries(kind)))
+        for entry in doomed:
+            size = _size(entry)
+            folder.discard(entry)
+            _log.info(f"removed {entry.root} ({_title(entry)}, {size})")
+    return doomed
+
+
+def _remove_records(store: Store) -> None:
+    """Another process may be using a lock, a staging folder or a draft."""
+    for folder in store.folders():
+        for name in names_in(folder.state):
+            if not name.startswith(("lock", "staging", files.DRAFT)):
+                folder.drop(name)
 
 
 def _size(entry: Entry) -> str:

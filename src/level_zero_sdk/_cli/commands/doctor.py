@@ -23,9 +23,9 @@ def _doctor(arguments: Namespace, selected: set[str]) -> int:
         console.data(content)
     else:
         for line in triage.header(os.environ):
-            console.labelled(line)
+            console.prose(line)
         results = examining.examine(selected, quick=arguments.quick)
         layout = report.every_check if arguments.verbose else report.summary
         for line in ["", *layout(results), "", *report.next_step(results)]:
-            console.labelled(line)
+            console.prose(line)
     return 1 if checking.has_failure(results) else 0

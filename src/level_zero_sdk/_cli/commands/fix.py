@@ -21,7 +21,7 @@ def fix(arguments: Namespace) -> int:
 
 
 def _fix(arguments: Namespace, selected: set[str]) -> int:
-    say = console.aside if arguments.json else console.labelled
+    say = console.aside if arguments.json else console.prose
     for line in triage.header(os.environ):
         say(line)
     if not arguments.dry_run:
@@ -103,7 +103,7 @@ def _without_lines(results: Results) -> Results:
 
 def _summary(step: Step, *more: str) -> str:
     summary = ": ".join(filter(None, [step.remedy.summary, step.remark]))
-    return redact(interpreter.pasteable("; ".join(filter(None, [summary, *more])), os.environ))
+    return redact(interpreter.pasteable("; ".join(filter(None, [summary, *more]))))
 
 
 def _describe(step: Step) -> dict[str, object]:

@@ -55,6 +55,6 @@ def _prepare() -> Sdk:
 
 
 def _require_compiler() -> None:
-    problem = toolchain.chosen(os.environ).problem
+    problem = toolchain.in_use(os.environ).problem
     if problem:
         raise SdkError(f"prebuild needs a compiler, and {problem}", for_system(INSTALL_COMPILER))

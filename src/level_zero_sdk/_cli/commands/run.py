@@ -37,7 +37,7 @@ if sys.platform == "win32":
         if locale.getpreferredencoding() in MULTIBYTE_CODE_PAGES:
             environ["PYTHONUTF8"] = environ.get("PYTHONUTF8") or "1"
         # Windows would search our PATH, not the new one, and only for .exe files.
-        here = os.path.join(os.curdir, words[0])
+        here = os.path.join(os.curdir, words[0])  # The user has typed it, as in cmd.
         program = which(environ, here, words[0], f"{words[0]}.exe") or words[0]
         command: list[str] | str = [program, *words[1:]]
         if program.lower().endswith((".bat", ".cmd")):

@@ -40,8 +40,8 @@ from ..result import Result, found, ok, only_on
 
 
 def check_compiler(facts: Facts) -> Result:
-    compiler = toolchain.chosen(facts.activated)
-    not_loaded = facts.uncured.get(NO_COMPILER.id)
+    compiler = toolchain.in_use(facts.activated)
+    not_loaded = facts.unrepaired.get(NO_COMPILER.id)
     is_msvc = toolchain.names_msvc(compiler.cxx or "")
     if not_loaded and not compiler.problem:
         return found(NO_COMPILER, "warning", not_loaded.problem, not_loaded.fix)
@@ -60,7 +60,7 @@ def check_compiler(facts: Facts) -> Result:
             f"CXX={chosen} is not a program: Triton 3.4 and older fail, later use {compiler.cxx}"
         )
         return Result("warning", detail, "correct CXX, or unset it")
-    if toolchain.chosen(facts.environ).needs_msvc:
+    if toolchain.in_use(facts.environ).needs_msvc:
         return ok(f"{compiler.cxx}, after loading MSVC")
     return ok(compiler.cxx)
 
@@ -100,7 +100,7 @@ def check_prebuilt(facts: Facts) -> Result:
         return ok(f"prebuilt helpers serve Triton: {', '.join(key.sources())}")
     no_helper = sources.why_none(facts.environ, facts.cache) if facts.repairs else None
     if no_helper and key.sources():
-        status: Status = "warning" if toolchain.chosen(facts.activated).problem else "ok"
+        status: Status = "warning" if toolchain.in_use(facts.activated).problem else "ok"
         detail = f"Triton compiles its own helpers: {no_helper.problem}"
         return Result(status, detail, None if status == "ok" else no_helper.fix)
     if entries and facts.repairs:

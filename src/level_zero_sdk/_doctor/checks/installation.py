@@ -1,6 +1,5 @@
-"""This package's own state: its settings, its hook and its libraries."""
+"""This package's own state: its settings and its hook."""
 
-import importlib
 import site
 import sys
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import _level_zero_sdk_hook as hook
 
 from ... import _settings
-from ..._errors import SdkError, importing
 from ..._machine import interpreter
 from ..._sdk import marker, search
 from ..._store import mirror
@@ -17,10 +15,6 @@ from ..remedies import installer
 from ..result import Result, ok
 
 _PTH = "level_zero_sdk.pth"
-_LIBRARIES = (
-    *("urllib3", "charset_normalizer", "requests", "truststore"),
-    *("filelock", "packaging", "platformdirs", "tqdm"),
-)
 _WITHOUT_HOOK = "call level_zero_sdk.activate() before importing Triton, or use `lz-sdk run`"
 
 
@@ -56,12 +50,8 @@ def check_hook(facts: Facts) -> Result:
         is_needed = facts.sdk is None or facts.sdk.origin == "cache"
         detail = "level-zero-sdk is not installed in this Python, so nothing is set or repaired"
         return Result("failure" if is_needed else "warning", detail, install)
-    if hook.armed and not interpreter.has_repairs():
-        return Result(
-            "warning", "this Python has an older level-zero-sdk, without repairs", install
-        )
     if hook.armed:
-        return _broken_library(facts) or ok(f"runs in {sys.executable}")
+        return ok(f"runs in {sys.executable}")
     if _settings.disabled(facts.environ):
         return Result("warning", "LZ_SDK_DISABLE turns it off", "unset LZ_SDK_DISABLE")
     home = package.parent
@@ -76,14 +66,3 @@ def check_hook(facts: Facts) -> Result:
         why = f"{_PTH} did not run in {sys.executable}"
         fix = f"uninstall level-zero-sdk and install it again, or {_WITHOUT_HOOK}"
     return Result("failure", why, fix)
-
-
-def _broken_library(facts: Facts) -> Result | None:
-    """With an SDK at hand, the hook imports none of them."""
-    try:
-        for library in _LIBRARIES:
-            with importing(library):
-                importlib.import_module(library)
-    except SdkError as error:
-        return Result("warning" if facts.sdk else "failure", error.problem, error.fix)
-    return None

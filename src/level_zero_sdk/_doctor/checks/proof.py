@@ -26,7 +26,7 @@ _NO_PYTHON_FILES = Result("skipped", "Python's headers are not here yet", "see p
 def check_probe(facts: Facts) -> Result:
     if facts.sdk is None:
         return NO_SDK
-    cxx = toolchain.chosen(facts.activated).cxx
+    cxx = toolchain.in_use(facts.activated).cxx
     if cxx is None:
         return _NO_COMPILER
     source = Path(__file__).parent.with_name("probe.cpp")

@@ -47,7 +47,7 @@ def _no_sdk(facts: Facts) -> Result:
     if damaged and damaged.state() == "damaged":
         state = "the cached SDK is damaged"
     detail = f"{state}; importing Intel's Triton would"
-    error = facts.uncured.get(SDK_MISSING.id)
+    error = facts.unrepaired.get(SDK_MISSING.id)
     is_on_disk = isinstance(_settings.mirror(facts.environ), Path)
     if error and (is_on_disk or _settings.offline(facts.environ)):  # Then it is not a rehearsal's.
         return facts.lacking(SDK_MISSING, f"{state}; {error.problem}", error.fix)

@@ -26,7 +26,7 @@ _NEEDED_BY_A_BUILD = (
 )
 
 
-class CheckEntry(NamedTuple):
+class CheckDefinition(NamedTuple):
     id: str
     group: str
     run: Callable[[Facts], Result]
@@ -35,28 +35,30 @@ class CheckEntry(NamedTuple):
 
 
 CHECKS = [
-    CheckEntry("torch", "wheels", wheels.check_torch),
-    CheckEntry("triton", "wheels", wheels.check_triton, follows=["torch"]),
-    CheckEntry("msvc-runtime", "wheels", msvc_runtime.check_msvc_runtime),
-    CheckEntry("oneapi", "compiler", sycl.check_clash, follows=["hook"]),
-    CheckEntry("code-page", "compiler", compiler.check_code_page, follows=["hook"]),
-    CheckEntry("compiler", "compiler", compiler.check_compiler),
-    CheckEntry("prebuilt", "compiler", compiler.check_prebuilt, follows=["compiler"]),
-    CheckEntry(
+    CheckDefinition("torch", "wheels", wheels.check_torch),
+    CheckDefinition("triton", "wheels", wheels.check_triton, follows=["torch"]),
+    CheckDefinition("msvc-runtime", "wheels", msvc_runtime.check_msvc_runtime),
+    CheckDefinition("oneapi", "compiler", sycl.check_clash, follows=["hook"]),
+    CheckDefinition("code-page", "compiler", compiler.check_code_page, follows=["hook"]),
+    CheckDefinition("compiler", "compiler", compiler.check_compiler),
+    CheckDefinition("prebuilt", "compiler", compiler.check_prebuilt, follows=["compiler"]),
+    CheckDefinition(
         "sycl-headers", "compiler", sycl.check_headers, follows=["torch", "triton", "oneapi"]
     ),
-    CheckEntry("settings", "sdk", installation.check_settings),
-    CheckEntry("hook", "sdk", installation.check_hook),
-    CheckEntry("sdk-integrity", "sdk", sdk.check_integrity),
-    CheckEntry("variables", "sdk", sdk.check_variables),
-    CheckEntry("python-dev", "compiler", compiler.check_dev_files, follows=["hook"]),
-    CheckEntry("loader", "gpu", driver.check_loader, follows=["driver"]),
-    CheckEntry("loader-copies", "gpu", driver.check_copies),
-    CheckEntry("triton-cache", "compiler", cache.check_cache),
-    CheckEntry("long-paths", "compiler", compiler.check_long_paths),
-    CheckEntry("gpu-access", "gpu", device.check_access),
-    CheckEntry("devices", "gpu", device.check_devices, slow=True, follows=["driver", "gpu-access"]),
-    CheckEntry(
+    CheckDefinition("settings", "sdk", installation.check_settings),
+    CheckDefinition("hook", "sdk", installation.check_hook),
+    CheckDefinition("sdk-integrity", "sdk", sdk.check_integrity),
+    CheckDefinition("variables", "sdk", sdk.check_variables),
+    CheckDefinition("python-dev", "compiler", compiler.check_dev_files, follows=["hook"]),
+    CheckDefinition("loader", "gpu", driver.check_loader, follows=["driver"]),
+    CheckDefinition("loader-copies", "gpu", driver.check_copies),
+    CheckDefinition("triton-cache", "compiler", cache.check_cache),
+    CheckDefinition("long-paths", "compiler", compiler.check_long_paths),
+    CheckDefinition("gpu-access", "gpu", device.check_access),
+    CheckDefinition(
+        "devices", "gpu", device.check_devices, slow=True, follows=["driver", "gpu-access"]
+    ),
+    CheckDefinition(
         "capabilities",
         "gpu",
         device.check_capabilities,
@@ -64,15 +66,17 @@ CHECKS = [
         follows=["torch", "msvc-runtime", "loader", "gpu-access", "devices"],
     ),
     # After the driver, which decides which SDK is fetched.
-    CheckEntry("sdk", "sdk", sdk.check_sdk, follows=["hook", "sdk-integrity"]),
-    CheckEntry("opencl", "gpu", opencl.check_opencl, follows=["gpu-access", "devices"]),
-    CheckEntry("ocloc", "gpu", driver.check_ocloc, follows=["hook"]),
-    CheckEntry("driver", "gpu", driver.check_driver),
-    CheckEntry("probe", "compiler", proof.check_probe, slow=True, follows=["compiler", "loader"]),
-    CheckEntry(
+    CheckDefinition("sdk", "sdk", sdk.check_sdk, follows=["hook", "sdk-integrity"]),
+    CheckDefinition("opencl", "gpu", opencl.check_opencl, follows=["gpu-access", "devices"]),
+    CheckDefinition("ocloc", "gpu", driver.check_ocloc, follows=["hook"]),
+    CheckDefinition("driver", "gpu", driver.check_driver),
+    CheckDefinition(
+        "probe", "compiler", proof.check_probe, slow=True, follows=["compiler", "loader"]
+    ),
+    CheckDefinition(
         "spirv-utils", "compiler", proof.check_spirv_utils, slow=True, follows=[*_NEEDED_BY_A_BUILD]
     ),
-    CheckEntry(
+    CheckDefinition(
         "kernel",
         "gpu",
         proof.check_kernel,
@@ -80,12 +84,15 @@ CHECKS = [
         follows=[*_NEEDED_BY_A_BUILD, "spirv-utils", "driver", "capabilities", "ocloc"],
     ),
 ]
-
-# Programs may go by a check's place in the JSON report. So these keep theirs, and new ones follow.
-_RELEASED = [
-    *("settings", "hook", "sdk", "sdk-integrity", "variables", "loader", "loader-copies"),
-    *("driver", "gpu-access", "ocloc", "devices", "capabilities", "compiler", "python-dev"),
-    *("sycl-headers", "oneapi", "code-page", "long-paths", "torch", "triton", "triton-cache"),
-    *("probe", "spirv-utils", "kernel", "prebuilt"),
-]
-REPORT_ORDER = _RELEASED + [check.id for check in CHECKS if check.id not in _RELEASED]
+# The checks that can find each problem, so that a step of `fix` can be named by its own id.
+CHECKS_FOR = {
+    **{"torch-without-xpu": ["torch"], "torch-dll": ["torch"], "wrong-triton": ["triton"]},
+    **{"oneapi-clash": ["oneapi"], "no-compiler": ["compiler"], "compiler-flags": ["compiler"]},
+    **{"msvc-environment": ["compiler"], "bad-setting": ["settings"], "sdk-old": ["sdk"]},
+    **{"sdk-missing": ["sdk", "sdk-integrity"], "python-dev-files": ["python-dev"]},
+    **{"loader-link": ["probe"], "loader-missing": ["loader"], "loader-old": ["loader"]},
+    **{"stale-cache": ["triton-cache"], "long-path": ["long-paths"], "ocloc-missing": ["ocloc"]},
+    **{"no-device": ["gpu-access", "devices"], "opencl-missing": ["opencl"]},
+    **{"driver-kernel": ["driver", "kernel"], "helper-load": ["spirv-utils"]},
+    **{"device-crash": ["devices", "capabilities"], "device-selector": ["capabilities"]},
+}

@@ -73,7 +73,7 @@ def install(environ: Environ, wanted: Sequence[str], links: Sequence[str], tempo
 
     # pip draws its progress bars on stdout, and only on a terminal. It also shows a URL's query.
     stdout = process.WITH_STDERR if has_secret else sys.stderr.fileno()
-    code = process.attend(words, variables, stdout, pass_on)
+    code = process.run_in_terminal(words, variables, stdout, pass_on)
     if code != 0:
         raise _failure(environ, code, "".join(lines))
 

@@ -31,7 +31,7 @@ def with_apt(facts: Facts, problem: str, summary: str, packages: Sequence[str]) 
             return Remedy(problem, summary, refusal=distribution.advice(packages, environ))
         if not facts.may_use_network:
             return Remedy(problem, summary)
-        *_, fresh_lists = Apt(facts.scratch / "apt", environ, 120).lists()
+        fresh_lists = Apt(facts.scratch / "apt", environ, 120).fetch_new_lists()
         names = distribution.offered(packages, environ, fresh_lists)
     if names is None:
         refusal = f"apt offers no {' and '.join(packages)} under any name that level-zero-sdk "

@@ -24,7 +24,7 @@ class TorchIndex:
             parts = urlsplit(self.top)
             path = re.sub("(?<!/nightly)/xpu/?$", "/nightly/xpu", parts.path)
             self.top = parts._replace(path=path).geturl()
-        self._downloader = Downloader(environ, 60)
+        self._downloader = Downloader(environ)
         self._versions: dict[str, list[str]] = {}
 
     def link(self, project: str) -> str:

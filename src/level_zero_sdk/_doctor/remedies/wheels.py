@@ -23,7 +23,7 @@ from ..._machine import WINDOWS, interpreter, packages, process, system, wheels,
 from ..._machine.places import AMD, NVIDIA
 from ..._problems.wheels import WITHOUT_XPU, WRONG_TRITON
 from ..._store import Store
-from ..._store.entry import GARBLED
+from ..._store.entry import BAD_DATA_ERRORS
 from ..children import ChildFailed, Children
 from ..facts import Facts
 from ..remedy import Command, Remedy
@@ -75,7 +75,7 @@ def _usual_triton(torch: str) -> Requirement:
 def journalled() -> Releases:
     """The goal that a stopped `fix` of release 0.3 left in the cache, while it is not reached."""
     now = _family()
-    with suppress(*GARBLED):
+    with suppress(*BAD_DATA_ERRORS):
         goal: Releases = json.loads(Store().read(_JOURNAL) or b"")
         is_same_torch = now.get("torch", goal["torch"]).partition("+")[0] == goal["torch"]
         if is_same_torch and any(now.get(name) != f"{goal[name]}+xpu" for name in goal):
@@ -269,9 +269,9 @@ def _other_gpu(facts: Facts) -> str:
     vendors = {gpu.vendor for gpu in system.gpus() or ()}
     version = wheels.torch_version()
     smi = which(facts.environ, "nvidia-smi")  # It answers in WSL too, where the bus is hidden.
-    if "+rocm" in version or packages.stated("torch", "version.py", "hip"):
+    if "+rocm" in version or packages.assigned_string("torch", "version.py", "hip"):
         kind = "AMD" if AMD in vendors or os.path.exists("/dev/kfd") else ""
-    elif "+cu" in version or packages.stated("torch", "version.py", "cuda"):
+    elif "+cu" in version or packages.assigned_string("torch", "version.py", "cuda"):
         answers = smi and process.run([smi, "-L"], facts.environ, 20).code == 0
         kind = "NVIDIA" if NVIDIA in vendors or answers else ""
     else:
