@@ -64,9 +64,9 @@ def write_bundle(folder: Path) -> None:
     from level_zero_sdk import SdkError
 
     try:
-        from level_zero_sdk._sdk import bundle
+        from level_zero_sdk._tool import mirror
 
-        bundle.write(BUNDLE, folder, mit_terms)
+        mirror.write_bundle(BUNDLE, folder, mit_terms)
     except SdkError as error:
         raise refusal(f"the bundle cannot be made: {error}") from None
     except ImportError as error:

@@ -17,10 +17,10 @@ from pathlib import Path
 
 from level_zero_sdk import SdkError
 from level_zero_sdk._errors import SourceError
-from level_zero_sdk._release import Release
-from level_zero_sdk._sdk import github, zips
+from level_zero_sdk._sdk import sources, zips
 from level_zero_sdk._store import files
-from level_zero_sdk._store.web.downloader import Downloader
+from level_zero_sdk._store.download import Downloader
+from level_zero_sdk._values import Release
 
 CATALOG = Path(__file__).resolve().parents[1] / "src/level_zero_sdk/_sdk/catalog.json"
 PAGE_SIZE = 100
@@ -29,7 +29,7 @@ PAGE_SIZE = 100
 def published(downloader: Downloader) -> Iterator[tuple[Release, str]]:
     """Each final release whose SDK has a digest."""
     for page in itertools.count(1):
-        replies = github.ask_api(downloader, f"{github.API}?per_page={PAGE_SIZE}&page={page}")
+        replies = sources.ask_api(downloader, f"{sources.API}?per_page={PAGE_SIZE}&page={page}")
         if not isinstance(replies, list) or not all(isinstance(item, dict) for item in replies):
             raise SdkError(f"page {page} of the releases is not a list of releases")
         if not replies:
@@ -38,7 +38,7 @@ def published(downloader: Downloader) -> Iterator[tuple[Release, str]]:
             release = Release.read(str(reply.get("tag_name")))
             if release and not reply.get("draft") and not reply.get("prerelease"):
                 try:
-                    yield release, github.asset_digest(reply, release)
+                    yield release, sources.asset_digest(reply, release)
                 except SourceError as error:
                     print(f"skipped: {error.problem}")
 
@@ -55,7 +55,7 @@ def refresh(known: dict[Release, str]) -> dict[Release, str]:
     merged = dict(sorted({**found, **known}.items()))
     for release, digest in merged.items():
         with tempfile.TemporaryDirectory() as folder:
-            github.offer(downloader, release, digest).unpack(Path(folder, "sdk"))
+            sources.github_offer(downloader, release, digest).unpack(Path(folder, "sdk"))
         print(f"{'verified' if release in known else 'new'}: {release}")
     return merged
 

@@ -8,9 +8,9 @@ import re
 import sys
 from pathlib import Path
 
-from level_zero_sdk._doctor.checks.driver import BAD_DRIVERS
+from level_zero_sdk._explain.diagnosis import PROBLEMS
 from level_zero_sdk._machine.advice import Advice, for_system
-from level_zero_sdk._problems.table import PROBLEMS
+from level_zero_sdk._tool.doctor.gpu import BAD_DRIVERS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
 

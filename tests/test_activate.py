@@ -5,9 +5,9 @@ import os
 import pytest
 from support.machine import DUMP, VARIABLES
 
-from level_zero_sdk._cures.repairs import BUILD_REPAIRS
-from level_zero_sdk._cures.table import PROCESS_REPAIRS
-from level_zero_sdk._problems.table import PROBLEMS
+from level_zero_sdk._activate import PROCESS_REPAIRS
+from level_zero_sdk._explain.diagnosis import PROBLEMS
+from level_zero_sdk._repairs.table import BUILD_REPAIRS
 
 ACTIVATE = "import level_zero_sdk as lz; lz.activate()"
 V1 = "LEVEL_ZERO_V1_SDK_PATH"

@@ -143,7 +143,7 @@ def test_warm_path_and_a_bare_import_are_light(machine):
     assert not set(done.out.split()) & {
         *HEAVY,
         "level_zero_sdk._triton",
-        "level_zero_sdk._problems",
+        "level_zero_sdk._explain",
     }
     assert done.err == ""
 

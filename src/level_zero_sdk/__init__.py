@@ -2,8 +2,7 @@
 
 from ._api import activate, doctor, ensure, explain, find
 from ._errors import SdkError
-from ._findings import Check, Finding
-from ._sdk.sdk import Sdk
+from ._values import Check, Finding, Sdk
 
 __all__ = ["Check", "Finding", "Sdk", "SdkError", "activate", "doctor", "ensure", "explain", "find"]
 __version__ = "0.4.0"

@@ -7,6 +7,6 @@ with suppress(FileNotFoundError):
     if sys.path[0] == os.getcwd():
         del sys.path[0]
 
-from ._cli import main
+from ._tool.commands.program import main
 
 sys.exit(main())

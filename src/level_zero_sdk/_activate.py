@@ -3,16 +3,24 @@
 import os
 
 from . import _log, _settings
-from ._cures import ocloc
-from ._cures import sdk as sdk_repairs
-from ._cures.cure import Activation
-from ._cures.table import PROCESS_REPAIRS
 from ._errors import SdkError, as_sdk_error
+from ._machine import WINDOWS
+from ._repairs import gxx, ocloc, sdk, visual_studio
+from ._repairs.repair import Activation, ProcessRepair
 from ._sdk import search
-from ._sdk.sdk import Sdk
 from ._settings import Changes, Environ, changed
 from ._store import Store
 from ._triton import seam
+from ._values import Sdk
+
+# By their problem's id. Each sees the changes of those before it.
+PROCESS_REPAIRS: dict[str, ProcessRepair] = {
+    "no-compiler": visual_studio.load_msvc if WINDOWS else gxx.use_stored,
+    "compiler-flags": visual_studio.respell_cl,
+    "sdk-missing": sdk.export,
+    "loader-link": sdk.show_to_build_tools,
+    "ocloc-missing": ocloc.do_without,
+}
 
 
 def plan(environ: Environ, activation: Activation) -> tuple[Changes, dict[str, SdkError]]:
@@ -35,7 +43,7 @@ def on_import() -> None:
     apply(changes)
     seam.arm(store, failures)
     # With prebuilt helpers Triton may need none of these. If it builds, its error's note tells.
-    if failures and sdk_repairs.has_prebuilt_helpers(environ, store):
+    if failures and sdk.has_prebuilt_helpers(environ, store):
         failures = {}
     _warn([*_settings.errors(environ), *failures.values()])
 

@@ -10,8 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from ._errors import SdkError
-from ._findings import Check, Finding
-from ._sdk.sdk import Sdk
+from ._values import Check, Finding, Sdk
 
 
 @contextmanager
@@ -52,7 +51,7 @@ def doctor(
     *, quick: bool = False, only: Iterable[str] = (), skip: Iterable[str] = ()
 ) -> list[Check]:
     """Check this Python and this machine. `only` and `skip` take ids of checks, and groups."""
-    from ._doctor import checking
+    from ._tool.doctor import checking
 
     results = checking.examine(os.environ, checking.select(only, skip), quick=quick)
     return checking.as_checks(dict(results))
@@ -60,7 +59,7 @@ def doctor(
 
 def explain(log: str | bytes) -> list[Finding]:
     """Return each known cause that the text of a log shows, root cause first."""
-    from ._problems import diagnosis
+    from ._explain import diagnosis
 
     if not isinstance(log, str | bytes | bytearray | memoryview):
         problem = f"explain takes the text of a log, not a {type(log).__name__}"

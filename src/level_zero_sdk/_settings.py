@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from _level_zero_sdk_hook import ON, unquote
 
 from ._errors import SdkError, redact
-from ._release import Release
+from ._values import Release
 
 Environ = Mapping[str, str]
 Changes = dict[str, str | None]  # A variable's new value. None unsets it.

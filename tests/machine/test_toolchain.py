@@ -7,8 +7,8 @@ import pytest
 from support.machine import WINDOWS
 from support.zips import write_tree
 
-from level_zero_sdk._cures.visual_studio import merged
 from level_zero_sdk._machine import places, toolchain, which
+from level_zero_sdk._repairs.visual_studio import merged
 
 X64 = "VC/bin/Hostx64/x64"
 X86 = "VC/bin/Hostx64/x86"

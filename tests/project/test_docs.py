@@ -9,10 +9,9 @@ import pytest
 from support.rigs import ROOT
 
 import level_zero_sdk
-from level_zero_sdk._cli import grammar
-from level_zero_sdk._doctor.checks.table import CHECKS
-from level_zero_sdk._problems.diagnosis import explain
-from level_zero_sdk._problems.table import PROBLEMS
+from level_zero_sdk._explain.diagnosis import PROBLEMS, explain
+from level_zero_sdk._tool.commands import program
+from level_zero_sdk._tool.doctor.checking import CHECKS
 
 pytestmark = pytest.mark.linux
 PAGES = [*sorted(ROOT.glob("[RC]*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,10 +41,10 @@ def test_every_check_is_described():
 
 def test_the_reference_has_every_command_flag_and_name(capsys):
     reference = page("reference.md")
-    for name in grammar.COMMANDS:
+    for name in program.COMMANDS:
         [heading] = re.findall(f"### `lz-sdk {name} .*", reference)
         with pytest.raises(SystemExit):
-            grammar.parse([name, "--help"])
+            program.parse([name, "--help"])
         usage = capsys.readouterr().out.partition("\n\n")[0]
         assert set(re.findall(r"--\w[\w-]*", heading)) == set(re.findall(r"--\w[\w-]*", usage))
     for name in level_zero_sdk.__all__:

@@ -13,9 +13,9 @@ from support.servers import Server, status
 from support.zips import read_tree, release_in, sdk_zip, sha256
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._release import Release
-from level_zero_sdk._sdk import github as source
+from level_zero_sdk._sdk import sources as source
 from level_zero_sdk._sdk import zips
+from level_zero_sdk._values import Release
 
 TAG = "/repos/oneapi-src/level-zero/releases/tags/v1.22.1"
 

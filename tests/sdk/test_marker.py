@@ -1,7 +1,7 @@
 import random
 
-from level_zero_sdk._release import Release
 from level_zero_sdk._sdk import marker
+from level_zero_sdk._values import Release
 
 
 def test_the_marker_carries_any_value():

@@ -4,9 +4,9 @@ import pytest
 from packaging.version import Version
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._release import Release
 from level_zero_sdk._sdk import zips
-from level_zero_sdk._sdk.matching import SearchStep
+from level_zero_sdk._sdk.cached import SearchStep
+from level_zero_sdk._values import Release
 
 
 def ranked(kind, loader, *texts):

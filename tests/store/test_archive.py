@@ -10,7 +10,7 @@ from support.zips import HEADER, make_zip, read_tree, sdk_files, sdk_zip
 
 from level_zero_sdk import SdkError
 from level_zero_sdk._sdk import zips
-from level_zero_sdk._store import archive, offer
+from level_zero_sdk._store import archive
 
 FILES = sdk_files("1.21.1")
 
@@ -106,7 +106,7 @@ def test_no_accepted_name_leaves_the_folder():
     rng = random.Random(6)
     pieces = ["..", ".", "/", "\\", "a", "b", "C:", " ", "é", "nul", ":", "~"]
     names = ("".join(rng.choices(pieces, k=rng.randrange(1, 7))) for _ in range(20_000))
-    accepted = [path for name in names if (path := offer.safe_path(name))]
+    accepted = [path for name in names if (path := archive.safe_path(name))]
     assert len(accepted) > 1000
     for path in accepted:
         for parsed in (PurePosixPath(path), PureWindowsPath(path)):

@@ -3,7 +3,8 @@ import random
 import pytest
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._store import sums
+from level_zero_sdk._store.mirror import parse_index
+from level_zero_sdk._tool.mirror import with_line
 
 A, B = "a" * 64, "b" * 64
 
@@ -21,7 +22,7 @@ def test_every_way_of_writing_it_reads_the_same():
             lines += rng.choice([[], [""], ["  "], ["# the a.zip files"], ["Checksums"]])
         text = rng.choice(["\n", "\r\n", "\r"]).join(lines) + rng.choice(["", "\n"])
         encoding = rng.choice(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
-        assert sums.parse(text.encode(encoding), "x") == expected
+        assert parse_index(text.encode(encoding), "x") == expected
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_every_way_of_writing_it_reads_the_same():
     ids=["wide after narrow", "narrow after wide", "two marks"],
 )
 def test_appended_in_another_encoding(content):
-    assert sums.parse(content, "x") == {"a.zip": A, "b.zip": B}
+    assert parse_index(content, "x") == {"a.zip": A, "b.zip": B}
 
 
 @pytest.mark.parametrize(
@@ -49,18 +50,18 @@ def test_appended_in_another_encoding(content):
 )
 def test_what_cannot_be_trusted_is_named(text, words):
     with pytest.raises(SdkError, match=words):
-        sums.parse(text.encode(), "x")
+        parse_index(text.encode(), "x")
 
 
 @pytest.mark.parametrize(
     "line", [f"{A}  a.zip  # the new one", f'"{A}"  "a.zip"', f"{A}\xa0 a.zip"]
 )
 def test_a_decorated_line_still_lists_its_zip(line):
-    assert sums.parse(line.encode(), "x") == {"a.zip": A}
+    assert parse_index(line.encode(), "x") == {"a.zip": A}
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "gbk", "cp932", "utf-8"])
 def test_a_persons_comment_keeps_its_bytes(encoding):
     comment = "# café 镜像 ミラー".encode(encoding, "ignore")
-    content = sums.with_line(comment + f"\r\n{A}  a.zip\r\n".encode(), "a.zip", B)
+    content = with_line(comment + f"\r\n{A}  a.zip\r\n".encode(), "a.zip", B)
     assert content == comment + f"\n{B}  a.zip\n".encode()

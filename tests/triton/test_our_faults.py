@@ -38,7 +38,7 @@ def test_a_library_that_raises_on_import_costs_only_the_download(machine, mirror
 
 def test_the_seam_is_there_after_a_repair_has_crashed(machine, driver):
     edit(
-        machine.own_copy() / "_cures/sdk.py",
+        machine.own_copy() / "_repairs/sdk.py",
         "    root = environ.get",
         "    1 / 0; root = environ.get",
     )
@@ -67,10 +67,10 @@ class TestRemovedWhileTritonRuns:
 
 @pytest.mark.parametrize(
     "broken",
-    ["job.Job.run", "job.Job.supply", "build_call.read", "job.system.loaded_sycl_runtimes"],
+    ["job.Job.run", "job.Job.supply", "attempt._read_build", "job.system.loaded_sycl_runtimes"],
 )
 def test_a_fault_in_the_seam_leaves_tritons_own_call_and_a_debug_line(machine, driver, broken):
-    code = f"{STANDIN}from level_zero_sdk._triton import build_call, job\n"
+    code = f"{STANDIN}from level_zero_sdk._triton import attempt, job\n"
     code += f"{broken} = lambda *args: 1 / 0\n{DEBUG}{STANDIN_ALL}"
     done = machine.py(code)
     assert done.out == LOADED[1]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .._release import Release
 from .._settings import Environ, path_list
+from .._values import Release
 from .places import SYCL_MAJORS, Gpu, Loader, conda_prefixes, include_parents, names_in
 
 LINK_NAME = "libze_loader.so"

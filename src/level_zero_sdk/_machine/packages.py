@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+NO_LAUNCHERS_FROM = (3, 7, 2)  # Before it, Triton also compiles a launcher for each kernel.
+
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 

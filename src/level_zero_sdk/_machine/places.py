@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .._release import Release
 from .._settings import Environ, path_list, text
+from .._values import Release
 
 WINDOWS = sys.platform == "win32"
 INTEL, NVIDIA, AMD = 0x8086, 0x10DE, 0x1002  # As PCI numbers them.

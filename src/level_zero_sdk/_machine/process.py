@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,7 +14,6 @@ from typing import NamedTuple
 from .._errors import reason
 from .._settings import Environ
 
-WITH_STDERR = -100  # As `stdout`: the program's two outputs become one.
 _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
@@ -67,43 +65,6 @@ def run(
             return Outcome(code, stdout.read(), stderr.read())
     except OSError as error:
         return Outcome(127, b"", reason(error).encode(errors="replace"))
-
-
-def run_in_terminal(
-    command: Sequence[str],
-    environ: Environ,
-    stdout: int | None = None,
-    on_stderr: Callable[[bytes], None] | None = None,
-) -> int:
-    """The program shares the terminal. Ctrl-C takes effect here only once it has ended.
-
-    `on_stderr` is given each line of that output, in place of the terminal.
-    """
-    stderr = subprocess.PIPE if on_stderr else None
-    if stdout == WITH_STDERR:
-        stdout, stderr = subprocess.PIPE, subprocess.STDOUT
-    interruptions: list[threading.Timer] = []
-
-    def wait_for_child(*_: object) -> None:
-        # The signal may have come to this process alone. A second one could stop a clean-up.
-        timer = threading.Timer(2, child.send_signal, [signal.SIGINT])
-        interruptions.append(timer)
-        if len(interruptions) == 1 and sys.platform != "win32":
-            timer.start()
-
-    with subprocess.Popen(command, env=environ, stdout=stdout, stderr=stderr) as child:
-        handler = signal.signal(signal.SIGINT, wait_for_child)
-        try:
-            for line in child.stdout or child.stderr or ():
-                if on_stderr:
-                    on_stderr(line)
-            child.wait()
-        finally:
-            signal.signal(signal.SIGINT, handler)
-    if interruptions:
-        interruptions[0].cancel()
-        raise KeyboardInterrupt
-    return child.returncode
 
 
 def _wait(

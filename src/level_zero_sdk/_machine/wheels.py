@@ -1,15 +1,12 @@
 """What pip has recorded of torch and Triton."""
 
-import importlib
 import os
 from collections.abc import Iterable
-from importlib.metadata import Distribution, MetadataPathFinder
+from importlib.metadata import Distribution
 from pathlib import Path
 
-from . import packages, sycl
+from . import packages
 
-UNKNOWN = "unknown"
-FAMILY = ("torch", "torchvision", "torchaudio")
 INTEL_TRITONS = ("triton-xpu", "pytorch-triton-xpu")
 OTHER_TRITONS = ("triton", "triton-windows", "triton-rocm", "pytorch-triton", "pytorch-triton-rocm")
 
@@ -25,26 +22,6 @@ def distribution(name: str) -> Distribution | None:
 
 def site_of(wheel: Distribution) -> Path:
     return Path(str(wheel.locate_file(""))).resolve()
-
-
-def forget() -> None:
-    """After an installer has run."""
-    importlib.invalidate_caches()
-    MetadataPathFinder().invalidate_caches()
-    sycl.from_pip.cache_clear()
-
-
-def torch_version() -> str:
-    """Empty if there is no torch."""
-    if packages.folder("torch") is None:
-        return ""
-    wheel = distribution("torch")
-    recorded = wheel.version if wheel else UNKNOWN
-    return packages.assigned_string("torch", "version.py", "__version__") or recorded
-
-
-def torch_has_xpu() -> bool:
-    return "+xpu" in torch_version() or packages.assigned_string("torch", "version.py", "xpu") != ""
 
 
 def tritons() -> list[Distribution]:

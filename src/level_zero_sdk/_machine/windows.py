@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from .._release import Release
 from .._settings import Environ, path_list
+from .._values import Release
 from .places import SYCL_MAJORS, Gpu, Loader, conda_prefixes, include_parents, names_in
 
 assert sys.platform == "win32"

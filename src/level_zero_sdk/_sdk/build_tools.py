@@ -6,19 +6,20 @@ a child process would take that for an SDK that the user installed.
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from _level_zero_sdk_hook import path_key
 
 from .._machine import WINDOWS, linux, names_in, system
 from .._settings import Environ, path_list
-from .._store import Store
-from . import tools_folder
-from .sdk import Sdk
+from .._store import Store, files
+from .._values import Sdk
 
 _HEADER = "level_zero/ze_api.h"
 # An entry of an earlier activation, which may be for another SDK.
 _OURS = r"[/\\]\.lz-sdk[/\\]tools-[0-9a-f]{16}|[/\\]level_zero[/\\]\.\.$"
+_PACKAGES = ("level-zero", "libze_loader")
 
 
 def variables(environ: Environ, sdk: Sdk, store: Store) -> dict[str, str]:
@@ -89,5 +90,43 @@ def _tools_folder(sdk: Sdk, library: Path | None, store: Store) -> Path:
             return folder.state / name
 
     target = store.writable.state / name
-    tools_folder.write(target, sdk, library, link_headers=_is_shared(sdk))
+    _write_tools_folder(target, sdk, library, link_headers=_is_shared(sdk))
     return target
+
+
+def _write_tools_folder(
+    target: Path, sdk: Sdk, library: Path | None, *, link_headers: bool
+) -> None:
+    with files.writing(target.parent), files.scratch(target.parent) as draft:
+        for part in ("headers", "lib", "pkgconfig"):
+            (draft / part).mkdir(parents=True)
+        if link_headers:
+            (draft / "headers/level_zero").symlink_to(sdk.include_dir / "level_zero")
+        if library and not WINDOWS:
+            (draft / "lib" / linux.LINK_NAME).symlink_to(library)
+        for package in _PACKAGES:
+            description = _description(package, sdk, sdk.library_dir if WINDOWS else target / "lib")
+            (draft / f"pkgconfig/{package}.pc").write_bytes(os.fsencode(description))
+        if not os.path.isfile(target / "pkgconfig/level-zero.pc"):
+            files.remove(target)
+        with suppress(OSError):  # Another process was first.
+            draft.rename(target)
+
+
+def _description(package: str, sdk: Sdk, library_dir: Path) -> str:
+    def escaped(path: Path) -> str:
+        return re.sub(r"""[\s"'\\#${}]""", r"\\\g<0>", path.as_posix())
+
+    return (
+        f"includedir={escaped(sdk.include_dir)}\nlibdir={escaped(library_dir)}\n\n"
+        f"Name: {package}\nDescription: Level Zero\nVersion: {_version(sdk)}\n"
+        "Cflags: -I${includedir}\nLibs: -L${libdir} -lze_loader\n"
+    )
+
+
+def _version(sdk: Sdk) -> str:
+    """The release, or what the SDK's own description says, or else 0."""
+    with suppress(OSError):
+        own = (sdk.library_dir / "pkgconfig/level-zero.pc").read_text("latin-1")
+        return own.partition("\nVersion:")[2].partition("\n")[0].strip()
+    return sdk.version or "0"

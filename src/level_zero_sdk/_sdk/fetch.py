@@ -8,16 +8,15 @@ from pathlib import Path
 
 from .. import _log
 from .._errors import CacheError, MissingError, SdkError, SourceError
-from .._release import Release
 from .._settings import Environ
 from .._store import LOCK_SECONDS, Store, apt, files
-from .._store.backoff import Backoff
+from .._store.download import Downloader
 from .._store.entry import Entry, Manifest
 from .._store.mirror import BUNDLE, FolderMirror
-from .._store.web.downloader import Downloader
-from . import cached, debian, matching, sources
-from .cached import SDK
-from .matching import SearchStep
+from .._store.store import Backoff
+from .._values import Release
+from . import cached, sources
+from .cached import SDK, SearchStep
 from .zips import ZipOffer
 
 # A little under the promised 30 s and 5 s, which leaves time to unpack.
@@ -30,7 +29,7 @@ def fetch(
     environ: Environ, store: Store, pin: Release | None, loader: Release | None, implicit: bool
 ) -> Entry:
     """The best entry that the sources give, recorded as chosen unless a version is pinned."""
-    steps = matching.steps(pin, loader)
+    steps = cached.steps(pin, loader)
     # A damaged choice is rebuilt as the release that it was: the user may have installed it.
     damaged = cached.recorded(store, loader)
     if pin is None and damaged and damaged.label:
@@ -88,7 +87,7 @@ def obtain(
     if earlier:
         remote = []
 
-    def take(offer: Entry | ZipOffer | debian.AptOffer) -> Entry:
+    def take(offer: Entry | ZipOffer | sources.AptOffer) -> Entry:
         return offer if isinstance(offer, Entry) else publish(store, offer, stage)
 
     try:
@@ -108,7 +107,7 @@ def obtain(
     return entry
 
 
-def publish(store: Store, offer: ZipOffer | debian.AptOffer, stage: Path) -> Entry:
+def publish(store: Store, offer: ZipOffer | sources.AptOffer, stage: Path) -> Entry:
     label = str(offer.release) if offer.release else None
     with files.scratch(stage) as tree:
         sha256 = offer.unpack(tree)
@@ -129,11 +128,11 @@ def _apt_source(downloader: Downloader, stage: Path) -> sources.Source:
     folder = stage / "apt"
     offers = []
 
-    def source(step: SearchStep) -> list[debian.AptOffer]:
+    def source(step: SearchStep) -> list[sources.AptOffer]:
         if not folder.exists():  # apt is asked once, however that ends.
             downloader.announce("its headers, through apt")
             seconds = min(downloader.seconds_left(), LOCK_SECONDS) * _APT_SHARE_OF_TIME
-            offers.append(debian.download(folder, downloader.environ, seconds))
+            offers.append(sources.apt_offer(folder, downloader.environ, seconds))
         return offers
 
     return source
@@ -147,7 +146,7 @@ def _remark(release: Release | None, steps: list[SearchStep], problems: list[Sdk
     serious = [error.problem for error in problems if not isinstance(error, MissingError)]
     for problem in dict.fromkeys(serious):
         _log.info(problem)
-    if first.target and not matching.matches(release, steps[-1].target):
+    if first.target and not cached.matches(release, steps[-1].target):
         _log.info(
             f"release {first.target} is not available; using the nearest, "
             f"{release or 'an unversioned SDK'}, which builds Triton as well"

@@ -8,8 +8,8 @@ unset). Inside a field `?` is written `?q` and `*` is written `?s`. Every shell 
 from typing import NamedTuple
 
 from .. import _settings
-from .._release import Release
 from .._settings import Environ
+from .._values import Release
 
 NAME = "LZ_SDK_EXPORTED"
 # Triton prefers the first even when it is empty.

@@ -11,11 +11,10 @@ from _level_zero_sdk_hook import SUPPORTED, is_sdk, unquote
 from .. import _log, _settings
 from .._errors import SdkError
 from .._machine import system
-from .._release import Release
 from .._settings import Environ, as_path
 from .._store import Store
-from . import cached, marker, matching
-from .sdk import Origin, Sdk
+from .._values import Origin, Release, Sdk
+from . import cached, marker
 
 
 def require_platform() -> None:
@@ -42,7 +41,7 @@ def find(environ: Environ, store: Store, version: str | None = None) -> Sdk | No
     if own:
         return own
     entry = None if pin else cached.chosen(store, loader)
-    entry = entry or cached.best(store, matching.steps(pin, loader))
+    entry = entry or cached.best(store, cached.steps(pin, loader))
     return sdk_at(entry.root, "cache") if entry else None
 
 
@@ -53,7 +52,7 @@ def ensure(
     pin = marker.pinned(environ, version)
     loader = loader_release(environ)
     if pin:
-        entry = cached.best(store, matching.steps(pin, loader))
+        entry = cached.best(store, cached.steps(pin, loader))
     else:
         own = outside_cache(environ, loader)  # Steps 1 and 2.
         if own:
@@ -85,7 +84,7 @@ def outside_cache(environ: Environ, loader: Release | None) -> Sdk | None:
                 return sdk_at(as_path(value), "environment")
 
     def distance(version: str) -> tuple[int, ...]:
-        return matching.distance(Release.read(version), loader)
+        return cached.distance(Release.read(version), loader)
 
     for root in system.installed_sdks(environ, distance):
         if _holds_sdk(root, "installed"):

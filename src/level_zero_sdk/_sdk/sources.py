@@ -1,22 +1,39 @@
-"""Where an SDK's zip can come from, and the walk through the sources."""
+"""Where an SDK can come from: mirrors, GitHub and apt; and the walk through them."""
 
+import json
+import re
+import shutil
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from .. import _log
 from .._errors import MissingError, SdkError, SourceError, UnfitError
-from .._store import mirror, sums
+from .._machine.linux import LINK_NAME
+from .._settings import TOKEN_VARIABLES, Environ, text
+from .._store import apt, files, mirror
+from .._store.archive import Offer
+from .._store.download import Downloader
 from .._store.mirror import FolderMirror, WebMirror
-from .._store.offer import Offer
-from .._store.web.downloader import Downloader
-from . import github, zips
-from .matching import SearchStep
+from .._values import Release
+from . import zips
+from .cached import HEADER, SearchStep
 from .zips import ZipOffer
 
 Taken = TypeVar("Taken")
 # What a source offers has a `release` and a `source`.
 Source = Callable[[SearchStep], Iterable[Any]]
+_REPOSITORY = "oneapi-src/level-zero"
+API = f"https://api.github.com/repos/{_REPOSITORY}/releases"
+_MAX_REPLY = 16 << 20
+_ELSEWHERE = "choose another release"
+# The headers and the loader: as Debian and Ubuntu name them, then as Intel's repositories do.
+_PACKAGES = (
+    ("libze-dev", "libze1"),
+    ("level-zero-dev", "level-zero"),
+    ("level-zero-devel", "level-zero"),
+)
 
 
 def zip_sources(
@@ -31,7 +48,7 @@ def zip_sources(
         else:
             remote.append(partial(_web_offers, source, sha256))
     if mirror.allows_public_source(downloader.environ):
-        remote.append(partial(github.offers, downloader, sha256))
+        remote.append(partial(_github_offers, downloader, sha256))
     return local, remote
 
 
@@ -49,7 +66,7 @@ def folder_offers(
             digest = known.get(release) or digest or by_release.get(release)
         if release or path == zips.UNVERSIONED:
             offer = folder.offer(path, sha256 or digest)
-            if not (sha256 or digest) and (folder.folder / sums.NAME).exists():
+            if not (sha256 or digest) and (folder.folder / mirror.INDEX).exists():
                 offer = offer._replace(read=partial(_read_unlisted, offer))
             offers.append(ZipOffer(release, *offer))
     return offers
@@ -57,7 +74,7 @@ def folder_offers(
 
 def _read_unlisted(offer: Offer) -> bytes:
     _log.warning(
-        f"the mirror's {sums.NAME} does not list {offer.source}, so it is taken unchecked\n"
+        f"the mirror's {mirror.INDEX} does not list {offer.source}, so it is taken unchecked\n"
         "fix: if it is the released zip, add it with `lz-sdk mirror FOLDER FILE`"
     )
     return offer.read()
@@ -131,3 +148,83 @@ def _failure(what: str, problems: list[SdkError]) -> SourceError:
     joint = "\n  " if len(lines) > 1 else " "
     kind = SourceError if serious else MissingError
     return kind(joint.join([f"cannot get {what}:", *lines]), fixes[lines[-1]])
+
+
+def _github_offers(downloader: Downloader, sha256: str | None, step: SearchStep) -> list[ZipOffer]:
+    digests = zips.catalog()
+    if step.kind != "nearest" and step.target and step.target not in digests:
+        digests[step.target] = sha256 or _ask_digest(downloader, step.target)
+    return [
+        github_offer(downloader, release, sha256 or digest) for release, digest in digests.items()
+    ]
+
+
+def github_offer(downloader: Downloader, release: Release, sha256: str) -> ZipOffer:
+    url = f"https://github.com/{_REPOSITORY}/releases/download/v{release}/{zips.name_of(release)}"
+    return ZipOffer(release, *downloader.offer(url, sha256))
+
+
+def ask_api(downloader: Downloader, url: str) -> object:
+    tokens = [text(downloader.environ, name) for name in TOKEN_VARIABLES]
+    usable = [token for token in tokens if re.fullmatch("[!-~]+", token)]
+    content = downloader.read(url, _MAX_REPLY, token=usable[0] if usable else "")
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        raise SourceError(f"the reply from {url} is not JSON", "try again later") from None
+
+
+def asset_digest(reply: object, release: Release) -> str:
+    """The SDK's digest in the API's description of a release."""
+    name = zips.name_of(release)
+    assets = []
+    if isinstance(reply, dict) and isinstance(reply.get("assets"), list):
+        assets = reply["assets"]
+    for asset in assets:
+        if isinstance(asset, dict) and asset.get("name") == name:
+            match = re.fullmatch("sha256:([0-9a-f]{64})", str(asset.get("digest")).lower())
+            if match:
+                return match[1]
+            raise SourceError(
+                f"GitHub gives no digest for {name}, so it cannot be verified",
+                f"run `lz-sdk install {release} --sha256 HEX` with a digest that you trust",
+            )
+    raise MissingError(f"GitHub's release {release} has no {name}", _ELSEWHERE)
+
+
+def _ask_digest(downloader: Downloader, release: Release) -> str:
+    try:
+        reply = ask_api(downloader, f"{API}/tags/v{release}")
+    except MissingError:
+        raise MissingError(f"GitHub has no Level Zero release {release}", _ELSEWHERE) from None
+    return asset_digest(reply, release)
+
+
+# apt as a source. The packages are small, so one download also learns their version.
+class AptOffer(NamedTuple):
+    release: Release | None
+    source: str
+    unpack: Callable[[Path], str]
+
+
+def apt_offer(folder: Path, environ: Environ, seconds: float) -> AptOffer:
+    packages = apt.download(_PACKAGES, folder, environ, seconds)
+    source = f"apt ({packages[0].name})"
+
+    def unpack(tree: Path) -> str:
+        root = folder / "unpacked"
+        for package in packages:
+            apt.extract(package, root, environ)
+        libraries = root.glob(f"usr/lib*/**/{LINK_NAME}.*")
+        loaders = [library for library in libraries if not library.is_symlink()]
+        if not (root / "usr" / HEADER).is_file() or not loaders:
+            raise SourceError(f"{source} lacks the headers or the loader", apt.FIX)
+        (tree / "lib").mkdir(parents=True)
+        (root / "usr/include").rename(tree / "include")
+        # Under the linker's name alone, this copy can never be loaded in place of the driver's.
+        loaders[0].rename(tree / "lib" / LINK_NAME)
+        for notice in filter(Path.is_file, root.glob("usr/share/doc/*-dev*/copyright")):
+            shutil.copyfile(notice, tree / "LICENSE")
+        return files.sha256(packages[0])
+
+    return AptOffer(apt.release_of(packages[0]), source, unpack)

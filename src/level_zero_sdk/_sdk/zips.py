@@ -1,20 +1,16 @@
 """A release's zip: its names, its known digests and what it must hold."""
 
 import json
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import _log
 from .._errors import SdkError, reason
-from .._release import NUMBER, Release
 from .._store import archive
 from .._store.files import digest_of
-from .._store.offer import local_offer
-from .cached import HEADER, SDK
-from .matching import OLDEST_FOR_TRITON
+from .._values import NUMBER, Release
+from .cached import HEADER, OLDEST_FOR_TRITON, SDK
 
 CATALOG = Path(__file__).with_name("catalog.json")
 UNVERSIONED = "level-zero-win-sdk.zip"
@@ -59,34 +55,15 @@ def release_in(path: str) -> Release | None:
     return Release.read(match[1] or match[2] or match[3]) if match else None
 
 
-def chosen_by_user(path: Path, sha256: str | None) -> ZipOffer:
-    """Its digest names its release, or else its name does."""
-    if os.path.isdir(path):
-        fix = "set LEVEL_ZERO_V1_SDK_PATH to an unpacked SDK, or LZ_SDK_MIRROR to a folder of zips"
-        raise SdkError(f"{path} is a folder, not a zip", fix)
-    if not os.path.isfile(path):
-        raise SdkError(f"there is no file {path}", "name an SDK zip, or a release such as 1.28.2")
-    content = local_offer(path, sha256).read()
-    archive.unpack(content, str(path), select, None)
-    digest = digest_of(content)
-    known = catalog()
-    by_digest = {known_digest: release for release, known_digest in known.items()}
-    release = by_digest.get(digest) or release_in(path.name)
-    if release in known and known[release] != digest:
-        _log.warning(f"{path.name} differs from the released {release}; it gets no version")
-        release = None
-    return ZipOffer(release, str(path), lambda: content)
-
-
 def select(paths: list[str]) -> dict[str, str]:
     """The files of the SDK, without whatever top folder a re-zipping added."""
     tops = [path.removesuffix(HEADER) for path in paths if f"/{path}".endswith(f"/{HEADER}")]
     if not tops and any(f"/{path}".endswith("/include/ze_api.h") for path in paths):
-        raise archive.RefusedError("is Level Zero's source archive, not the SDK")
+        raise archive.RefusedArchiveError("is Level Zero's source archive, not the SDK")
     top = min(tops, key=len, default="")
     if not all(other.startswith(top) for other in tops):
-        raise archive.RefusedError("holds more than one SDK")
+        raise archive.RefusedArchiveError("holds more than one SDK")
     for required in SDK.required:
         if top + required not in paths:
-            raise archive.RefusedError(f"is not a Level Zero SDK: it has no {required}")
+            raise archive.RefusedArchiveError(f"is not a Level Zero SDK: it has no {required}")
     return {path: path.removeprefix(top) for path in paths if path.startswith(top)}

@@ -11,8 +11,8 @@ from urllib.parse import unquote
 from .. import _log, _settings
 from .._errors import CacheError, SdkError, SourceError, redact
 from .._machine import process, which
-from .._release import NUMBER, Release
 from .._settings import Environ
+from .._values import NUMBER, Release
 from .files import OTHER_CACHE
 
 FIX = "check the connection, and apt's sources and proxy"

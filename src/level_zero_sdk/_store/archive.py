@@ -1,20 +1,25 @@
-"""Reads a zip without trusting it."""
+"""A file that a source offers, and reading it as a zip without trusting it."""
 
 import io
+import os
 import re
 import stat
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import SourceError, UnfitError, reason
 from .entry import BAD_DATA_ERRORS
-from .offer import safe_path
+from .files import digest_of
 
-if TYPE_CHECKING:
-    from zipfile import ZipInfo
-
+MAX_DOWNLOAD = 64 << 20
+TOO_LARGE = "replace it at its source: the released file is far smaller"
+_MAX_NAME = 240
+_UNSAFE_PART = (
+    r'(?i)[\x00-\x1f<>:"|?*]|[. ]$'
+    r"|^(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]|con(in|out)\$) *(\.|$)"
+)
 # From the paths in a zip: where each wanted file goes. It may raise RefusedError.
 Select = Callable[[list[str]], dict[str, str]]
 MAX_UNPACKED = 256 << 20
@@ -25,7 +30,42 @@ _BLOCK = 1 << 20
 _STORED_OR_DEFLATED = (0, 8)  # zipfile cannot inflate the other methods in bounded memory.
 
 
-class RefusedError(Exception):
+class Offer(NamedTuple):
+    source: str  # Where it comes from, without secrets.
+    read: Callable[[], bytes]  # Raises a SourceError unless the file has the expected digest.
+
+
+def local_offer(path: Path, sha256: str | None, limit: int = MAX_DOWNLOAD) -> Offer:
+    def read() -> bytes:
+        try:
+            if os.path.getsize(path) > limit:
+                raise UnfitError(f"{path} is larger than {limit >> 20} MB", TOO_LARGE)
+            content = path.read_bytes()
+        except OSError as error:
+            raise SourceError(f"cannot read {path}: {reason(error)}", "check that file") from None
+        if sha256 not in (None, digest_of(content)):
+            problem = f"its SHA-256 is {digest_of(content)}, expected {sha256}"
+            raise SourceError(f"{path} fails verification: {problem}", "get that file again")
+        return content
+
+    return Offer(str(path), read)
+
+
+def safe_path(name: str) -> str | None:
+    """The name as a relative path with forward slashes; None if it could leave the folder."""
+    if len(name) > _MAX_NAME or name.startswith(("/", "\\")):
+        return None
+    parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]
+    if any(re.search(_UNSAFE_PART, part) for part in parts):
+        return None
+    return "/".join(parts)
+
+
+if TYPE_CHECKING:
+    from zipfile import ZipInfo
+
+
+class RefusedArchiveError(Exception):
     """Carries the end of the sentence that starts with the archive's name."""
 
 
@@ -47,10 +87,10 @@ def _read(content: bytes, name: str, select: Select) -> Iterator[tuple[str, byte
 
     try:
         if content.startswith(b"\x1f\x8b"):
-            raise RefusedError("is not a zip but a gzip file, as a source archive is")
+            raise RefusedArchiveError("is not a zip but a gzip file, as a source archive is")
         # The declared count can lie; the signature that opens each entry cannot.
         if content.count(b"PK\x01\x02") > MAX_ENTRIES:
-            raise RefusedError(f"has more than {MAX_ENTRIES:,} entries")
+            raise RefusedArchiveError(f"has more than {MAX_ENTRIES:,} entries")
         zipped = zipfile.ZipFile(io.BytesIO(content))
         members = _files(zipped.infolist())
         for path, target in select(list(members)).items():
@@ -59,7 +99,7 @@ def _read(content: bytes, name: str, select: Select) -> Iterator[tuple[str, byte
                 yield target, member.read(_BLOCK)
                 while block := member.read(_BLOCK):
                     yield target, block
-    except RefusedError as refusal:
+    except RefusedArchiveError as refusal:
         raise UnfitError(f"{name} {refusal}", _FIX) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, *BAD_DATA_ERRORS) as error:
         problem = f"{name} is not a readable zip ({reason(error)[:100]})"
@@ -68,7 +108,7 @@ def _read(content: bytes, name: str, select: Select) -> Iterator[tuple[str, byte
 
 def _files(members: list["ZipInfo"]) -> dict[str, "ZipInfo"]:
     if sum(member.file_size for member in members) > MAX_UNPACKED:
-        raise RefusedError(f"unpacks to more than {MAX_UNPACKED >> 20} MB")
+        raise RefusedArchiveError(f"unpacks to more than {MAX_UNPACKED >> 20} MB")
     files = {}
     seen: set[str] = set()
     for member in members:
@@ -76,20 +116,20 @@ def _files(members: list["ZipInfo"]) -> dict[str, "ZipInfo"]:
         path = safe_path(name)
         kind = stat.S_IFMT(member.external_attr >> 16)
         if path is None:
-            raise RefusedError(f"has an entry with an unsafe name, {name[:80]!r}")
+            raise RefusedArchiveError(f"has an entry with an unsafe name, {name[:80]!r}")
         if kind not in (0, stat.S_IFREG, stat.S_IFDIR):
-            raise RefusedError(f"has an entry that is a link or a device, {name!r}")
+            raise RefusedArchiveError(f"has an entry that is a link or a device, {name!r}")
         is_folder = not path or name.endswith(("/", "\\")) or kind == stat.S_IFDIR
         if is_folder or re.search(_LITTER, path):
             continue
         if member.compress_type not in _STORED_OR_DEFLATED:
-            raise RefusedError(f"compresses {name!r} with a method other than deflate")
+            raise RefusedArchiveError(f"compresses {name!r} with a method other than deflate")
         if path.lower() in seen:
-            raise RefusedError(f"has two entries named {name!r}")
+            raise RefusedArchiveError(f"has two entries named {name!r}")
         seen.add(path.lower())
         files[path] = member
     for path in seen:
         for folder in map(str, PurePosixPath(path).parents):
             if folder in seen:
-                raise RefusedError(f"has {folder!r} both as a file and as a folder")
+                raise RefusedArchiveError(f"has {folder!r} both as a file and as a folder")
     return files

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from .._release import Release
+from .._values import Release
 from . import files
 
 FORMAT = 1

@@ -1,25 +1,28 @@
-"""Mirrors, in a folder or at a URL: reading them, and adding to one in a folder."""
+"""Reads mirrors, in a folder or at a URL, and their SHA256SUMS as tools and people write it."""
 
 import os
 import re
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from .. import _settings
+from .. import _settings, _text
 from .._errors import SdkError, SourceError, shown
 from .._machine import names_in
-from . import files, sums
-from .backoff import Backoff
-from .files import digest_of
-from .offer import Offer, local_offer, safe_path
-from .store import LOCK_SECONDS, Store
-from .web.downloader import OFFLINE, Downloader
+from .archive import Offer, local_offer, safe_path
+from .download import OFFLINE, Downloader
+from .store import Backoff, Store
 
 BUNDLE = Path(__file__).parents[1] / "_bundle"
-LOCK = ".lz-sdk-lock"
-_INSTEAD = "name another folder"
+INDEX = "SHA256SUMS"
+_MAX_INDEX = 1 << 20
+_INDEX_FIX = "write one `DIGEST  PATH` line per zip, as `sha256sum *.zip` does"
+_DIGEST = "[0-9a-fA-F]{64}"
+_ONE_ZIP = r"((?!\.zip).)*(\.zip(\.\w+)*)?"
+_LINE_FORMS = (
+    rf"\\?(?P<digest>{_DIGEST})\s+\*?(?P<path>.+)",
+    rf"SHA2?-?256 ?\((?P<path>.+)\) ?= ?(?P<digest>{_DIGEST})",
+)
 
 
 class FolderMirror:
@@ -34,7 +37,7 @@ class FolderMirror:
                 f"the mirror {self.folder} is not a folder that can be reached",
                 "mount or connect that share, or set LZ_SDK_MIRROR to a folder or an https:// URL",
             )
-        return sums.parse(_index_content(self.folder), str(self.folder / sums.NAME))
+        return parse_index(index_content(self.folder), str(self.folder / INDEX))
 
     def paths(self) -> list[str]:
         """Its files: those at the top, those in a folder such as v1.28.2, and the listed ones."""
@@ -58,9 +61,9 @@ class WebMirror:
 
     @cached_property
     def index(self) -> dict[str, str]:
-        url = self._url(sums.NAME)
+        url = self._url(INDEX)
         try:
-            return sums.parse(self._downloader.read(url, sums.MAX_BYTES, netrc=True), shown(url))
+            return parse_index(self._downloader.read(url, _MAX_INDEX, netrc=True), shown(url))
         except SourceError as error:
             self._problems.append(error)
             return {}
@@ -75,7 +78,7 @@ class WebMirror:
 
     def _url(self, path: str) -> str:
         base = urlsplit(self.url)
-        folder = re.sub(r"[/\\]+$", "", base.path).removesuffix(f"/{sums.NAME}")
+        folder = re.sub(r"[/\\]+$", "", base.path).removesuffix(f"/{INDEX}")
         return base._replace(path=f"{folder}/{quote(path)}", fragment="").geturl()
 
 
@@ -116,24 +119,46 @@ def recent_failure(environ: _settings.Environ, store: Store) -> Backoff:
     return Backoff(store, "helpers", Downloader(environ).circumstances)
 
 
-def add(folder: Path, name: str, content: bytes) -> Path:
-    """The file first, then its line: a reader never sees a line without its whole file."""
-    target = folder / name
-    with files.writing(folder, _INSTEAD):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with files.locked(folder / LOCK, LOCK_SECONDS, _INSTEAD):
-            with suppress(OSError):  # Other builders may be other users.
-                os.chmod(folder / LOCK, 0o666)
-            is_listed = FolderMirror(folder).index.get(name) == digest_of(content)
-            if not (target.is_file() and target.read_bytes() == content):
-                files.replace(target, content, folder)
-            if not is_listed:
-                index = sums.with_line(_index_content(folder), name, digest_of(content))
-                files.replace(folder / sums.NAME, index, folder)
-    return target
-
-
-def _index_content(folder: Path) -> bytes:
-    if not os.path.lexists(folder / sums.NAME):
+def index_content(folder: Path) -> bytes:
+    if not os.path.lexists(folder / INDEX):
         return b""
-    return local_offer(folder / sums.NAME, None, sums.MAX_BYTES).read()
+    return local_offer(folder / INDEX, None, _MAX_INDEX).read()
+
+
+def lines_of(content: bytes) -> list[str]:
+    if re.search(_DIGEST.encode(), content):
+        # A digest in single bytes: any UTF-16 here is what PowerShell's `>>` added, or began.
+        content = re.sub(b"\0|\xff\xfe|\xfe\xff", b"", content)
+    text = _text.decode(content)
+    return re.sub("[\ufeff\u200b\x1a]", "", text).splitlines()
+
+
+def parse_line(line: str) -> tuple[str, str] | None:
+    """The path, with forward slashes, and the digest."""
+    bare = re.sub(r'"|\s+#.*', "", line).strip()
+    for form in _LINE_FORMS:
+        match = re.fullmatch(form, bare)
+        if match:
+            path = re.sub(r"\\+", "/", match["path"])
+            return re.sub(r"^(\./)+", "", path), match["digest"].lower()
+    return None
+
+
+def parse_index(content: bytes, origin: str) -> dict[str, str]:
+    """Digests by path. A line that was meant to list a zip is an error if it cannot be read."""
+    digests: dict[str, str] = {}
+    others = []
+    for number, line in enumerate(map(str.strip, lines_of(content)), 1):
+        if not line or line.startswith("#"):
+            continue
+        path, digest = parse_line(line) or ("", "")
+        # Passing over such a line would let a folder's zip in unverified.
+        if ".zip" in line.lower() and not (path and re.fullmatch(_ONE_ZIP, path.lower())):
+            raise SourceError(f"line {number} of {origin} is malformed: {line[:120]!r}", _INDEX_FIX)
+        if not path:
+            others.append(line)
+        elif digests.setdefault(path, digest) != digest:
+            raise SourceError(f"{origin} gives two digests for {path!r}", "keep the right one")
+    if others and not digests:
+        raise SourceError(f"{origin} holds no checksum: it starts {others[0][:60]!r}", _INDEX_FIX)
+    return digests

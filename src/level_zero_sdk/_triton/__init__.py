@@ -1,1 +1,1 @@
-"""The only code that knows Triton's insides. `seam` is the part that wraps it."""
+"""What stands inside Triton: the seam, and the note on an error."""

@@ -7,8 +7,8 @@ from functools import cache
 
 from .. import _log, _text
 from .._errors import SdkError, printable, redact
-from .._findings import Finding
 from .._machine import interpreter
+from .._values import Finding
 from .attempt import Attempt
 
 Unrepaired = list[tuple[str, SdkError]]  # A problem's id, and why it was not repaired.
@@ -18,7 +18,7 @@ _warn_once = cache(_log.warning)  # torch tries a failed import again and again.
 
 
 def causes(attempt: Attempt) -> list[str]:
-    return [finding.id for finding in _findings(attempt)]
+    return [finding.id for finding in findings_of(attempt)]
 
 
 def annotate(attempt: Attempt, unrepaired: Unrepaired) -> None:
@@ -26,14 +26,15 @@ def annotate(attempt: Attempt, unrepaired: Unrepaired) -> None:
     with _log.guard("naming the cause of Triton's error"):
         if attempt.error:
             _add_note(
-                attempt.error, _dropped_output(attempt) + _cause(_findings(attempt), unrepaired)
+                attempt.error,
+                dropped_output(attempt) + cause_lines(findings_of(attempt), unrepaired),
             )
 
 
 def annotate_import(error: Exception) -> None:
     """Intel's backend did not import. What pip has recorded tells more than the error's words."""
+    from .._explain.wheels import WRONG_TRITON
     from .._machine import wheels  # Only a failure needs these.
-    from .._problems.wheels import WRONG_TRITON
 
     tritons = wheels.tritons()
     intels = list(filter(wheels.is_intels, tritons))
@@ -44,19 +45,7 @@ def annotate_import(error: Exception) -> None:
         _add_note(error, [f"{cause} ({WRONG_TRITON.id})", f"fix: {WRONG_TRITON.fix_here}"])
 
 
-def as_sdk_error(what: str, attempt: Attempt, unrepaired: Unrepaired) -> SdkError:
-    """For a command, which shows no traceback."""
-    findings = _findings(attempt)
-    if not findings:
-        lines = [f"{what}: {type(attempt.error).__name__}: {attempt.error}"]
-        return SdkError("\n".join(lines + _dropped_output(attempt)), "run `lz-sdk doctor`")
-    *lines, fix = _cause(findings, unrepaired)
-    return SdkError(
-        "\n".join([f"{what}: {findings[0].evidence}", *lines]), fix.removeprefix("fix: ")
-    )
-
-
-def _cause(findings: list[Finding], unrepaired: Unrepaired) -> list[str]:
+def cause_lines(findings: list[Finding], unrepaired: Unrepaired) -> list[str]:
     if not findings:
         return []
     finding = _root_cause(findings[0], unrepaired)
@@ -70,7 +59,10 @@ def _cause(findings: list[Finding], unrepaired: Unrepaired) -> list[str]:
 
 def _root_cause(finding: Finding, unrepaired: Unrepaired) -> Finding:
     """Without the SDK, a helper that includes none of its headers gets as far as the linker."""
-    from .._problems.build import LOADER_LINK, SDK_MISSING  # Only a failure needs these.
+    from .._explain.build import (
+        LOADER_LINK,
+        SDK_MISSING,  # Only a failure needs these.
+    )
 
     if finding.id == LOADER_LINK.id and SDK_MISSING.id in dict(unrepaired):
         return Finding(SDK_MISSING.id, SDK_MISSING.summary, finding.evidence, SDK_MISSING.fix_here)
@@ -92,7 +84,7 @@ def _add_note(error: BaseException, lines: list[str]) -> None:
         _warn_once(text)
 
 
-def _dropped_output(attempt: Attempt) -> list[str]:
+def dropped_output(attempt: Attempt) -> list[str]:
     if attempt.compiler_output is None or not attempt.compiler_output.stdout.strip():
         return []
     lines = _text.decode(attempt.compiler_output.stdout).splitlines()
@@ -101,8 +93,11 @@ def _dropped_output(attempt: Attempt) -> list[str]:
     return ["the compiler said:", *lines[:_MAX_LINES]]
 
 
-def _findings(attempt: Attempt) -> list[Finding]:
-    from .._problems import contexts, diagnosis  # Only a failure needs these large tables.
+def findings_of(attempt: Attempt) -> list[Finding]:
+    from .._explain import (
+        diagnosis,  # Only a failure needs these large tables.
+        patterns,
+    )
 
     lines = traceback.format_exception(attempt.error)
     if attempt.build:  # From 3.7 on the error lacks the command, which tells whose SYCL was used.
@@ -110,5 +105,5 @@ def _findings(attempt: Attempt) -> list[Finding]:
     parts = ["\n".join(lines).encode(errors="replace")]
     if attempt.compiler_output:
         parts = [attempt.compiler_output.stdout, attempt.compiler_output.stderr, *parts]
-    known = [contexts.INTEL_GPU, contexts.NEW_HELPER if attempt.compiled else contexts.HELPER]
+    known = [patterns.INTEL_GPU, patterns.NEW_HELPER if attempt.compiled else patterns.HELPER]
     return diagnosis.explain(io.BytesIO(b"\n".join(parts)), known)

@@ -9,16 +9,16 @@
 """
 
 import os
+import traceback
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from .. import _log
-from .._cures.cure import Failure, Repair, Situation
 from .._errors import SdkError, as_sdk_error
 from .._machine import sycl, system
-from .._machine.build import Build
+from .._repairs.repair import Build, Failure, Repair, Situation
 from .._store import Store
-from . import failure, wrappers
+from . import failure
 from .attempt import Attempt, Call, compile_and_load, load_cached
 
 _made: list[Repair] = []  # The repairs that this process has made.
@@ -56,10 +56,10 @@ class Job:
         if own.succeeded and not (own.was_cached and _brings_second_runtime(own.helper)):
             return own
 
-        wrappers.silence(own.error)
+        _silence(own.error)
         repaired = self._after_failure(own)
         if repaired:
-            wrappers.keep_loaded(own.helper)  # Unloading a SYCL runtime can crash.
+            _keep_loaded(own.helper)  # Unloading a SYCL runtime can crash.
             return repaired
         failure.annotate(own, [*self.unrepaired, *unrepaired_at_import.items()])
         return own
@@ -117,7 +117,7 @@ class Job:
         """An earlier run may have built one."""
         for repair, _, cache_key in alternatives:
             attempt = load_cached(self._call.with_cache_key(cache_key))
-            wrappers.silence(attempt.error)
+            _silence(attempt.error)
             if attempt.succeeded:
                 _report(repair)
                 return attempt
@@ -142,20 +142,20 @@ class Job:
     def _try(self, build: Build, cache_key: str) -> Attempt:
         call = self._call.with_cache_key(cache_key)
         attempt = compile_and_load(call, lambda asked: self.supply(build))
-        wrappers.silence(attempt.error)
+        _silence(attempt.error)
         return attempt
 
 
 def _repairs() -> list[Repair]:
     """Most runs compile nothing. If this package is gone by now, the seam's guard steps in."""
-    from .._cures.repairs import BUILD_REPAIRS
+    from .._repairs.table import BUILD_REPAIRS
 
     return BUILD_REPAIRS
 
 
 def _brings_second_runtime(helper: object) -> bool:
     """Such a helper loads, and then its kernels crash."""
-    file = wrappers.file_of(helper)
+    file = _file_of(helper)
     return file is not None and len(system.loaded_sycl_runtimes()) > 1 and sycl.is_foreign(file)
 
 
@@ -163,3 +163,25 @@ def _report(repair: Repair) -> None:
     if repair.notice not in [made.notice for made in _made]:
         _made.append(repair)
         _log.info(repair.notice)
+
+
+# The objects in which Triton holds a loaded helper. Each unloads its library when it is freed.
+def _file_of(wrapper: object) -> str | None:
+    return getattr(getattr(wrapper, "shared_library", None), "_name", None)
+
+
+def _keep_loaded(wrapper: object) -> None:
+    kind = type(wrapper)
+    if hasattr(kind, "__del__"):
+        wrapper.__class__ = type(kind.__name__, (kind,), {"__del__": lambda _: None})
+
+
+def _silence(error: BaseException | None) -> None:
+    """One whose library did not load would print a traceback of its own when it is freed."""
+    while error:
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if frame.f_code.co_name == "__init__":
+                wrapper = frame.f_locals.get("self")
+                if getattr(wrapper, "__dict__", None) == {}:
+                    _keep_loaded(wrapper)
+        error = error.__cause__

@@ -5,24 +5,29 @@ different from what is expected here, nothing is touched. There is no lock, whic
 copy while it is held.
 """
 
+import codecs
+import locale
 import os
 import sys
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from _level_zero_sdk_hook import finder
 
 from .. import _log, _settings
 from .._errors import SdkError
+from .._machine.packages import unreadable_source
 from .._store import Store
-from . import attempt, code_page, failure
+from . import attempt, failure
 from .job import Job
 
 COMPILE = "compile_module_from_src"
 BACKENDS = "triton.backends"
 DRIVER = "triton.backends.intel.driver"
 Namespace = dict[str, Any]
+_SOURCES = (".c", ".cpp")
 
 
 def arm(store: Store, unrepaired: dict[str, SdkError]) -> None:
@@ -49,7 +54,7 @@ def _attach(store: Store, unrepaired: dict[str, SdkError], error: Exception | No
                 for importer in namespaces:  # Some have imported it by name.
                     if importer.get(COMPILE) is original:
                         importer[COMPILE] = wrapped
-        code_page.repair(namespaces)
+        repair_code_page(namespaces)
 
 
 def _wrap(
@@ -96,3 +101,38 @@ def _intel_namespaces() -> list[Namespace]:
                 if COMPILE in namespace:
                     found[id(namespace)] = namespace
     return list(found.values())
+
+
+# Triton 3.7.1 to 3.8 read their UTF-8 source, and write it again, in the system's code page.
+if TYPE_CHECKING:
+    _SystemPath = Path
+else:
+    _SystemPath = type(Path())  # Before Python 3.12, Path itself takes no subclass.
+
+
+def repair_code_page(namespaces: list[dict[str, Any]]) -> None:
+    """Only where Triton is certain to fail, and only for the files of Intel's backend."""
+    if codecs.lookup(locale.getpreferredencoding(False)).name == "utf-8":
+        return
+    namespaces = [each for each in namespaces if each.get("open") is not _open_as_utf8]
+    folders = {Path(each["__file__"]).parent for each in namespaces if each.get("__file__")}
+    if not any(map(unreadable_source, folders)):
+        return
+    _log.info("Triton cannot read its source in this code page; it now reads it as UTF-8")
+    for namespace in namespaces:
+        namespace.setdefault("open", _open_as_utf8)
+        if namespace.get("Path") is Path:
+            namespace["Path"] = _Utf8Path
+
+
+class _Utf8Path(_SystemPath):
+    def read_text(self, encoding: str | None = None, *args: Any, **kwargs: Any) -> str:
+        if self.suffix in _SOURCES:
+            encoding = encoding or "utf-8"
+        return super().read_text(encoding, *args, **kwargs)
+
+
+def _open_as_utf8(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+    if str(file).endswith(_SOURCES) and "b" not in mode and not args:
+        kwargs.setdefault("encoding", "utf-8")
+    return open(file, mode, *args, **kwargs)

@@ -1,1 +1,0 @@
-"""One function for each command, grouped by what they need to import."""

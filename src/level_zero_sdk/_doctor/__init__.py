@@ -1,1 +1,0 @@
-"""Runs the checks, and the child processes that they need."""

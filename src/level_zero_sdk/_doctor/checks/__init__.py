@@ -1,1 +1,0 @@
-"""The checks, a subject a module. `table` lists them."""

@@ -1,1 +1,0 @@
-"""The steps of `lz-sdk fix`, as values. The checks attach them to what they find."""

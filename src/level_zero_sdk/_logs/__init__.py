@@ -1,1 +1,0 @@
-"""Bytes to text, and signs matched against it. It knows no problem by name."""

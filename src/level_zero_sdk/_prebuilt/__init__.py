@@ -1,1 +1,0 @@
-"""Stored helpers of Triton's: their keys, where they lie, and their licence notices."""

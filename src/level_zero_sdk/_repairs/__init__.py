@@ -1,0 +1,1 @@
+"""One module for each repair, with its own download."""

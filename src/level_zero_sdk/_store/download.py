@@ -1,0 +1,134 @@
+"""One search's use of the network: its time limit, its progress, and the hosts it gave up on."""
+
+import io
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from .. import _log, _settings
+from .._errors import SourceError, printable, shown
+from .._settings import TOKEN_VARIABLES, Environ
+from .archive import MAX_DOWNLOAD, Offer
+from .entry import Entry, Kind
+from .store import Backoff, Store
+
+OFFLINE = SourceError(
+    "LZ_SDK_OFFLINE forbids a download",
+    "unset LZ_SDK_OFFLINE, or set LZ_SDK_MIRROR to a folder",
+)
+# What could make a download succeed that has just failed.
+_VARIABLES = (
+    *("LZ_SDK_VERSION", "LZ_SDK_MIRROR", "LZ_SDK_OFFLINE", "LZ_SDK_CACHE", "LZ_SDK_COMPILER"),
+    *("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY", *TOKEN_VARIABLES),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+)
+_SILENT_SECONDS = 2.0
+_LOCK_SECONDS = 3 * 3600.0  # The holder's download has no limit, and the waiter needs it too.
+
+
+class Downloader:
+    """With no `seconds`, a download goes on while it makes progress.
+
+    `announce` says what is fetched, where the user has not asked for a download.
+    """
+
+    def __init__(self, environ: Environ, seconds: float = math.inf, announce: str = "") -> None:
+        self.environ = environ
+        self.circumstances = [environ.get(name) or environ.get(name.lower()) for name in _VARIABLES]
+        self._to_announce = announce
+        self._shows_progress = _log.shows_notices() if _log.on_command_line else bool(announce)
+        self._deadline = time.monotonic() + seconds
+        self._dead_hosts: dict[str, SourceError] = {}
+
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def announce(self, what: str) -> None:
+        """Only the first call speaks."""
+        if self._to_announce:
+            _log.announce(f"fetching {self._to_announce}: {what}")
+        self._to_announce = ""
+
+    def offer(self, url: str, sha256: str, *, netrc: bool = False) -> Offer:
+        def read() -> bytes:
+            _log.info(f"downloading {shown(url)}")
+            self.announce(shown(url))
+            return self.read(url, MAX_DOWNLOAD, sha256=sha256, netrc=netrc)
+
+        return Offer(shown(url), read)
+
+    def read(self, url: str, limit: int, **options: Any) -> bytes:
+        body = io.BytesIO()
+        self.copy(url, limit, body, **options)
+        return body.getvalue()
+
+    def copy(self, url: str, limit: int, target: IO[bytes], **options: Any) -> None:
+        """The options are those of `http.Request`."""
+        from . import http  # It imports requests, which no warm path does.
+
+        host = urlsplit(url).netloc
+        if host in self._dead_hosts:
+            raise self._dead_hosts[host]
+        request = http.Request(url, limit, **options)
+        name = shown(url).rpartition("/")[2] if request.sha256 else ""
+        try:
+            with self.progress(name, f"waiting for {urlsplit(url).hostname}") as show:
+                http.get(request, target, self.environ, self._deadline, show)
+        except http.TransferError as failure:
+            problem = f"cannot download {unquote(shown(url))}: {failure.problem}"
+            error = failure.kind(problem, failure.fix)
+            if failure.whole_host:
+                self._dead_hosts[host] = error
+            raise error from None
+
+    @contextmanager
+    def progress(self, name: str, if_slow: str = "") -> Iterator[Callable[[int, int], None]]:
+        """A bar for what has a name. In a log it starts late, and is redrawn seldom."""
+        from tqdm import tqdm
+
+        started = time.monotonic()
+        pause = 0 if sys.stderr and sys.stderr.isatty() else 5
+        is_shown = name and self._shows_progress and sys.stderr
+        options: dict[str, Any] = {"delay": pause, "mininterval": pause or 0.1}
+        with tqdm(
+            desc=printable(name), unit="B", unit_scale=True, disable=not is_shown, **options
+        ) as bar:
+
+            def show(done: int, total: int) -> None:
+                if time.monotonic() - started > _SILENT_SECONDS:
+                    self.announce(if_slow)
+                bar.total = total or None
+                bar.update(done - bar.n)
+
+            yield show
+
+
+class Download(NamedTuple):
+    kind: Kind
+    what: str  # As it is announced.
+    find: Callable[[Store], Entry | None]
+    fetch: Callable[[Downloader, Store, Path], Entry]  # It gets an empty staging folder.
+
+
+def fetch_once(download: Download, environ: _settings.Environ, store: Store) -> Entry:
+    """Whoever gets the lock first downloads. Only a command tries again soon after a failure."""
+    with store.locked(download.kind, _LOCK_SECONDS) as stage:
+        entry = download.find(store)
+        if entry:
+            return entry
+        downloader = Downloader(environ, announce=download.what)
+        backoff = Backoff(store, download.kind.prefix, [download.what, *downloader.circumstances])
+        earlier = backoff.recall()
+        if earlier and not _log.on_command_line:
+            raise earlier
+        try:
+            return download.fetch(downloader, store, stage)
+        except SourceError as error:
+            if not isinstance(_settings.mirror(environ), Path):
+                backoff.remember(error)
+            raise

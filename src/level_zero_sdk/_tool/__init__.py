@@ -1,0 +1,1 @@
+"""All that runs only on request. The hook never imports it."""

@@ -1,0 +1,1 @@
+"""`lz-sdk`: words in, text out."""

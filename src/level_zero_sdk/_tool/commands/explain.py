@@ -1,0 +1,119 @@
+"""`lz-sdk explain`, and the part of `lz-sdk run --explain` that listens to the command."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, Any, TextIO
+
+from ... import _log
+from ..._errors import SdkError, reason
+from ..._explain import diagnosis
+from ..._settings import as_path
+from ..._values import Finding
+from . import console
+
+_NONE_KNOWN = "no known cause is in this log\nfix: run `lz-sdk doctor`"
+_CHUNK = 1 << 16
+_QUIET_SECONDS = 0.5
+_INTERRUPTED = (130, 0xC000013A)  # Ctrl-C, on Linux and on Windows.
+
+
+def explain(arguments: Namespace) -> int:
+    try:
+        findings = _read_findings(arguments.log)
+    except OSError as error:
+        raise SdkError(
+            f"cannot read {arguments.log}: {reason(error)}",
+            "name a log file, or run `lz-sdk run --explain -- python YOUR_SCRIPT`",
+        ) from None
+    if arguments.json:
+        console.data({"causes": [finding._asdict() for finding in findings]})
+    else:
+        for line in _cause_lines(findings):
+            console.prose(line)
+    if not findings:
+        _log.info(_NONE_KNOWN)
+    return 0 if findings else 1
+
+
+def _read_findings(name: str) -> list[Finding]:
+    if name != "-":
+        with open(as_path(name), "rb") as file:
+            return diagnosis.explain(file)
+    if sys.stdin is None:
+        raise OSError("standard input is closed")
+    if sys.stdin.isatty():
+        _log.info("paste the log, then press Ctrl-D (Windows: Ctrl-Z and Enter)")
+    return diagnosis.explain(sys.stdin.buffer)
+
+
+def _cause_lines(findings: list[Finding]) -> Iterator[str]:
+    """Each part stays on one line, for scripts."""
+    for finding in findings:
+        yield f"{finding.id}: {finding.summary}"
+        yield f"  evidence: {finding.evidence}"
+        yield f"  fix: {finding.fix}"
+
+
+class _Relay(threading.Thread):
+    """One of the command's two outputs."""
+
+    def __init__(self, source: Any, target: TextIO | None, copy: IO[bytes]):
+        super().__init__(daemon=True)
+        self._source = source
+        self._target = target.fileno() if target else os.open(os.devnull, os.O_WRONLY)
+        self._copy = copy
+        self._is_waiting_for_more = threading.Event()
+
+    def run(self) -> None:
+        # If our reader has left, closing the pipe tells the command so.
+        with self._source, suppress(OSError), open(self._target, "wb", closefd=False) as target:
+            self._is_waiting_for_more.set()
+            while chunk := self._source.read(_CHUNK):
+                self._is_waiting_for_more.clear()
+                target.write(chunk)
+                target.flush()
+                with suppress(OSError, ValueError):  # A full disk must not stop the command.
+                    self._copy.write(chunk)
+                self._is_waiting_for_more.set()
+
+    def finish(self) -> None:
+        """A process that the command left behind may hold the pipe open for hours."""
+        self.join(_QUIET_SECONDS)
+        while self.is_alive() and not self._is_waiting_for_more.is_set():
+            self.join(_QUIET_SECONDS)
+
+
+def run_and_explain(command: list[str] | str, environ: dict[str, str]) -> int:
+    """The command's exit code. For a signal it is 128 more than its number, as in a shell."""
+    # Into a pipe Python would hold its output back, and lose it in a crash.
+    environ.setdefault("PYTHONUNBUFFERED", "1")
+    pipe = subprocess.PIPE
+    child = subprocess.Popen(command, 0, stdout=pipe, stderr=pipe, env=environ, close_fds=False)
+    signal.signal(signal.SIGINT, lambda *_: None)  # The terminal sends it to the command too.
+    if sys.platform != "win32":
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda received, _: child.send_signal(received))
+
+    with tempfile.TemporaryFile(buffering=0) as log, tempfile.TemporaryFile(buffering=0) as errors:
+        relays = [_Relay(child.stdout, sys.stdout, log), _Relay(child.stderr, sys.stderr, errors)]
+        for relay in relays:
+            relay.start()
+        code = child.wait()
+        for relay in relays:
+            relay.finish()
+        code = 128 - code if code < 0 else code
+        if code != 0 and code not in _INTERRUPTED:
+            errors.seek(0)
+            with suppress(OSError):
+                shutil.copyfileobj(errors, log)
+            log.seek(0)
+            console.remark("\n".join(_cause_lines(diagnosis.explain(log))) or _NONE_KNOWN)
+    return code

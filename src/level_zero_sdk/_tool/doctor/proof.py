@@ -1,0 +1,113 @@
+"""The proof that a helper builds and loads, and that a kernel runs."""
+
+from pathlib import Path
+
+from ..._explain.build import LOADER_LINK
+from ..._explain.device import DRIVER_KERNEL, HELPER_LOAD
+from ..._explain.loading import LOADER_MISSING
+from ..._machine import WINDOWS, interpreter, packages, toolchain, which
+from ..._repairs import gxx, python_headers
+from .facts import ChildFailed, Facts, Result, found, ok
+from .gpu import NO_LOADER, has_gpu
+from .sdk import NO_SDK
+
+_EARLIER = "mend the other failures first"
+_REPORT_TO_TORCH = "update torch and the GPU driver; if it persists, report it to PyTorch"
+_NO_TRITON = Result("skipped", "Intel's Triton is not installed", "see the triton check")
+_NO_COMPILER = Result("skipped", "there is no C++ compiler", "see the compiler check")
+_NO_PYTHON_FILES = Result("skipped", "Python's headers are not here yet", "see python-dev")
+
+
+def check_probe(facts: Facts) -> Result:
+    if facts.sdk is None:
+        return NO_SDK
+    cxx = toolchain.in_use(facts.activated).cxx
+    if cxx is None:
+        return _NO_COMPILER
+    source = Path(__file__).with_name("probe.cpp")
+    library = facts.scratch / ("probe.dll" if WINDOWS else "probe.so")
+    if toolchain.gets_msvc_flags(cxx):
+        flags = ["/nologo", "/LD", f"/I{facts.sdk.include_dir}", f"/Fo{library}.obj", "/link"]
+        flags += [f"/OUT:{library}", f"/IMPLIB:{library}.lib"]
+        flags += [f"/LIBPATH:{facts.sdk.library_dir}", "ze_loader.lib"]
+    else:
+        flags = ["-shared", f"-I{facts.sdk.include_dir}", "-lze_loader", "-o", str(library)]
+        # As Triton does: the SDK's lib folder on Windows only, and a run path to icpx's runtime.
+        flags.append(f"-L{facts.sdk.library_dir}" if WINDOWS else "-fPIC")
+        icpx = which(facts.activated, "icpx")
+        if icpx and not WINDOWS:
+            flags.append(f"-Wl,-rpath,{Path(icpx).parents[1] / 'lib'}")
+    try:
+        facts.run([cxx, str(source), *flags], _EARLIER)
+    except ChildFailed as failure:
+        return _failed(facts, failure)
+    if _leaves_loader_out(facts):
+        return ok(f"compiled and linked with {cxx}")
+    for error in facts.ask("load", str(library), fix=_EARLIER).values():
+        fix = HELPER_LOAD.fix_here if facts.loader else NO_LOADER.fix
+        return Result("failure", f"it compiles and links, but does not load: {error}", fix)
+    return ok(f"compiled, linked and loaded with {cxx}")
+
+
+def check_spirv_utils(facts: Facts) -> Result:
+    skipped = _not_installed(facts) or _awaited(facts)
+    if skipped:
+        return skipped
+    try:
+        facts.ask("spirv_utils", fix=_EARLIER)
+    except ChildFailed as failure:
+        return _failed(facts, failure)
+    return ok(f"Triton {'got' if facts.prebuilt else 'built'} and loaded it in an empty cache")
+
+
+def check_kernel(facts: Facts) -> Result:
+    skipped = _not_installed(facts)
+    if skipped:
+        return skipped
+    device, where = "xpu", "on the GPU"
+    if facts.environ.get("TRITON_INTERPRET") == "1":
+        device, where = "cpu", "in Triton's interpreter, not on a GPU"
+    if packages.folder("torch") is None or (device == "xpu" and not has_gpu(facts)):
+        return Result("skipped", "it needs torch and a GPU", "mend the devices and torch checks")
+    awaited = _awaited(facts)
+    if awaited and (device == "xpu" or awaited is _NO_COMPILER):
+        return awaited
+    answer = facts.ask("kernel", device, fix=DRIVER_KERNEL.fix_here)
+    if not answer["correct"]:
+        return found(DRIVER_KERNEL, "failure", f"a masked load gave wrong values {where}")
+    if not facts.ask("compiled", device, fix=_REPORT_TO_TORCH)["correct"]:
+        return found(DRIVER_KERNEL, "failure", f"torch.compile gave wrong values {where}")
+    if not answer["masked_are_zero"]:
+        fix = "pass `other=0` to tl.load; update torch if Inductor asserts `index out of bounds`"
+        return Result("warning", f"a masked load left its masked lanes non-zero {where}", fix)
+    return ok(f"a masked load and torch.compile gave the right values {where}")
+
+
+def _leaves_loader_out(facts: Facts) -> bool:
+    """As in a container build under `--skip gpu`, which gets its driver only when it runs."""
+    return facts.loader is None and not facts.checks_the_gpu
+
+
+def _failed(facts: Facts, failure: ChildFailed) -> Result:
+    after_compiling = (LOADER_LINK.id, LOADER_MISSING.id, HELPER_LOAD.id)
+    if _leaves_loader_out(facts) and failure.cause in after_compiling:
+        return ok("it compiles; there is no loader here to go further")
+    return Result("failure", failure.problem, failure.fix)
+
+
+def _not_installed(facts: Facts) -> Result | None:
+    if packages.intel_backend() is None:
+        return _NO_TRITON
+    return NO_SDK if facts.sdk is None and not facts.prebuilt else None
+
+
+def _awaited(facts: Facts) -> Result | None:
+    """What the first build would fetch. doctor does not, so a build here would prove nothing."""
+    if facts.prebuilt and packages.triton_version() >= packages.NO_LAUNCHERS_FROM:
+        return None
+    is_needed = facts.repairs and gxx.is_needed(facts.activated)
+    if is_needed and not gxx.obstacle(facts.environ, facts.cache):
+        return _NO_COMPILER
+    if facts.prebuilt or python_headers.stored(facts.cache):
+        return None
+    return _NO_PYTHON_FILES if interpreter.lacking(facts.activated) else None

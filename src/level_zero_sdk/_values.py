@@ -1,0 +1,68 @@
+"""The plain values that the package passes around and returns."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ._errors import SdkError
+
+NUMBER = r"[0-9]{1,6}\.[0-9]{1,6}\.[0-9]{1,6}"
+Origin = Literal["environment", "system", "cache"]
+Status = Literal["ok", "warning", "failure", "skipped"]
+
+
+class Release(NamedTuple):
+    major: int
+    minor: int
+    patch: int
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}.{self.patch}"
+
+    @classmethod
+    def read(cls, text: str) -> "Release | None":
+        """The release that the text names (`1.28.2`, `v1.28.2`), if it names one."""
+        parts = text.lower().removeprefix("v").split(".")
+        are_numbers = all(part.isascii() and part.isdigit() and len(part) <= 6 for part in parts)
+        return cls(*map(int, parts)) if are_numbers and len(parts) == 3 else None
+
+    @classmethod
+    def parse(cls, text: object, label: str = "the version") -> "Release":
+        """The same for what a user typed, who gets an error."""
+        release = cls.read(str(text).strip())
+        if release is None:
+            raise SdkError(
+                f"{label} {text!r} is not a Level Zero release number",
+                "give three numbers, such as 1.28.2",
+            )
+        return release
+
+
+class Sdk(NamedTuple):
+    """A Level Zero SDK on this machine.
+
+    `version` is the release where it is known: a header names only its API version.
+    """
+
+    root: Path
+    include_dir: Path
+    library_dir: Path
+    version: str | None
+    origin: Origin
+
+
+class Check(NamedTuple):
+    """One of doctor's checks. `fix` is None when the status is ok."""
+
+    id: str
+    status: Status
+    detail: str
+    fix: str | None
+
+
+class Finding(NamedTuple):
+    """A cause that a log shows. `evidence` is the line that shows it."""
+
+    id: str
+    summary: str
+    evidence: str
+    fix: str

@@ -1,0 +1,264 @@
+import io
+import random
+import re
+import textwrap
+
+import pytest
+from support import rigs
+from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, WRAPPER, XPU
+
+import level_zero_sdk
+from level_zero_sdk._explain import diagnosis, reader, ze_results
+from level_zero_sdk._explain.diagnosis import PROBLEMS
+from level_zero_sdk._explain.patterns import NEW_HELPER
+from level_zero_sdk._explain.reader import BLOCK, squash
+from level_zero_sdk._machine.advice import for_system
+
+
+@pytest.fixture(autouse=True)
+def _no_apt_to_ask(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+
+
+def explain(log):
+    return level_zero_sdk.explain(log)
+
+
+def ids(log):
+    return [finding.id for finding in explain(log)]
+
+
+def cut(text, width):
+    return re.sub(f"(.{{{width}}})", "\\1\n", text)
+
+
+def prefixed(text, prefix):
+    return "".join(prefix + line for line in cut(text, 37).splitlines(keepends=True))
+
+
+SAVED = {
+    "plain": lambda text: text.encode(),
+    "crlf with a mark": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "powershell": lambda text: cut(text, 79).replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 without a mark": lambda text: (
+        text.encode("ascii", "ignore").decode().encode("utf-16-be")
+    ),
+    "appended by powershell": lambda text: (
+        b"started\n" + text.encode("ascii", "ignore").decode().encode("utf-16")
+    ),
+    "appended by cmd": lambda text: "started\r\n".encode("utf-16") + (text + " " * 60).encode(),
+    "gbk": lambda text: text.encode("gbk", "replace"),
+    "cp932": lambda text: text.encode("cp932", "replace"),
+    "cp1252": lambda text: text.encode("cp1252", "replace"),
+    "colours": lambda text: text.replace(" ", "\x1b[0m \x1b[1;31m\x1b[K").encode(),
+    "cut at 13": lambda text: cut(text, 13).encode(),
+    "wrapped at words": lambda text: textwrap.fill(text, 30, subsequent_indent="   ").encode(),
+    "doubled backslashes": lambda text: text.replace("\\", "\\\\").replace("'", "\\'").encode(),
+    "github": lambda text: prefixed(text, "2026-12-25T10:00:00.1234567Z ").encode(),
+    "gh run view": lambda text: prefixed(text, "job\tstep one\t2026-12-25T10:00:00.1Z ").encode(),
+    "docker": lambda text: prefixed(text, "#12 3.456 ").encode(),
+    "torchrun": lambda text: prefixed(
+        text, "[rank0]:E1225 10:00:00.123000 77 a/b.py:9] [0/0] "
+    ).encode(),
+}
+
+
+@pytest.mark.parametrize("cause", PROBLEMS, ids=lambda cause: cause.id)
+def test_each_kind_however_it_was_saved(cause):
+    for log in FAILURES[cause.id]:
+        for how, save in SAVED.items():
+            assert ids(save(f"starting\n{log}\n"))[:1] == [cause.id], (how, log)
+
+
+def test_every_sign_has_a_sample():
+    for cause in PROBLEMS:
+        samples = [squash(log.encode()) for log in FAILURES[cause.id]]
+        for sign in cause.signs:
+            if NEW_HELPER in sign.given:  # No log can say so: see the test of a new helper.
+                continue
+            assert any(reader.search(sign, sample) for sample in samples), sign
+
+
+@pytest.mark.parametrize("log", HEALTHY, ids=range(len(HEALTHY)))
+def test_it_never_guesses(log):
+    assert [how for how, save in SAVED.items() if ids(save(log))] == []
+
+
+def healthy_line(rng):
+    code = rng.choice(list(ze_results.NAMES))
+    metric = rng.choice(["loss", "recall", "error", "error rate", "status", "result", "lr"])
+    return rng.choice(
+        [
+            f"step {rng.randrange(10**6)} on xpu:0 {metric} 0.{code:x}",
+            f"{metric}: {rng.randrange(10)}.{code}, {metric}={rng.random():.8f}",
+            f"<function f at {code:#x}> <Tensor at {code:#x}{rng.randrange(16**4):04x}>",
+            f"processed {code} tokens in {rng.random() * 100:.2f} s",
+            f"commit {code:x}{rng.getrandbits(128):x} d8021 c1034 lnk1112",
+            f"  Downloading triton_xpu-3.{rng.randrange(9)}.0-cp312-win_amd64.whl (1{code} B)",
+            "Requirement already satisfied: intel-sycl-rt in /v/lib/python3.12/site-packages",
+            "g++ main.cpp -I/sdk/include/level_zero -lze_loader -lsycl -o spirv_utils.so",
+            "[level_zero:gpu] Intel(R) Arc(TM) A770 Graphics",
+            CUDA.strip(),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_healthy_log_names_nothing_and_hides_nothing(seed):
+    rng = random.Random(seed)
+    for _ in range(10):
+        lines = [healthy_line(rng) for _ in range(60)]
+        save = rng.choice(list(SAVED.values()))
+        assert explain(save("\n".join(lines))) == []
+        cause = rng.choice(["sdk-missing", "loader-link", "loader-old", "driver-kernel"])
+        lines.insert(rng.randrange(60), FAILURES[cause][0])
+        assert ids(save("\n".join(lines))) == [cause]
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_progress_bars_do_not_make_utf_8_another_encoding(shift):
+    line = "é/main.cpp:1:10: fatal error: ‘level_zero/ze_api.h’ file not found"
+    log = "x" * shift + f" 50%|{'█' * 500}| 5/10\r" * 40 + f"\n{line}"
+    assert [finding.evidence for finding in explain(log.encode())] == [line]
+
+
+def test_a_cause_is_found_wherever_its_keyword_repeats():
+    harmless = "built against ze_api.h\n"
+    for count in range(0, 2400, 31):
+        assert ids(harmless * count + FAILURES["sdk-missing"][0]) == ["sdk-missing"], count
+
+
+def test_a_helper_that_was_just_built_is_not_called_stale():
+    for log, cause in zip(
+        FAILURES["stale-cache"][1:], ["helper-load", "oneapi-clash"], strict=True
+    ):
+        findings = diagnosis.explain(io.BytesIO(log.encode()), known=[NEW_HELPER])
+        assert [finding.id for finding in findings] == [cause]
+
+
+def test_a_vague_sign_yields_to_a_known_cause():
+    log = f"{FAILURES['loader-missing'][0]}\n{FAILURES['triton-inactive'][0]}"
+    assert ids(log) == ["loader-missing"]
+
+
+def test_a_log_about_two_vendors_is_ours():
+    assert ids(XPU + CUDA + FAILURES["no-compiler"][0]) == ["no-compiler"]
+
+
+def test_the_fix_is_for_the_logs_system():
+    error = FAILURES["no-compiler"][0]
+    [on_windows], [on_linux] = explain(FRAME + error), explain(BUILD + error)
+    assert "winget" in on_windows.fix
+    assert "g++" not in on_windows.fix
+    assert "winget" not in on_linux.fix
+    assert "g++" in on_linux.fix
+
+
+@pytest.mark.parametrize("cause", PROBLEMS, ids=lambda cause: cause.id)
+def test_no_linux_advice_for_windows(cause):
+    for advice in (cause.fix, *(sign.fix for sign in cause.signs)):
+        fix = for_system(advice, windows=True)
+        is_linux_only = cause.id in ("cxx-runtime", "forked-process") or "/dev/" in fix
+        is_linux_only |= "usermod" in fix and advice != cause.fix
+        assert is_linux_only or not re.search(r"\b(apt|sudo|export|rm)\b|`source", fix), fix
+
+
+def test_the_root_cause_comes_first():
+    first = {name: logs[0] for name, logs in FAILURES.items()}
+    log = "\n".join([first["helper-load"], FRAME + WRAPPER, first["loader-missing"]])
+    assert ids(log) == ["loader-missing", "helper-load"]
+
+
+def test_every_result_code_is_named():
+    for code, name in ze_results.NAMES.items():
+        findings = explain(f"RuntimeError: Triton Error [ZE]: {code:#x}\n")
+        assert [f"{name} ({code:#x})" in finding.fix for finding in findings] == [True] * bool(code)
+        if "ERROR" in name:
+            assert f"({code:#x})" in explain(f"RuntimeError: {name}")[0].fix
+
+
+@pytest.mark.linux
+def test_the_codes_agree_with_a_real_header():
+    header = rigs.real_sdk_files()["include/level_zero/ze_api.h"].decode()
+    found = re.findall(r"(ZE_RESULT_(?!FORCE)\w+) = (\w+)", header)
+    assert len(found) > 30
+    assert {int(value, 0): name for name, value in found}.items() <= ze_results.NAMES.items()
+
+
+def test_the_evidence_is_the_line_without_control_characters():
+    line = FAILURES["sdk-missing"][0]
+    assert explain(f"before\r\n{cut(line, 45)}\r\nafter")[0].evidence == line
+    noisy = f"\x1b]0;title\x07\x1bc\x08\x9b\u202e https://me:pw@host {line}"
+    [finding] = explain(noisy)
+    assert finding.evidence.isprintable()
+    assert finding.evidence.endswith(f"https://host {line}")
+    [finding] = explain("x" * 5000 + f" {line} " + "y" * 5000)
+    assert line in finding.evidence
+    assert len(finding.evidence) < 320
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_match_across_two_blocks(encoding):
+    line = FAILURES["sdk-missing"][0]
+    length = BLOCK // len("x".encode(encoding.replace("16", "16-le"))) - 40
+    assert ids(("x" * length + line).encode(encoding)) == ["sdk-missing"]
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    ("filler", "megabytes"),
+    [(b"step 1 loss 0.25\n", 70), (b"Command '['cl', ", 5)],
+    ids=["lines", "one line"],
+)
+@pytest.mark.slow
+def test_a_large_log_streams(machine, filler, megabytes):
+    """The log passes through a process that may not grow to that size."""
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (60 << 20, 60 << 20))"
+    log = filler * ((megabytes << 20) // len(filler)) + FAILURES["stale-cache"][0].encode()
+    assert machine.cli("explain", before=limit, stdin=log).out.startswith("stale-cache:")
+
+
+@pytest.mark.portable
+def test_the_command(machine):
+    log = FAILURES["driver-kernel"][0]
+    (machine.folder / "a.log").write_text(log, "utf-16")
+    [cause] = machine.cli("explain", "a.log", "--json").json["causes"]
+    assert cause["id"] == "driver-kernel"
+    assert cause["evidence"] == log
+    done = machine.cli("explain", stdin=log.encode())
+    assert done.code == 0, done.err
+    assert done.out.splitlines()[1:] == [f"  evidence: {log}", f"  fix: {cause['fix']}"]
+    assert machine.cli("explain", stdin=b"all is well")[:2] == (1, "")
+    done = machine.cli("explain", "--json")
+    assert done.code == 1, done.err
+    assert done.json == {"causes": []}
+    machine.cli("explain", "gone.log").refused("cannot read gone.log")
+
+
+def test_the_evidence_is_the_message_and_not_the_statement_that_raised_it():
+    statement = '    raise RuntimeError("Failed to find C compiler.")\n'
+    message = "RuntimeError: Failed to find C compiler."
+    for log, evidence in ((statement + message, message), (statement, statement.strip())):
+        assert [finding.evidence for finding in explain(log)] == [evidence]
+
+
+def test_winerror_1114_leads_to_the_runtime_alone():
+    assert ids(FAILURES["msvc-runtime"][0]) == ["msvc-runtime"]
+
+
+def test_memory_that_cannot_be_shared_gets_no_advice_about_kernels():
+    for log in FAILURES["gpu-sharing"]:
+        assert ids(log) == ["gpu-sharing"]
+
+
+def test_inductors_compiler_cannot_be_prebuilt():
+    triton, _, *inductor, _ = FAILURES["no-compiler"]
+    assert "prebuild" in explain(triton)[0].fix
+    for log in inductor:
+        assert "prebuild" not in explain(f"{triton}\n{log}")[0].fix
+
+
+def test_a_device_count_of_zero_does_not_prove_that_a_driver_is_missing():
+    for system in (FRAME, BUILD):
+        [finding] = explain(f"{system}UserWarning: XPU device count is zero!")
+        assert "whether this machine has an Intel GPU" in finding.fix

@@ -1,0 +1,26 @@
+import re
+
+import pytest
+
+from level_zero_sdk._tool.commands import program
+
+
+def help_of(capsys, *words):
+    with pytest.raises(SystemExit):
+        program.parse([*words, "--help"])
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", program.COMMANDS)
+def test_each_command_has_an_example_that_parses(capsys, command):
+    [example] = re.findall(r"^  lz-sdk (.*)", help_of(capsys, command), re.MULTILINE)
+    assert program.parse(example.split()).command == command
+    assert f"lz-sdk {example}\n" in help_of(capsys)
+
+
+def test_a_mistyped_command_gets_a_suggestion(machine):
+    machine.cli("-v", "docter").refused("did you mean `lz-sdk doctor`", code=2)
+    done = machine.cli("zzz")
+    assert done.code == 2, done.err
+    assert "did you mean" not in done.err
+    assert "doctor" in done.err

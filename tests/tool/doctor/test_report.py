@@ -1,0 +1,155 @@
+"""What a person sees of doctor, and the choice of checks."""
+
+import os
+import re
+
+import pytest
+from support.doctor import add_distribution, add_torch, doctor, quick, with_gpus
+from support.machine import LZ_SDK
+
+from level_zero_sdk._explain.diagnosis import PROBLEMS
+from level_zero_sdk._tool.doctor.checking import CHECKS, CHECKS_FOR
+
+
+def in_terminal(machine, *words, columns=80, **variables):
+    import pty
+
+    screen, terminal = pty.openpty()
+    redirect = f'exec "$@" >{os.ttyname(terminal)} 2>&1'
+    machine.run("/bin/sh", "-c", redirect, "sh", LZ_SDK, *words, COLUMNS=columns, **variables)
+    os.close(terminal)
+    shown = b""
+    with pytest.raises(OSError, match="Input/output"):  # noqa: PT012 - it marks the end
+        while True:
+            shown += os.read(screen, 4096)
+    os.close(screen)
+    # A carriage return starts the row again, as the progress line does.
+    return [row.rpartition("\r")[2] for row in shown.decode().split("\r\n")[:-1]]
+
+
+def labels(lines):
+    """Such as `failure torch`."""
+    return re.findall(r"^((?:failure|warning) +[\w-]+):", "\n".join(lines), re.MULTILINE)
+
+
+@pytest.fixture
+def three_faults(machine):
+    """A torch without XPU support, no compiler and no driver."""
+    machine.install("1.21.1")
+    with_gpus(machine, "8086")
+    add_torch(machine, "2.13.0+cpu", "class xpu:\n is_available = lambda: False")
+    machine.add_triton()
+    add_distribution(machine, "triton-xpu", "3.7.2", {"triton/backends/intel/driver.py": ""})
+    add_distribution(machine, "intel-sycl-rt", "2025.3.1", {"include/sycl/sycl.hpp": "x"})
+
+
+@pytest.mark.linux
+@pytest.mark.usefixtures("three_faults")
+class TestOnATerminal:
+    def test_three_faults_fit_one_screen(self, machine):
+        lines = in_terminal(machine, "doctor", NO_COLOR="1")
+        assert len(lines) < 24
+        assert [line for line in lines if len(line) >= 80] == []
+        assert str(LZ_SDK.with_name("python")) in lines[0]
+        assert re.fullmatch(r"torch 2.13.0\+cpu, Triton 3.7.2, .*GPU.*, no GPU driver", lines[1])
+        assert sum(line.startswith("passed") for line in lines) == 1
+        assert labels(lines)[:3] == ["failure  torch", "failure  compiler", "failure  loader"]
+        last = " ".join(" ".join(lines).rpartition(" next ")[2].split())
+        assert last == f"for torch, {quick(machine)['torch']['fix']}"
+
+    def test_what_only_follows_is_no_new_failure(self, machine):
+        doctor(machine).expect("spirv-utils", "failure", "Error")
+        lines = in_terminal(machine, "doctor", NO_COLOR="1")
+        assert "failure  spirv-utils" not in labels(lines)
+        assert [line for line in lines if line.startswith("later") and "spirv-utils" in line]
+
+    @pytest.mark.slow
+    def test_colour(self, machine):
+        def has_colour(**variables):
+            return "\x1b[31mfailure\x1b[0m" in "".join(
+                in_terminal(machine, "doctor", "--quick", **variables)
+            )
+
+        assert has_colour()
+        assert not has_colour(NO_COLOR="1")
+        assert not has_colour(TERM="dumb")
+        assert "\x1b" not in machine.cli("doctor", "--quick").out
+
+    @pytest.mark.parametrize("columns", [30, 55, 80])
+    @pytest.mark.slow
+    def test_no_word_and_no_command_is_cut(self, machine, columns):
+        lines = in_terminal(machine, "doctor", "--quick", "-v", columns=columns, NO_COLOR="1")
+        text = " ".join(" ".join(lines).split())
+        for check in machine.run(LZ_SDK, "doctor", "--quick", "--json").json["checks"]:
+            assert check["detail"] in text
+            for command in re.findall("`.*?`", check["fix"] or ""):
+                assert any(command in line for line in lines)
+
+
+@pytest.mark.portable
+def test_verbose_shows_every_check_and_nothing_is_fetched(machine, mirror):
+    mirror.publish("1.21.1")
+    machine.add_triton()
+    done = machine.cli("doctor", "-v")
+    shown = re.findall(r"^(?:ok|warning|failure|skipped) +(\S+)", done.out, re.MULTILINE)
+    assert shown == [check.id for check in CHECKS]
+    assert done.code == 1, done.err
+    assert mirror.requests == []
+    assert not machine.cache.exists()
+
+
+@pytest.mark.portable
+def test_a_clean_report_says_so(machine):
+    machine.install("1.21.1")
+    done = machine.cli("doctor", "--only", "sdk")
+    assert done.code == 0, done.err
+    assert done.out.splitlines()[-1] == "next     nothing: no check failed"
+
+
+@pytest.mark.windows
+def test_no_linux_advice_on_windows(machine):
+    fixes = " ".join(check["fix"] or "" for check in doctor(machine).values())
+    assert "Download Center" in fixes
+    assert not re.search(r"\b(apt|sudo|export)\b|/dev/", fixes)
+
+
+class TestChoice:
+    def run(self, machine, *flags):
+        report = doctor(machine, "--quick", *flags)
+        return {name for name, check in report.items() if "left out" not in str(check)}
+
+    def test_ids_and_groups(self, machine):
+        assert self.run(machine, "--only", "torch", "--only", "loader") == {"torch", "loader"}
+        assert self.run(machine, "--only", "wheels", "--skip", "torch") == {
+            "triton",
+            "msvc-runtime",
+        }
+        gpu = {check.id for check in CHECKS if check.group == "gpu"}
+        assert self.run(machine, "--skip", "gpu") == {check.id for check in CHECKS} - gpu
+
+    def test_a_problems_id_names_its_checks(self, machine):
+        assert self.run(machine, "--only=sdk-missing") == {"sdk", "sdk-integrity"}
+        every_problem = [f"--skip={problem.id}" for problem in PROBLEMS]
+        assert self.run(machine, "--only=variables", *every_problem) == {"variables"}
+        assert {name for names in CHECKS_FOR.values() for name in names} <= set(quick(machine))
+        assert set(CHECKS_FOR) <= {problem.id for problem in PROBLEMS}
+        machine.cli("doctor", "--only=forked-process").refused("no check looks for", code=2)
+
+    def test_a_mistyped_name(self, machine):
+        machine.cli("doctor", "--skip", "whels").refused("did you mean `wheels`", code=2)
+
+
+def test_every_command_of_ours_has_its_path_where_the_environment_is_not_activated(machine):
+    machine.env.update(PATH="", LZ_SDK_OFFLINE="1")
+    machine.add_triton()
+    texts = [
+        machine.cli("doctor", "--quick", "--json").out,
+        machine.cli("path").err,
+        machine.cli("explain", stdin=b"version 'LIBUR_LOADER_0.11' not found").out,
+        machine.cli("explain").err,
+        machine.import_triton().err,
+        machine.py("import level_zero_sdk as lz; lz.ensure()").err.rpartition("Error:")[2],
+    ]
+    for text in texts:
+        assert "lz-sdk " in text
+        assert "`lz-sdk " not in text
