@@ -19,6 +19,8 @@ RIGS = Path(os.environ.get("LZ_TEST_RIGS") or Path(__file__).parents[1] / ".rigs
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 WINDOWS_PACKAGES = ["requests", "platformdirs", "filelock", "tqdm", "packaging", "truststore"]
 WINDOWS_PACKAGES += ["colorama", "pytest", "coverage", "setuptools", "uv"]
+DRIVER_PACKAGES = ["intel-opencl-icd", "libigc1", "libigdfcl1", "libigdgmm12", "libllvm14"]
+DRIVER_PACKAGES += ["libllvmspirvlib14", "libopencl-clang14", "libclang-cpp14"]
 CONDA_CACHE = threading.Lock()  # The rigs share micromamba's unpacked packages.
 
 
@@ -40,9 +42,9 @@ def pip(folder: Path, used: str, *requirements: str) -> None:
     run(folder / "bin/python", "-Wignore", "-c", f"import {used}", PYTHONDONTWRITEBYTECODE="")
 
 
-def headers(folder: Path) -> None:
+def unpacked(folder: Path, *packages: str) -> None:
     folder.mkdir()
-    run("apt-get", "-qq", "download", "libze-dev", "libze1", cwd=folder)
+    run("apt-get", "-qq", "download", *packages, cwd=folder)
     for package in folder.glob("*.deb"):
         run("dpkg-deb", "-x", package, folder)
 
@@ -80,7 +82,8 @@ def pythons(folder: Path) -> None:
 
 
 RECIPES: dict[str, Callable[[Path], None]] = {
-    "headers": headers,
+    "headers": lambda folder: unpacked(folder, "libze-dev", "libze1"),
+    "driver": lambda folder: unpacked(folder, *DRIVER_PACKAGES),
     "loader": lambda folder: conda(folder, "--no-deps", "level-zero=1.28.2"),
     "triton": lambda folder: pip(
         folder,

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from level_zero_sdk._explain.diagnosis import PROBLEMS
 from level_zero_sdk._machine.advice import Advice, for_system
-from level_zero_sdk._tool.doctor.gpu import BAD_DRIVERS
+from level_zero_sdk._tool.doctor.checking import CHECKS
+from level_zero_sdk._tool.doctor.driver import BAD_DRIVERS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
 
@@ -30,6 +31,10 @@ def tables() -> dict[str, list[str]]:
         "you see | cause | do this": [
             f"`{problem.symptom}` | `{problem.id}` | {for_both(problem.fix)}"
             for problem in PROBLEMS
+        ],
+        "check | group | looks at": [
+            f"`{check.id}`{' *' if check.slow else ''} | {check.group} | {check.about}"
+            for check in CHECKS
         ],
         "driver | symptom | remedy | source": drivers,
     }

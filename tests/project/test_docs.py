@@ -11,7 +11,6 @@ from support.rigs import ROOT
 import level_zero_sdk
 from level_zero_sdk._explain.diagnosis import PROBLEMS, explain
 from level_zero_sdk._tool.commands import program
-from level_zero_sdk._tool.doctor.checking import CHECKS
 
 pytestmark = pytest.mark.linux
 PAGES = [*sorted(ROOT.glob("[RC]*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,11 +31,6 @@ def test_the_troubleshooting_tables_are_what_the_descriptions_give(monkeypatch):
     script = runpy.run_path(ROOT / "scripts/write_tables.py", run_name="__main__")
     for rows in script["tables"]().values():
         assert f"| {rows[-1]} |" in page("troubleshooting.md")
-
-
-def test_every_check_is_described():
-    rows = re.findall(r"^\| `([\w-]+)` \| (\w+) \|", page("troubleshooting.md"), re.MULTILINE)
-    assert sorted(rows) == sorted((check.id, check.group) for check in CHECKS)
 
 
 def test_the_reference_has_every_command_flag_and_name(capsys):

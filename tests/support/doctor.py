@@ -23,7 +23,8 @@ def doctor(machine, *flags, crashed=(), **options):
     done = machine.cli("doctor", "--json", *flags, **options)
     checks = done.json["checks"]
     assert [list(check) for check in checks] == [["id", "status", "detail", "fix"]] * len(CHECKS)
-    assert all(bool(check["fix"]) == (check["status"] != "ok") for check in checks)
+    for check in [check for check in checks if check["status"] != "skipped"]:
+        assert bool(check["fix"]) == (check["status"] != "ok"), check
     assert tuple(check["id"] for check in checks if "itself failed" in check["detail"]) == crashed
     assert done.code == any(check["status"] == "failure" for check in checks)
     assert [
@@ -55,7 +56,7 @@ def add_real_sdk(machine):
     machine.cli("install", machine.add_zip("1.28.2", content=sdk_zip("", rigs.real_sdk_files())))
 
 
-def with_gpus(machine, *vendors, bus=True, more=":"):
+def with_gpus(machine, *vendors, bus=True, device="e20b", more=":"):
     """Linux: later processes see a PCI bus with these vendors' GPUs, or an empty one."""
     devices = machine.folder / "pci"
     shutil.rmtree(devices, ignore_errors=True)
@@ -63,7 +64,7 @@ def with_gpus(machine, *vendors, bus=True, more=":"):
     # Intel's bridge is no GPU.
     kinds = [("8086", "060000"), *((vendor, "030000") for vendor in vendors)] if bus else []
     for slot, (vendor, kind) in enumerate(kinds):
-        files = {"vendor": f"0x{vendor}\n", "device": "0xe20b\n", "class": f"0x{kind}\n"}
+        files = {"vendor": f"0x{vendor}\n", "device": f"0x{device}\n", "class": f"0x{kind}\n"}
         write_tree(devices / f"0000:0{slot}:00.0", files)
     script = "mount -t tmpfs none /sys/bus && mkdir /sys/bus/pci && "
     script += f"ln -s {devices} /sys/bus/pci/devices"

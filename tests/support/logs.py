@@ -47,6 +47,10 @@ FAILURES = {
         "ONEAPI_DEVICE_SELECTOR parsing error: Backend is required but missing",
     ],
     "opencl-missing": [XPU + "RuntimeError: could not create an engine"],
+    "kernel-compiler-missing": [
+        "L0 build module failed. Log: \nError during Intel loadBinary: Triton Error [ZE]: 0x70020000",
+        "OSError: libigc.so.2: cannot open shared object file: No such file or directory",
+    ],
     "forked-process": ["RuntimeError: Cannot re-initialize XPU in forked subprocess."],
     "triton-inactive": [
         XPU + "RuntimeError: 0 active drivers ([]). There should only be one.",

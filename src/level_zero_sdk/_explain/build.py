@@ -135,8 +135,8 @@ _REINSTALL_RUNTIME = "reinstall the version of intel-sycl-rt that torch asks for
 SYCL_HEADERS = Problem(
     id="sycl-headers",
     summary="the SYCL headers were not found",
-    fix=f"unset ONEAPI_ROOT unless it holds a compiler. The XPU build of torch brings them: "
-    f"run {FIX} if you lack that, or else {_REINSTALL_RUNTIME}",
+    fix=f"the XPU build of torch brings them: run {FIX} if you lack that, or else "
+    f"{_REINSTALL_RUNTIME}",
     symptom="sycl headers not found",
     signs=[
         missing_header(
@@ -255,7 +255,7 @@ LOADER_LINK = Problem(
     id="loader-link",
     summary="the linker cannot find the Level Zero loader's library",
     fix=BySystem(
-        linux=f"if the loader is missing, {install_packages('libze1')}. Then install "
+        linux=f"if the loader is missing, run {FIX}, which installs libze1. Then install "
         "level-zero-sdk in the Python that runs Triton, or start the build with "
         "`lz-sdk run --` in front",
         windows="install level-zero-sdk in the Python that runs Triton, or start the build with "
@@ -270,7 +270,7 @@ LOADER_LINK = Problem(
             r"using the following names: (lib)?ze_loader",
             summary="CMake cannot find the Level Zero loader, which comes with the GPU driver",
             fix=BySystem(
-                linux=f"if it is missing, {install_packages('libze1')}. Then {_NATIVE_BUILD}",
+                linux=f"if it is missing, run {FIX}, which installs libze1. Then {_NATIVE_BUILD}",
                 windows=_NATIVE_BUILD,
             ),
         ),

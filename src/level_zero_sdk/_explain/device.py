@@ -1,6 +1,6 @@
 """The GPU as programs see it: whether there is one, and what its driver refuses."""
 
-from .._machine.advice import FIX, SUDO, WINDOWS_DRIVER, BySystem, install_packages
+from .._machine.advice import FIX, SUDO, WINDOWS_DRIVER, BySystem
 from . import ze_results
 from .patterns import (
     HELPER,
@@ -74,7 +74,7 @@ NO_DEVICE = Problem(
 )
 
 
-_GET_OPENCL = f"run {FIX}; or {install_packages('intel-opencl-icd')}"
+_GET_OPENCL = f"run {FIX}, which installs intel-opencl-icd"
 
 OPENCL_MISSING = Problem(
     id="opencl-missing",
@@ -91,7 +91,11 @@ OPENCL_MISSING = Problem(
 OCLOC_MISSING = Problem(
     id="ocloc-missing",
     summary="Intel's offline kernel compiler is not on PATH",
-    fix=BySystem(install_packages("intel-ocloc"), WINDOWS_DRIVER),
+    fix=BySystem(
+        linux="install level-zero-sdk in this Python, which lets Inductor do without it; or "
+        "install intel-ocloc, which older systems have in intel-opencl-icd",
+        windows=WINDOWS_DRIVER,
+    ),
     symptom="[Errno 2] No such file or directory: 'ocloc'",
     signs=[
         phrase("opencl backend not found and ocloc is not in path")._replace(
@@ -104,6 +108,24 @@ OCLOC_MISSING = Problem(
             r"|\x27ocloc(\.exe)?\x27 is not recognized|error: ocloc tool could not be found",
         ),
     ],
+)
+
+
+KERNEL_COMPILER_MISSING = Problem(
+    id="kernel-compiler-missing",
+    summary="the GPU driver cannot load its kernel compiler, IGC",
+    fix=BySystem(f"run {FIX}, which installs libigc and libigdfcl", WINDOWS_DRIVER),
+    symptom="L0 build module failed. Triton Error [ZE]: 0x70020000",
+    signs=[
+        # The code says only that some library is missing. In building a kernel, it is that one.
+        Sign(
+            "70020000|1879179264|dependency_unavailable",
+            r"(l0 build|load_?binary|zemodulecreate|\[ze\]).{0,80}?"
+            r"(?P<result>70020000|1879179264|ze_result_error_dependency_unavailable)",
+        ),
+        Sign("libigc.so|libigdfcl.so", r"libig(c|dfcl)\.so(\.\d+)?: cannot open"),
+    ],
+    explains=("driver-kernel",),
 )
 
 

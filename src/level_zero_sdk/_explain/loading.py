@@ -1,6 +1,6 @@
 """Libraries that a helper or a program cannot load."""
 
-from .._machine.advice import FIX, WINDOWS_DRIVER, BySystem, install_packages
+from .._machine.advice import FIX, WINDOWS_DRIVER, BySystem
 from .patterns import (
     FUNCTION,
     HELPER,
@@ -20,7 +20,9 @@ from .signs import Problem, Sign
 LOADER_MISSING = Problem(
     id="loader-missing",
     summary="the Level Zero loader is not installed; the SDK is not to blame",
-    fix=BySystem(f"run {FIX}; or {install_packages('libze1', 'libze-intel-gpu1')}", WINDOWS_DRIVER),
+    fix=BySystem(
+        f"run {FIX}, which installs libze1 and the driver, or says where they are", WINDOWS_DRIVER
+    ),
     symptom="libze_loader.so.1: cannot open shared object file",
     signs=[
         Sign("libze_loader.so", r"libze_loader\.so(\.1)?: cannot open|error: libze_loader\.so\.1:"),

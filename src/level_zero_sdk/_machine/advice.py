@@ -9,28 +9,15 @@ import re
 import shlex
 import subprocess
 from collections.abc import Sequence
-from functools import cache
-from itertools import chain
 from typing import NamedTuple
 
 from .._settings import Environ
-from . import process
 from .places import WINDOWS, which
 
 FIX = "`lz-sdk fix`"
 SUDO = "{sudo}"  # In a command, it becomes `sudo ` for a user who is not root.
 _PACKAGES = r"\{packages (.*?)\}"
 WINDOWS_DRIVER = "install the newest graphics driver from Intel's Download Center"
-# Packages go by their newest name on Debian. Older releases, and Intel's repositories, have others.
-LOADER = "libze1"
-GPU_DRIVER = "libze-intel-gpu1"
-OPENCL = "intel-opencl-icd"
-OCLOC = "intel-ocloc"
-_OTHER_NAMES = {
-    LOADER: ["level-zero"],
-    GPU_DRIVER: ["intel-level-zero-gpu", OPENCL],
-    OCLOC: [OPENCL],
-}
 # By the family in os-release: how a system without apt gets g++.
 _INSTALL_COMPILER = {
     "fedora": "dnf install gcc-c++",
@@ -56,7 +43,7 @@ Advice = str | BySystem
 
 
 def install_packages(*names: str) -> str:
-    """In a fix, it becomes the commands, and the packages' names, that work on this machine."""
+    """In a fix, it becomes the commands that work on this machine."""
     return f"{{packages {' '.join(names)}}}"
 
 
@@ -81,52 +68,17 @@ def os_release() -> dict[str, str]:
 
 
 def install_advice(packages: Sequence[str], environ: Environ) -> str:
-    """How to install them by hand."""
+    """How to install them by hand. Their names must be the same in every Debian and Ubuntu."""
     other_system = _compiler_command(environ)
     if other_system and list(packages) == ["g++"]:
         return as_advice([other_system.split()], environ)
     if other_system or not which(environ, "apt-get", "/usr/bin/apt-get"):
         return described(packages)
-    names = offered(packages, environ)
-    if names is None:
-        update = as_advice([["apt-get", "update"]], environ)
-        return f"{update} and ask again, or {described(packages)}"
-    return as_advice(apt_commands(names), environ)
+    return as_advice(apt_commands(packages), environ)
 
 
 def described(packages: Sequence[str]) -> str:
     return f"install your distribution's equivalent of Debian's {', '.join(packages)}"
-
-
-def offered(
-    packages: Sequence[str], environ: Environ, options: Sequence[str] = ()
-) -> list[str] | None:
-    """Their names in this apt's lists. One unknown name would make it refuse the whole line."""
-    if _OTHER_NAMES.keys().isdisjoint(packages):
-        return list(packages)
-    available = _available(tuple(options), frozenset(environ.items()))
-    chosen = []
-    for package in packages:
-        names = [name for name in (package, *_OTHER_NAMES.get(package, ())) if name in available]
-        if not names:
-            return None
-        chosen.append(names[0])
-    return list(dict.fromkeys(chosen))
-
-
-@cache
-def _available(options: tuple[str, ...], variables: frozenset[tuple[str, str]]) -> set[str]:
-    """apt takes a second or two to read its lists, so it is asked about every name at once."""
-    command = ["apt-cache", *options, "policy", *_OTHER_NAMES, *chain(*_OTHER_NAMES.values())]
-    command += ["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache="]  # Write nothing.
-    available = set()
-    package = ""
-    for line in process.run(command, {**dict(variables), "LC_ALL": "C"}, 30).lines:
-        if not line.startswith(" "):
-            package = line.removesuffix(":")
-        elif "Candidate:" in line and "(none)" not in line:
-            available.add(package)
-    return available
 
 
 def apt_commands(names: Sequence[str]) -> list[list[str]]:

@@ -10,7 +10,6 @@ from .._settings import Environ, path_list, text
 from .._values import Release
 
 WINDOWS = sys.platform == "win32"
-INTEL, NVIDIA, AMD = 0x8086, 0x10DE, 0x1002  # As PCI numbers them.
 SYCL_MAJORS = range(7, 12)  # oneAPI 2024 has 7, 2025 has 8 and 2026 has 9.
 HEADER_LISTS = ("CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE")
 LIBRARY_LISTS = ("LIBRARY_PATH", "LIB")
@@ -24,16 +23,6 @@ class Loader(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.path}, version {self.release or 'unknown'}"
-
-
-class Gpu(NamedTuple):
-    """A display device on the PCI bus, whether or not it has a driver."""
-
-    vendor: int
-    device: int
-
-    def __str__(self) -> str:
-        return f"{self.vendor:04x}:{self.device:04x}"
 
 
 def names_in(folder: str | Path) -> list[str]:

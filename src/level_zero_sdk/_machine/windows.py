@@ -1,7 +1,6 @@
-"""The loader, installed SDKs and display drivers on Windows."""
+"""The loader, installed SDKs and the registry on Windows."""
 
 import os
-import re
 import struct
 import sys
 from collections.abc import Callable, Iterator
@@ -9,16 +8,14 @@ from pathlib import Path
 
 from .._settings import Environ, path_list
 from .._values import Release
-from .places import SYCL_MAJORS, Gpu, Loader, conda_prefixes, include_parents, names_in
+from .places import SYCL_MAJORS, Loader, conda_prefixes, include_parents, names_in
 
 assert sys.platform == "win32"
 
 import ctypes  # noqa: E402
 import winreg  # noqa: E402
 
-_CONTROL = r"SYSTEM\CurrentControlSet\Control"
-_PCI = r"SYSTEM\CurrentControlSet\Enum\PCI"
-_DISPLAY_CLASS = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
+CONTROL = r"SYSTEM\CurrentControlSet\Control"
 _FIXED_FILE_INFO = struct.pack("<II", 0xFEEF04BD, 0x10000)  # Its signature, and its format.
 
 
@@ -39,7 +36,8 @@ def installed_sdks(environ: Environ, distance: Callable[[str], tuple[int, ...]])
     """The folders where an SDK may be installed, best first. `distance` sorts version numbers."""
     yield from include_parents(environ)
     # A shell that was opened before a driver update still has the old value.
-    machine_wide = registry(r"Session Manager\Environment", "LEVEL_ZERO_V1_SDK_PATH").strip('" ')
+    variables = rf"{CONTROL}\Session Manager\Environment"
+    machine_wide = registry(variables, "LEVEL_ZERO_V1_SDK_PATH").strip('" ')
     if machine_wide:
         yield Path(winreg.ExpandEnvironmentStrings(machine_wide))
     top = Path(environ.get("PROGRAMFILES", r"C:\Program Files"), "LevelZeroSDK")
@@ -64,46 +62,23 @@ def system32(environ: Environ) -> Path:
     return Path(environ.get("SYSTEMROOT", r"C:\Windows"), "System32")
 
 
-def registry(key: str, name: str, top: str = _CONTROL) -> str:
+def registry(key: str, name: str) -> str:
     """A value below one of the system's keys, or nothing if it is absent or denied."""
     try:
-        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"{top}\{key}") as handle:
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as handle:
             value, _ = winreg.QueryValueEx(handle, name)
     except OSError:
         return ""
     return str(value)
 
 
-def _subkeys(key: str) -> list[str]:
+def subkeys(key: str) -> list[str]:
     try:
         with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as handle:
             count, _, _ = winreg.QueryInfoKey(handle)
             return [winreg.EnumKey(handle, index) for index in range(count)]
     except OSError:
         return []
-
-
-def gpus() -> list[Gpu] | None:
-    """None where the registry shows no display device on the bus, as in a virtual machine."""
-    found = []
-    for model in _subkeys(_PCI):
-        for instance in _subkeys(rf"{_PCI}\{model}"):
-            ids = registry(rf"{model}\{instance}", "HardwareID", _PCI).upper()
-            match = re.search("VEN_([0-9A-F]{4})&DEV_([0-9A-F]{4})&CC_03", ids)
-            if match:
-                found.append(Gpu(int(match[1], 16), int(match[2], 16)))
-    return found or None
-
-
-def intel_adapters() -> list[tuple[str, str]]:
-    """The name and driver version of each Intel display adapter."""
-    adapters = []
-    for number in filter(str.isdigit, _subkeys(rf"{_CONTROL}\{_DISPLAY_CLASS}")):
-        key = rf"{_DISPLAY_CLASS}\{number}"
-        if "VEN_8086" in registry(key, "MatchingDeviceId").upper():
-            name = registry(key, "DriverDesc") or "Intel adapter"
-            adapters.append((name, registry(key, "DriverVersion")))
-    return adapters
 
 
 def batch_code_page() -> int:

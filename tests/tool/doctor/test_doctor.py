@@ -16,13 +16,13 @@ from support.doctor import (
     with_gpus,
 )
 from support.helpers import commands, edit, use_real_triton, use_standin
-from support.machine import SCRIPTS, fast_clock
+from support.machine import SCRIPTS
 from support.windows import VisualStudio, calls, registry_values, standin
 from support.zips import HEADER, asset, write_tree
 
 import level_zero_sdk
 from level_zero_sdk._machine.packages import numbers
-from level_zero_sdk._tool.doctor.gpu import judge_adapters
+from level_zero_sdk._tool.doctor.driver import judge_adapters
 
 HIDE_NODES = "if [ -d /dev/dri ]; then mount -t tmpfs none /dev/dri; fi"
 ARC = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
@@ -32,15 +32,6 @@ QUICK_INTERPRETER = {
     "TORCHINDUCTOR_VEC_ISA_OK": "0",
     "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0",
 }
-
-
-@pytest.fixture
-def standin_loader(machine):
-    machine.set_loader("1.28.2")
-    include = f"-I{rigs.rig('headers')}/usr/include"
-    target = machine.folder / "driver/libze_loader.so.1.28.2"
-    flags = ["-shared", "-fPIC", "-Wl,-soname,libze_loader.so.1", include, "-o", target]
-    rigs.tool(rigs.program("gcc"), rigs.STANDINS / "ze_loader.c", *flags)
 
 
 def test_a_crashing_check_or_a_bad_setting_hides_nothing(machine):
@@ -177,42 +168,6 @@ class TestDevices:
     def test_wsl_hides_the_gpu_behind_one_of_microsofts(self, machine):
         with_gpus(machine, "1414", more="mount -t tmpfs none /dev && touch /dev/null /dev/dxg")
         quick(machine).expect("loader", "failure", "is unknown")
-
-    @pytest.mark.usefixtures("standin_loader")
-    @pytest.mark.parametrize(
-        ("mode", "status", "words"),
-        [
-            ("", "ok", "driver with API 1.13: Stand-in Arc"),
-            ("npu", "failure", "no GPU"),
-            ("fail", "failure", "DEVICE_LOST"),
-            ("crash", "failure", "crashed with signal 11"),
-            ("hang", "failure", "hung"),
-        ],
-    )
-    def test_stand_in_loaders(self, machine, mode, status, words):
-        hurry = fast_clock(5) if mode == "hang" else None
-        doctor(machine, before=hurry, STANDIN_LOADER=mode).expect("devices", status, words)
-        quick(machine, STANDIN_LOADER=mode).expect("devices", "skipped")
-
-    @pytest.mark.usefixtures("standin_loader")
-    @pytest.mark.parametrize(
-        ("count", "answer", "status", "words"),
-        [
-            (
-                1,
-                "{'has_subgroup_2d_block_io': 1}",
-                "ok",
-                "block_io=yes, has_bfloat16_conversions=no",
-            ),
-            (1, "__import__('os').abort()", "failure", "crashed"),
-            (1, "1 / 0", "failure", "ZeroDivisionError"),
-            (0, "{}", "failure", "sees no XPU device"),
-        ],
-    )
-    def test_capabilities(self, machine, count, answer, status, words):
-        body = f"class xpu:\n is_available = device_count = lambda: {count}\n"
-        add_torch(machine, "2.13.0+xpu", f"{body} get_device_capability = lambda index: {answer}")
-        doctor(machine).expect("capabilities", status, words)
 
     @pytest.mark.parametrize(
         ("node", "mode", "status"), [("dxg", 600, "ok"), ("dri/renderD128", 0, "failure")]

@@ -4,11 +4,13 @@ import os
 import re
 
 import pytest
-from support.doctor import add_distribution, add_torch, doctor, quick, with_gpus
+from support.doctor import add_distribution, add_torch, doctor, quick
+from support.driver import with_an_alchemist
 from support.machine import LZ_SDK
 
+import level_zero_sdk
 from level_zero_sdk._explain.diagnosis import PROBLEMS
-from level_zero_sdk._tool.doctor.checking import CHECKS, CHECKS_FOR
+from level_zero_sdk._tool.doctor.checking import CHECKS
 
 
 def in_terminal(machine, *words, columns=80, **variables):
@@ -36,7 +38,7 @@ def labels(lines):
 def three_faults(machine):
     """A torch without XPU support, no compiler and no driver."""
     machine.install("1.21.1")
-    with_gpus(machine, "8086")
+    with_an_alchemist(machine)
     add_torch(machine, "2.13.0+cpu", "class xpu:\n is_available = lambda: False")
     machine.add_triton()
     add_distribution(machine, "triton-xpu", "3.7.2", {"triton/backends/intel/driver.py": ""})
@@ -48,8 +50,9 @@ def three_faults(machine):
 class TestOnATerminal:
     def test_three_faults_fit_one_screen(self, machine):
         lines = in_terminal(machine, "doctor", NO_COLOR="1")
-        assert len(lines) < 24
-        assert [line for line in lines if len(line) >= 80] == []
+        assert len(lines) <= 25
+        assert [line for line in lines[2:] if len(line) >= 80] == []
+        assert lines[2].startswith(f"level-zero-sdk {level_zero_sdk.__version__} on ")
         assert str(LZ_SDK.with_name("python")) in lines[0]
         assert re.fullmatch(r"torch 2.13.0\+cpu, Triton 3.7.2, .*GPU.*, no GPU driver", lines[1])
         assert sum(line.startswith("passed") for line in lines) == 1
@@ -131,8 +134,8 @@ class TestChoice:
         assert self.run(machine, "--only=sdk-missing") == {"sdk", "sdk-integrity"}
         every_problem = [f"--skip={problem.id}" for problem in PROBLEMS]
         assert self.run(machine, "--only=variables", *every_problem) == {"variables"}
-        assert {name for names in CHECKS_FOR.values() for name in names} <= set(quick(machine))
-        assert set(CHECKS_FOR) <= {problem.id for problem in PROBLEMS}
+        found = {name for check in CHECKS for name in check.finds.split()}
+        assert found <= {problem.id for problem in PROBLEMS}
         machine.cli("doctor", "--only=forked-process").refused("no check looks for", code=2)
 
     def test_a_mistyped_name(self, machine):

@@ -10,19 +10,26 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import rigs
+from support import index, rigs
 from support.apt import apt_repository, make_package
 from support.doctor import add_distribution, add_torch, doctor, quick, with_gpus
 from support.helpers import only, shared_library
-from support.index import statuses
+from support.index import Environment, statuses
 from support.logs import BUILD, FAILURES
 from support.machine import SCRIPTS
 from support.windows import VisualStudio, registry_values, standin
 from support.zips import HEADER, write_tree
 
-DEBIAN_12 = ["libze1", "intel-opencl-icd"]
-DEBIAN_13 = ["libze1", "libze-intel-gpu1", "intel-opencl-icd"]
-INTELS = ["level-zero", "intel-level-zero-gpu", "intel-opencl-icd"]
+NEW = {"libze1": "1.28.2-1", "libze-intel-gpu1": "26.05.37020.3-1", "intel-opencl-icd": "26.05.1"}
+IN_ONE = {"libze1": "1.21.1-1", "intel-opencl-icd": "25.09.32961.7-1"}
+INTELS = {"level-zero": "1.21.1", "intel-level-zero-gpu": "1.6.32961", "intel-opencl-icd": "25.09"}
+DEBIAN_12 = {"libze1": "1.8.12-1", "intel-opencl-icd": "22.43.24595.41-1"}
+DEBIAN_13 = {"libze1": "1.20.6-1"}
+UBUNTU_24 = {
+    "libze1": "1.16.1-1",
+    "libze-intel-gpu1": "23.43.27642.40",
+    "intel-opencl-icd": "23.43",
+}
 RECORDER = """#!/bin/sh
 case "$*" in *Dir::State::lists*) exec {real} "$@";; esac
 echo "{name} $*" >> {log}
@@ -44,15 +51,21 @@ def add_recorders(machine, *names):
     return lambda: log.read_text().splitlines() if log.exists() else []
 
 
+def on_system(machine, name, version, device="e20b"):
+    release = write_tree(machine.folder, {"os-release": f"ID={name}\nVERSION_ID={version}\n"})
+    mount = f"mount --bind {release}/os-release /etc/os-release"
+    with_gpus(machine, "8086", device=device, more=mount)
+
+
 def as_ordinary_user(machine):
     machine.wrapper += rigs.works("unshare", "--map-user=54321")
 
 
 @pytest.fixture
 def repository(machine, request):
-    names = getattr(request, "param", DEBIAN_12)
-    for name in ["unrelated", *names]:
-        make_package(machine.folder / "trees" / name, machine.folder / "debs", name)
+    names = getattr(request, "param", IN_ONE)
+    for name, version in {"unrelated": "1", **names}.items():
+        make_package(machine.folder / "trees" / name, machine.folder / "debs", name, version)
     with apt_repository(machine, machine.folder / "debs"):
         with_gpus(machine, "8086")
         yield names
@@ -60,12 +73,13 @@ def repository(machine, request):
 
 @pytest.mark.linux
 class TestApt:
-    @pytest.mark.parametrize("repository", [DEBIAN_12, DEBIAN_13, INTELS], indirect=True)
+    @pytest.mark.parametrize("repository", [NEW, IN_ONE, INTELS], indirect=True)
     def test_the_driver_by_the_names_on_offer_in_a_container_with_no_lists(
         self, machine, repository
     ):
         ran = add_recorders(machine, "apt-get", "sudo")
-        quick(machine).expect("loader", "failure", "Intel GPU 8086:e20b", "`lz-sdk fix`")
+        on_system(machine, "debian", "sid")
+        quick(machine).expect("loader", "failure", "8086:e20b (Battlemage)", "`lz-sdk fix`")
         done = machine.cli("fix", "--only", "loader", "--yes", "--json", UPDATE_CODE=100)
         assert statuses(done) == {"loader-missing": "failed"}  # The stand-in installs nothing.
         assert "the loader check still finds" in done.json["steps"][0]["summary"]
@@ -93,17 +107,57 @@ class TestApt:
         }
         assert ran() == []
 
-    @pytest.mark.parametrize("repository", [[]], indirect=True)
-    @pytest.mark.usefixtures("repository")
-    def test_no_repository_is_added(self, machine):
+    @pytest.mark.parametrize(
+        ("repository", "system", "device", "words"),
+        [
+            (DEBIAN_12, "debian 12", "56a0", "loader 1.8.12 is too old"),
+            (DEBIAN_12, "debian 12", "e20b", "driver 24.31.30508 or later"),
+            (DEBIAN_13, "debian 13", "56a0", "apt offers no libze-intel-gpu1"),
+            ({}, "ubuntu 22.04", "56a0", "apt offers no libze1"),
+        ],
+        indirect=["repository"],
+    )
+    def test_no_install_that_cannot_serve(self, machine, repository, system, device, words):
         ran = add_recorders(machine, "apt-get")
+        on_system(machine, *system.split(), device)
+        assert "lz-sdk fix" not in quick(machine)["loader"]["fix"]
         [step] = machine.cli("fix", "--only", "loader", "--yes", "--json").json["steps"]
-        assert "add Intel's repository" in step["summary"]
+        assert step["status"] == "skipped"
+        assert words in step["summary"]
+        assert "github.com/intel/compute-runtime/releases" in step["summary"]
         assert ran() == []
+
+    @pytest.mark.parametrize("repository", [UBUNTU_24], indirect=True)
+    @pytest.mark.parametrize(
+        ("device", "adds_ppa"), [("e20b", True), ("56a0", False), ("1234", False)]
+    )
+    def test_intels_ppa_where_ubuntus_own_is_too_old(self, machine, repository, device, adds_ppa):
+        ran = add_recorders(machine, "apt-get", "add-apt-repository")
+        on_system(machine, "ubuntu", "24.04", device)
+        [step] = machine.cli("fix", "--only", "loader", "--yes", "--json").json["steps"]
+        assert ("adds the repository" in step["summary"]) == adds_ppa
+        assert ("add-apt-repository -y ppa:kobuk-team/intel-graphics" in ran()) == adds_ppa
+        assert "libze-intel-gpu1" in ran()[-1]
+
+    @pytest.mark.usefixtures("repository")
+    def test_no_driver_for_a_gpu_that_it_has_dropped(self, machine):
+        add_recorders(machine, "apt-get")
+        on_system(machine, "debian", "sid", "3e92")
+        quick(machine).expect("loader", "failure", "(Gen9)", "torch needs Arc")
+
+    @pytest.mark.usefixtures("repository")
+    def test_the_systems_steps_come_before_the_wheels(self, machine, mirror):
+        add_recorders(machine, "apt-get")
+        environment = Environment(machine, mirror, "uv")
+        index.fill(mirror)
+        words = ["--only=torch", "--only=loader", "--python", environment.root]
+        done = machine.cli("fix", "--dry-run", "--json", *words, LZ_SDK_MIRROR=None)
+        assert list(statuses(done)) == ["loader-missing", "torch-without-xpu"]
 
     @pytest.mark.usefixtures("repository")
     def test_offline_with_no_lists_the_step_is_not_called_done(self, machine):
         ran = add_recorders(machine, "apt-get")
+        on_system(machine, "debian", "sid")
         done = machine.cli("fix", "--only", "loader", "--yes", "--json", LZ_SDK_OFFLINE="1")
         assert statuses(done) == {"loader-missing": "skipped"}
         assert "`apt-get update`" in done.json["steps"][0]["summary"]
@@ -183,7 +237,7 @@ def test_every_printed_command_that_can_run_here_works(machine):
         pasted.add(program)
     rigs.tool("apt-get", "--simulate", "install", "-y", *packages)
     assert pasted == {"apt-get", "lz-sdk", "export", "unset"}
-    assert "apt-get install -y libze1 intel-opencl-icd" in commands
+    assert "apt-get install -y g++" in commands
 
 
 class TestFetching:

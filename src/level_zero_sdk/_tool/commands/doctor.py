@@ -12,10 +12,9 @@ from tqdm import tqdm
 
 from ... import __version__
 from ..._errors import SdkError
-from ..._machine import packages, system
-from ..._machine.places import INTEL
+from ..._machine import advice, packages, system
 from ..._settings import Environ
-from .. import host, installer
+from .. import hardware, host, installer
 from ..doctor import checking, other_python
 from ..doctor.checking import CHECKS, Results, as_checks, scrub
 from ..doctor.facts import Result
@@ -34,6 +33,7 @@ def _doctor(arguments: Namespace, selected: set[str]) -> int:
         results = examine(selected, quick=arguments.quick)
         content: dict[str, object] = {"version": __version__}
         content["python"] = f"{sys.version.split()[0]} {sys.platform}"
+        content["system"] = _operating_system()
         content["executable"] = checking.scrub(sys.executable, os.environ)
         content["checks"] = [check._asdict() for check in checking.as_checks(results)]
         console.data(content)
@@ -94,7 +94,7 @@ def _triage(results: Results) -> Triage:
     triage = Triage([], [], [], [])
     for check in CHECKS:
         result = results[check.id]
-        causes = {results[cause].status for cause in check.follows}
+        causes = {results[cause].status for cause in check.follows.split()}
         if result.status == "ok":
             (triage.repaired if result.repair else triage.passed).append(check.id)
         elif result.status != "skipped":
@@ -110,27 +110,29 @@ def header(environ: Environ) -> list[str]:
     triton = packages.assigned_string("triton", "__init__.py", "__version__")
     parts = [f"torch {torch}" if torch else "no torch"]
     parts.append(f"Triton {triton}" if triton else "no Triton")
-    parts.append(_driver(environ))
     python = f"Python {sys.version.split()[0]}, {sys.executable}"
-    return [scrub(python, environ), ", ".join(parts)]
+    own = f"level-zero-sdk {__version__} on {_operating_system()}"
+    return [scrub(python, environ), ", ".join([*parts, _gpu_and_driver(environ)]), own]
 
 
-def _gpu() -> str:
-    gpus = system.gpus()
-    if gpus is None:
-        return "GPU unknown"
-    intels = [str(gpu) for gpu in gpus if gpu.vendor == INTEL]
-    return f"Intel GPU {' and '.join(intels)}" if intels else "no Intel GPU"
+def _operating_system() -> str:
+    if sys.platform == "win32":  # `platform` would ask WMI, which is slow.
+        return f"Windows build {sys.getwindowsversion().build}"
+    name = advice.os_release().get("PRETTY_NAME", "Linux")
+    return f"{name}, kernel {os.uname().release}"
 
 
-def _driver(environ: Environ) -> str:
-    if sys.platform == "win32" and system.intel_adapters():
-        adapters = [f"{name}, driver {version}" for name, version in system.intel_adapters()]
-        return " and ".join(dict.fromkeys(adapters))
-    loader = system.find_loader(environ)
-    if loader is None:
-        return f"{_gpu()}, no GPU driver"
-    return f"{_gpu()}, driver with loader {loader.release or 'of unknown version'}"
+def _gpu_and_driver(environ: Environ) -> str:
+    gpus = hardware.intel_gpus()
+    parts = [f"Intel GPU {gpu}" for gpu in gpus or ()]
+    parts += [f"{name} with driver {version}" for name, version in hardware.intel_adapters()]
+    if not parts:
+        parts.append("GPU unknown" if gpus is None else "no Intel GPU")
+    driver, loader = hardware.linux_driver(environ), system.find_loader(environ)
+    if driver:
+        parts.append(f"driver {driver.version or 'of unknown version'}")
+    parts.append(f"loader {loader.release or 'of unknown version'}" if loader else "no GPU driver")
+    return ", ".join(dict.fromkeys(parts))
 
 
 def _width() -> int:
@@ -180,7 +182,7 @@ def what_is_left(results: Results) -> Iterator[str]:
     checks = _triage(results)
     for place, name in enumerate(checks.to_mend):
         yield from wrap(results[name].status, f"{name}: {results[name].detail}")
-        if place > 0:
+        if place > 0 and results[name].fix:
             yield from wrap("", f"fix: {results[name].fix}")
     if checks.following:
         yield from wrap("later", f"only as a result of the above: {', '.join(checks.following)}")
@@ -192,7 +194,7 @@ def next_step(results: Results) -> Iterator[str]:
         return wrap("next", "nothing: no check failed")
     first = results[to_mend[0]]
     verdict = "" if first.status == "failure" else "no check failed; "
-    return wrap("next", f"{verdict}for {to_mend[0]}, {first.fix}")
+    return wrap("next", f"{verdict}for {to_mend[0]}, {first.fix or first.detail}")
 
 
 def _in_one_line(label: str, ids: list[str]) -> str:

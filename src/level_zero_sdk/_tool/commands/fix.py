@@ -35,7 +35,7 @@ def _plan(results: Results, earlier: Sequence[Step]) -> list[Step]:
             status: StepStatus = "skipped" if remedy.refusal else "planned"
             step = steps.get(remedy.problem) or Step(remedy, [], status, remedy.refusal)
             steps[remedy.problem] = step._replace(checks=[*step.checks, check])
-    return list(steps.values())
+    return sorted(steps.values(), key=lambda step: not step.remedy.changes_the_system)
 
 
 def _is_same(first: Remedy | None, second: Remedy) -> bool:

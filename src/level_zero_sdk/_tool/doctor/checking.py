@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,90 +13,101 @@ from ..._explain.diagnosis import PROBLEMS
 from ..._machine import WINDOWS, interpreter
 from ..._settings import TOKEN_VARIABLES, Environ, text
 from ..._values import Check
-from . import compiler, gpu, msvc_runtime, proof, sdk, wheels
-from .facts import CannotCheck, Facts, Result
+from . import compiler, driver, gpu, msvc_runtime, proof, sdk, wheels
+from .facts import AN_EARLIER_CHECK, CannotCheck, Facts, Result
 
 GROUPS = ("sdk", "compiler", "wheels", "gpu")
 _NEEDED_BY_A_BUILD = (
-    *("sdk", "compiler", "loader", "torch", "triton", "msvc-runtime"),
-    *("python-dev", "sycl-headers", "oneapi", "code-page", "probe"),
+    "sdk compiler loader torch triton msvc-runtime python-dev sycl-headers oneapi code-page probe"
 )
-# The checks that can find each problem, so that a step of `fix` can be named by its own id.
-CHECKS_FOR = {
-    **{"torch-without-xpu": ["torch"], "torch-dll": ["torch"], "wrong-triton": ["triton"]},
-    **{"oneapi-clash": ["oneapi"], "no-compiler": ["compiler"], "compiler-flags": ["compiler"]},
-    **{"msvc-environment": ["compiler"], "bad-setting": ["settings"], "sdk-old": ["sdk"]},
-    **{"sdk-missing": ["sdk", "sdk-integrity"], "python-dev-files": ["python-dev"]},
-    **{"loader-link": ["probe"], "loader-missing": ["loader"], "loader-old": ["loader"]},
-    **{"stale-cache": ["triton-cache"], "long-path": ["long-paths"], "ocloc-missing": ["ocloc"]},
-    **{"no-device": ["gpu-access", "devices"], "opencl-missing": ["opencl"]},
-    **{"driver-kernel": ["driver", "kernel"], "helper-load": ["spirv-utils"]},
-    **{"device-crash": ["devices", "capabilities"], "device-selector": ["capabilities"]},
-}
 Results = dict[str, Result]  # By the check's id, root causes first.
 _QUICK = Result("skipped", "not run with --quick", "run `lz-sdk doctor` without --quick")
 _LEFT_OUT = Result("skipped", "left out by --only or --skip", "run `lz-sdk doctor` without them")
 _REPORT_FIX = "report this, with the output of `lz-sdk doctor --json`"
 
 
-class CheckDefinition(NamedTuple):
+class _Check(NamedTuple):
     id: str
     group: str
     run: Callable[[Facts], Result]
+    about: str  # For the manual.
+    finds: str = ""  # The ids of problems, which may stand for this check in --only and --skip.
+    follows: str = ""  # Where one of these checks fails, this one's failure is no news.
     slow: bool = False  # It asks a device or runs a compiler.
-    follows: Sequence[str] = ()  # Where one of these checks fails, this one's failure is no news.
 
 
+# fmt: off
 CHECKS = [
-    CheckDefinition("torch", "wheels", wheels.check_torch),
-    CheckDefinition("triton", "wheels", wheels.check_triton, follows=["torch"]),
-    CheckDefinition("msvc-runtime", "wheels", msvc_runtime.check_msvc_runtime),
-    CheckDefinition("oneapi", "compiler", compiler.check_clash, follows=["hook"]),
-    CheckDefinition("code-page", "compiler", compiler.check_code_page, follows=["hook"]),
-    CheckDefinition("compiler", "compiler", compiler.check_compiler),
-    CheckDefinition("prebuilt", "compiler", compiler.check_prebuilt, follows=["compiler"]),
-    CheckDefinition(
-        "sycl-headers", "compiler", compiler.check_headers, follows=["torch", "triton", "oneapi"]
-    ),
-    CheckDefinition("settings", "sdk", sdk.check_settings),
-    CheckDefinition("hook", "sdk", sdk.check_hook),
-    CheckDefinition("sdk-integrity", "sdk", sdk.check_integrity),
-    CheckDefinition("variables", "sdk", sdk.check_variables),
-    CheckDefinition("python-dev", "compiler", compiler.check_dev_files, follows=["hook"]),
-    CheckDefinition("loader", "gpu", gpu.check_loader, follows=["driver"]),
-    CheckDefinition("loader-copies", "gpu", gpu.check_copies),
-    CheckDefinition("triton-cache", "compiler", compiler.check_cache),
-    CheckDefinition("long-paths", "compiler", compiler.check_long_paths),
-    CheckDefinition("gpu-access", "gpu", gpu.check_access),
-    CheckDefinition(
-        "devices", "gpu", gpu.check_devices, slow=True, follows=["driver", "gpu-access"]
-    ),
-    CheckDefinition(
-        "capabilities",
-        "gpu",
-        gpu.check_capabilities,
-        slow=True,
-        follows=["torch", "msvc-runtime", "loader", "gpu-access", "devices"],
-    ),
+    _Check("msvc-runtime", "wheels", msvc_runtime.check_msvc_runtime,
+           "Windows: each copy of Microsoft's C++ runtime that this Python could load"),
+    _Check("torch", "wheels", wheels.check_torch, "whether it is built for XPU, and imports",
+           finds="torch-without-xpu torch-dll", follows="msvc-runtime"),
+    _Check("triton", "wheels", wheels.check_triton,
+           "whether it is Intel's, is whole, suits torch, and imports",
+           finds="wrong-triton", follows="torch"),
+    _Check("oneapi", "compiler", compiler.check_clash, "a system oneAPI over pip's runtime",
+           finds="oneapi-clash", follows="hook"),
+    _Check("code-page", "compiler", compiler.check_code_page,
+           "whether Triton can read its own source", follows="hook"),
+    _Check("compiler", "compiler", compiler.check_compiler, "the one that Triton would choose",
+           finds="no-compiler compiler-flags msvc-environment"),
+    _Check("prebuilt", "compiler", compiler.check_prebuilt,
+           "whether Triton's fixed helpers are at hand, and whole", follows="compiler"),
+    _Check("sycl-headers", "compiler", compiler.check_headers,
+           "the SYCL headers, where Triton would look", follows="torch triton oneapi"),
+    _Check("settings", "sdk", sdk.check_settings,
+           "the `LZ_SDK_` variables, and whether a mirror can be reached", finds="bad-setting"),
+    _Check("hook", "sdk", sdk.check_hook, "whether the `.pth` file runs here, and if not, why"),
+    _Check("sdk-integrity", "sdk", sdk.check_integrity, "each cached file's digest",
+           finds="sdk-missing"),
+    _Check("variables", "sdk", sdk.check_variables, "dead or disagreeing SDK variables"),
+    _Check("python-dev", "compiler", compiler.check_dev_files,
+           "`Python.h`, and on Windows the import library",
+           finds="python-dev-files", follows="hook"),
+    _Check("driver", "gpu", driver.check_driver,
+           "its version and the GPU's family; on Windows, the known-bad ones"),
+    _Check("loader", "gpu", driver.check_loader, "the loader, and whether torch can use it",
+           finds="loader-missing loader-old", follows="driver"),
+    _Check("loader-copies", "gpu", driver.check_copies,
+           "a second loader that can shadow the driver's", follows="loader"),
+    _Check("triton-cache", "compiler", compiler.check_cache, "whether cached helpers still load",
+           finds="stale-cache", follows="loader"),
+    _Check("long-paths", "compiler", compiler.check_long_paths,
+           "Windows: the limit of 260 characters", finds="long-path"),
+    _Check("gpu-access", "gpu", driver.check_access,
+           "Linux: the PCI bus, and permission for `/dev/dri` or `/dev/dxg`", finds="no-device"),
+    _Check("kernel-compiler", "gpu", driver.check_kernel_compiler,
+           "Linux: whether the driver's kernel compiler, IGC, loads",
+           finds="kernel-compiler-missing", follows="loader", slow=True),
+    _Check("devices", "gpu", gpu.check_devices, "the GPUs that the loader lists",
+           finds="no-device device-crash", follows="driver loader gpu-access kernel-compiler",
+           slow=True),
+    _Check("capabilities", "gpu", gpu.check_capabilities,
+           "the GPUs that torch sees, and what tunes Triton's matrix products",
+           finds="device-crash device-selector", follows="torch loader devices", slow=True),
     # After the driver, which decides which SDK is fetched.
-    CheckDefinition("sdk", "sdk", sdk.check_sdk, follows=["hook", "sdk-integrity"]),
-    CheckDefinition("opencl", "gpu", gpu.check_opencl, follows=["gpu-access", "devices"]),
-    CheckDefinition("ocloc", "gpu", gpu.check_ocloc, follows=["hook"]),
-    CheckDefinition("driver", "gpu", gpu.check_driver),
-    CheckDefinition(
-        "probe", "compiler", proof.check_probe, slow=True, follows=["compiler", "loader"]
-    ),
-    CheckDefinition(
-        "spirv-utils", "compiler", proof.check_spirv_utils, slow=True, follows=[*_NEEDED_BY_A_BUILD]
-    ),
-    CheckDefinition(
-        "kernel",
-        "gpu",
-        proof.check_kernel,
-        slow=True,
-        follows=[*_NEEDED_BY_A_BUILD, "spirv-utils", "driver", "capabilities", "ocloc"],
-    ),
+    _Check("sdk", "sdk", sdk.check_sdk, "which SDK is used, and how it relates to the loader",
+           finds="sdk-missing sdk-old", follows="hook sdk-integrity"),
+    _Check("opencl", "gpu", driver.check_opencl,
+           "Linux: Intel's OpenCL driver, and Mesa's beside it",
+           finds="opencl-missing", follows="loader gpu-access devices"),
+    _Check("ocloc", "gpu", driver.check_ocloc, "Linux: the offline compiler that Inductor runs",
+           finds="ocloc-missing", follows="hook"),
+    _Check("matrix-product", "gpu", gpu.check_matrix_product,
+           "multiplies two matrices, and compares with the host",
+           follows="torch loader kernel-compiler devices capabilities opencl", slow=True),
+    _Check("probe", "compiler", proof.check_probe, "compiles, links and loads a small library",
+           finds="loader-link", follows="compiler loader sdk", slow=True),
+    _Check("spirv-utils", "compiler", proof.check_spirv_utils,
+           "builds Triton's helper in an empty cache",
+           finds="helper-load", follows=_NEEDED_BY_A_BUILD, slow=True),
+    _Check("kernel", "gpu", proof.check_kernel,
+           "runs a Triton kernel and `torch.compile`, and compares with the host",
+           finds="driver-kernel", slow=True,
+           follows=f"{_NEEDED_BY_A_BUILD} spirv-utils driver kernel-compiler devices capabilities "
+           "ocloc"),
 ]
+# fmt: on
 
 
 def select(only: Iterable[str], skip: Iterable[str]) -> set[str]:
@@ -112,7 +123,7 @@ def _named(names: Iterable[str]) -> set[str]:
     ids = set()
     for name in [names] if isinstance(names, str) else names:
         members = {check.id for check in CHECKS if name in (check.id, check.group)}
-        members.update(CHECKS_FOR.get(name, ()))
+        members.update(check.id for check in CHECKS if name in check.finds.split())
         known = [*GROUPS, *(check.id for check in CHECKS), *(each.id for each in PROBLEMS)]
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
@@ -137,6 +148,9 @@ def examine(
         )
         for check in CHECKS:
             result = _result(check, facts) if check.id in selected else _LEFT_OUT
+            if result.fix == AN_EARLIER_CHECK:
+                result = result._replace(fix=_what_comes_first(check, result, facts))
+            facts.results[check.id] = result
             fix = result.fix and scrub(interpreter.pasteable(result.fix), environ)
             if fix and result.remedy:
                 fix = "\n".join([fix, *result.remedy.lines])
@@ -151,7 +165,7 @@ def has_failure(results: Results) -> bool:
     return any(result.status == "failure" for result in results.values())
 
 
-def _result(check: CheckDefinition, facts: Facts) -> Result:
+def _result(check: _Check, facts: Facts) -> Result:
     if facts.quick and check.slow:
         return _QUICK
     try:
@@ -162,6 +176,20 @@ def _result(check: CheckDefinition, facts: Facts) -> Result:
         return Result("failure", error.problem, error.fix)
     except Exception as error:  # noqa: BLE001 - one check must not hide the others
         return Result("failure", f"the check itself failed: {error!r}", _REPORT_FIX)
+
+
+def _what_comes_first(check: _Check, result: Result, facts: Facts) -> str | None:
+    """Advice never points to a check that has passed."""
+    earlier = {name: facts.results[name] for name in check.follows.split() if name in facts.results}
+    failed = [name for name in earlier if earlier[name].status == "failure"]
+    warned = [
+        name for name in earlier if earlier[name].status == "warning" and earlier[name].remedy
+    ]
+    if failed or warned:
+        return f"mend the {[*failed, *warned][0]} check first"
+    if any(each.remedy for each in earlier.values()):
+        return "run `lz-sdk fix`, which fetches what the first build would"
+    return _REPORT_FIX if result.status == "failure" else None
 
 
 def scrub(words: str, environ: Environ) -> str:

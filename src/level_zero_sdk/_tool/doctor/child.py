@@ -6,6 +6,8 @@ import json
 import os
 import sys
 import traceback
+import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from ctypes import byref, c_uint32, c_void_p
 from pathlib import Path
@@ -77,6 +79,7 @@ def _import_torch_first() -> None:
 
 
 def capabilities() -> dict[str, Any]:
+    warnings.simplefilter("default")  # The parent looks for one.
     import torch
 
     found = []
@@ -96,10 +99,16 @@ def load(*paths: str) -> dict[str, Any]:
             import torch  # noqa: F401 - it may find its SYCL runtime elsewhere
 
             errors = _load_errors(paths)
-    return errors
+    return {"errors": errors}
 
 
-def _load_errors(paths: tuple[str, ...]) -> dict[str, str]:
+def load_beside(driver: str, *names: str) -> dict[str, Any]:
+    """A driver that is not the system's may find its libraries through its own run path."""
+    elsewhere = [name for name in names if _load_errors([str(Path(driver).with_name(name))])]
+    return {"errors": _load_errors(elsewhere)}
+
+
+def _load_errors(paths: Sequence[str]) -> dict[str, str]:
     errors = {}
     for path in paths:
         try:
@@ -122,6 +131,17 @@ def spirv_utils() -> dict[str, Any]:
     return {}
 
 
+def matrix_product() -> dict[str, Any]:
+    """Small whole numbers are exact in every precision that a GPU may use."""
+    import torch
+
+    size = range(16)
+    values = [[(3 * row + column) % 7 for column in size] for row in size]
+    expected = [[sum(values[i][k] * values[k][j] for k in size) for j in size] for i in size]
+    matrix = torch.tensor(values, dtype=torch.float32, device="xpu")
+    return {"correct": (matrix @ matrix).cpu().tolist() == expected}
+
+
 def kernel(device: str) -> dict[str, Any]:
     _arm_repairs()
     from .kernel import masked_copy
@@ -140,7 +160,7 @@ def compiled(device: str) -> dict[str, Any]:
 
     source = torch.arange(-32, 32, dtype=torch.float32, device=device)
     result = torch.compile(function, fullgraph=True)(source)
-    return {"correct": result.cpu().tolist() == function(source.cpu()).tolist()}
+    return {"correct": result.cpu().tolist() == [max(2 * n + 1, 0) for n in range(-32, 32)]}
 
 
 def _arm_repairs() -> None:

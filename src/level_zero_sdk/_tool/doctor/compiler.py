@@ -42,8 +42,8 @@ from ..._repairs import gxx, prebuilt, python_headers, sycl_runtime, visual_stud
 from ..._repairs.prebuilt import HELPER
 from ..._settings import Environ, path_list, text
 from ..._values import Status
+from .driver import NO_LOADER
 from .facts import Facts, Remedy, Result, found, ok, only_on
-from .gpu import NO_LOADER
 from .system_packages import with_winget
 
 _SYCL_HEADER = "include/sycl/sycl.hpp"
@@ -95,8 +95,11 @@ def _no_compiler(facts: Facts, error: SdkError) -> Result:
     if error.problem == visual_studio.NOT_INSTALLED:
         summary = "install Microsoft's C++ Build Tools, which take several GB"
         result = result.with_remedy(
-            with_winget(facts, NO_COMPILER.id, summary, *advice.BUILD_TOOLS)
+            with_winget(facts, NO_COMPILER.id, summary, advice.winget_command(*advice.BUILD_TOOLS))
         )
+    if packages.triton_version() < packages.NO_LAUNCHERS_FROM:
+        launchers = "this Triton compiles a launcher for each kernel, and those cannot be prebuilt"
+        return result._replace(detail=f"{detail}; {launchers}" if facts.prebuilt else detail)
     no_helper = prebuilt.why_none(facts.environ, facts.cache) if facts.repairs else None
     if no_helper:
         detail += f"; {no_helper.problem}"
@@ -159,7 +162,7 @@ def check_code_page(facts: Facts) -> Result:
 def check_long_paths(facts: Facts) -> Result:
     if sys.platform != "win32":
         return only_on("Windows")
-    if system.registry("FileSystem", "LongPathsEnabled") == "1":
+    if system.registry(rf"{system.CONTROL}\FileSystem", "LongPathsEnabled") == "1":
         return ok("long paths are enabled")
     detail = "paths are limited to 260 characters, which a long kernel name can pass"
     return found(LONG_PATH, "warning", detail)
@@ -193,7 +196,7 @@ def check_clash(facts: Facts) -> Result:
 def check_headers(facts: Facts) -> Result:
     chosen = text(facts.environ, "TRITON_INTEL_SYCL_COMPILER")
     if chosen.startswith("dpclang") and packages.triton_version() >= (3, 8):
-        return Result("skipped", f"Triton asks pkg-config for those of {chosen}", "nothing to do")
+        return Result("skipped", f"Triton asks pkg-config for those of {chosen}")
     root = _used_oneapi(facts)
     runtime = sycl.from_pip()
     if runtime and runtime.version.startswith("2024"):  # Triton refuses these.
@@ -203,10 +206,9 @@ def check_headers(facts: Facts) -> Result:
         return ok(f"{root / _SYCL_HEADER}, {why}")
     if root and not (runtime and facts.repairs):
         why = "beside icpx" if which(facts.environ, "icpx") else "under ONEAPI_ROOT"
-        problem = CLASH if runtime else SYCL_HEADERS
-        return found(
-            problem, "failure", f"Triton looks {why}, but {root / _SYCL_HEADER} is missing"
-        )
+        detail = f"Triton looks {why}, but {root / _SYCL_HEADER} is missing"
+        how = "take icpx off PATH" if which(facts.environ, "icpx") else "unset ONEAPI_ROOT"
+        return found(CLASH, "failure", detail, "" if runtime else f"{how}, or repair that oneAPI")
     if runtime is None:
         detail = "there is no icpx, ONEAPI_ROOT, or intel-sycl-rt of 2025 or later"
         return found(SYCL_HEADERS, "failure" if packages.intel_backend() else "warning", detail)
@@ -233,7 +235,7 @@ def check_cache(facts: Facts) -> Result:
     if WINDOWS and facts.loader is None:  # Its error does not say which library is missing.
         return NO_LOADER
     stale = []
-    for path, error in facts.ask("load", *helpers, fix=STALE_CACHE.fix_here).items():
+    for path, error in facts.ask("load", *helpers, fix=STALE_CACHE.fix_here)["errors"].items():
         if facts.loader or "ze_loader" not in error:
             stale.append(f"{path}: {error}")
     if stale:

@@ -5,7 +5,6 @@ import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,19 +17,23 @@ from ..._explain.patterns import INTEL_GPU, NEW_HELPER
 from ..._explain.signs import Problem
 from ..._machine import interpreter, packages, process, system
 from ..._machine.advice import FIX, Advice, for_system
-from ..._machine.places import INTEL
 from ..._repairs import prebuilt
 from ..._repairs.repair import Activation
 from ..._sdk import search
-from ..._settings import Environ
+from ..._settings import Changes, Environ
 from ..._store import Store
 from ..._values import Sdk, Status
+from .. import hardware
 from . import other_python
 
+# As a fix: `checking` names the check that this one follows, if one of those has failed.
+AN_EARLIER_CHECK = ""
 _LONGEST_LINE = 300
 _BUILD_SECONDS = 180.0
 _SECONDS = {"devices": 20.0, "load": 60.0, "capabilities": 60.0, "compiled": 300.0}
 _ANSWER_MARK = b"lz-sdk-answer:"  # Drivers and compilers print too.
+# For these a log's advice is to run doctor, and the check that is running knows better.
+_VAGUE = ("no-device", "opencl-missing", "driver-kernel", "triton-inactive", "device-crash")
 _FOLDERS = (
     *("TRITON_CACHE_DIR", "TRITON_HOME", "TORCHINDUCTOR_CACHE_DIR"),
     *("NEO_CACHE_DIR", "SYCL_CACHE_DIR", "TMPDIR", "TEMP", "TMP"),
@@ -56,6 +59,7 @@ class Remedy(NamedTuple):
     by_hand: str = ""  # The same commands, as advice.
     refusal: str = ""  # Why `fix` does not act, and what the user can do.
     lines: Sequence[str] = ()  # They follow the refusal, and are printed as they are.
+    changes_the_system: bool = False  # It comes first, since a wheel may need it to import.
     only_prepares: bool = False  # Its check goes on to ask for another remedy.
 
     @property
@@ -89,7 +93,7 @@ def found(problem: Problem, status: Status, detail: str, fix: Advice = "") -> Re
 
 
 def only_on(system: str) -> Result:
-    return Result("skipped", f"applies to {system} only", "nothing to do")
+    return Result("skipped", f"applies to {system} only")
 
 
 _NO_PYTHON = CannotCheck(
@@ -118,27 +122,35 @@ class Children:
             self._environ[name] = str(scratch)
         self._outcomes: dict[tuple[str, ...], process.Outcome] = {}
 
-    def run(self, command: list[str], fix: str) -> None:
+    def run(self, command: list[str]) -> None:
         """Run a build tool. If it fails, raise ChildFailed."""
         # Not run inside the scratch folder: on Windows a helper that lingers there blocks removal.
         outcome = process.run(command, self._environ, _BUILD_SECONDS)
         if outcome.code != 0:
-            raise _failure(outcome, fix)
+            raise _failure(outcome, AN_EARLIER_CHECK)
 
-    def ask(self, task: str, *arguments: str, fix: str) -> dict[str, Any]:
+    def ask(
+        self,
+        task: str,
+        *arguments: str,
+        fix: str = AN_EARLIER_CHECK,
+        changes: Changes | None = None,
+    ) -> dict[str, Any]:
         """Run a task of child.py, once. A crash, a hang or an exception is ChildFailed."""
         if interpreter.FROZEN:
             raise _NO_PYTHON
-        command = (*other_python.command(sys.executable, f"{__package__}.child"), task, *arguments)
-        if command not in self._outcomes:
+        question = (task, *arguments, str(changes or ""))
+        if question not in self._outcomes:
+            child = other_python.command(sys.executable, f"{__package__}.child")
+            environ = _settings.changed(self._environ, changes or {})
             seconds = _SECONDS.get(task, _BUILD_SECONDS)
-            self._outcomes[command] = process.run(command, self._environ, seconds)
-        outcome = self._outcomes[command]
+            self._outcomes[question] = process.run([*child, task, *arguments], environ, seconds)
+        outcome = self._outcomes[question]
         _, mark, rest = outcome.stdout.rpartition(_ANSWER_MARK)
         answer = dict(json.loads(rest.splitlines()[0])) if mark else {}
         if outcome.code != 0 or not mark:
             raise _failure(outcome, fix, answer.get("exception", ""))
-        return answer
+        return {**answer, "output": outcome.lines}
 
 
 def _failure(outcome: process.Outcome, fix: str, exception: str = "") -> ChildFailed:
@@ -148,7 +160,7 @@ def _failure(outcome: process.Outcome, fix: str, exception: str = "") -> ChildFa
     output = io.BytesIO(outcome.stdout.partition(_ANSWER_MARK)[0] + b"\n" + outcome.stderr)
     for finding in diagnosis.explain(output, known=[INTEL_GPU, NEW_HELPER]):
         problem = f"{finding.summary} ({finding.id}): {finding.evidence}"
-        return ChildFailed(problem, finding.fix, finding.id)
+        return ChildFailed(problem, fix if finding.id in _VAGUE else finding.fix, finding.id)
     errors = [line for line in outcome.lines if "error" in line.lower()]
     line = exception or f"it {outcome.ending}: {(errors or outcome.lines[-1:])[0].strip()}"
     if len(line) > _LONGEST_LINE:
@@ -189,16 +201,13 @@ class Facts:
         self.activated = _settings.changed(self.environ, changes)  # As Triton would see them.
         children = Children(self.activated, scratch, repairs=self.repairs)
         self.ask, self.run = children.ask, children.run
+        self.intel_gpus = hardware.intel_gpus()  # None if that cannot be told.
+        self.results: dict[str, Result] = {}  # Of the checks that have run.
 
-    @cached_property
-    def intel_gpus(self) -> list[str] | None:
-        """None if that cannot be told."""
-        if sys.platform == "win32" and system.intel_adapters():
-            return [name for name, _ in system.intel_adapters()]
-        gpus = system.gpus()
-        if gpus is None:
-            return None
-        return [f"Intel GPU {gpu}" for gpu in gpus if gpu.vendor == INTEL]
+    def has_failed(self, *checks: str) -> bool:
+        return any(
+            name in self.results and self.results[name].status == "failure" for name in checks
+        )
 
     def lacking(self, problem: Problem, detail: str, fix: str = "") -> Result:
         """Something that a build needs is missing. With prebuilt helpers Triton may make none."""

@@ -22,6 +22,6 @@ def masked_copy(device: str) -> dict[str, Any]:
     _copy[(1,)](source, target, _ACTIVE, _LANES)
     values = target.cpu().tolist()
     return {
-        "correct": values[:_ACTIVE] == source.cpu().tolist()[:_ACTIVE],
+        "correct": values[:_ACTIVE] == list(range(1, _ACTIVE + 1)),
         "masked_are_zero": not any(values[_ACTIVE:]),
     }

@@ -33,7 +33,9 @@ def check_msvc_runtime(facts: Facts) -> Result:
 
     needs = f"torch {torch} needs {_DLL} 14.40 or later"
     summary = "install Microsoft's Visual C++ Redistributable"
-    redistributable = with_winget(facts, MSVC_RUNTIME.id, summary, advice.REDISTRIBUTABLE)
+    redistributable = with_winget(
+        facts, MSVC_RUNTIME.id, summary, advice.winget_command(advice.REDISTRIBUTABLE)
+    )
     if not searched:
         return Result("failure", f"{needs}, and there is none").with_remedy(redistributable)
     old = [path for path, version in versions.items() if version and version < _NEEDED]

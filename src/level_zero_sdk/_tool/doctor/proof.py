@@ -1,21 +1,23 @@
 """The proof that a helper builds and loads, and that a kernel runs."""
 
+from functools import partial
 from pathlib import Path
 
 from ..._explain.build import LOADER_LINK
-from ..._explain.device import DRIVER_KERNEL, HELPER_LOAD
+from ..._explain.device import HELPER_LOAD
 from ..._explain.loading import LOADER_MISSING
 from ..._machine import WINDOWS, interpreter, packages, toolchain, which
 from ..._repairs import gxx, python_headers
-from .facts import ChildFailed, Facts, Result, found, ok
-from .gpu import NO_LOADER, has_gpu
+from ..._settings import Changes
+from . import gpu
+from .facts import AN_EARLIER_CHECK, ChildFailed, Facts, Result, ok
 from .sdk import NO_SDK
 
-_EARLIER = "mend the other failures first"
 _REPORT_TO_TORCH = "update torch and the GPU driver; if it persists, report it to PyTorch"
-_NO_TRITON = Result("skipped", "Intel's Triton is not installed", "see the triton check")
-_NO_COMPILER = Result("skipped", "there is no C++ compiler", "see the compiler check")
-_NO_PYTHON_FILES = Result("skipped", "Python's headers are not here yet", "see python-dev")
+_NO_TRITON = Result("skipped", "Intel's Triton is not installed", AN_EARLIER_CHECK)
+_NO_COMPILER = Result("skipped", "there is no C++ compiler", AN_EARLIER_CHECK)
+_NO_PYTHON_FILES = Result("skipped", "Python's headers are not here yet", AN_EARLIER_CHECK)
+_CLASH = "try `lz-sdk run --without-oneapi -- python YOUR_SCRIPT`"
 
 
 def check_probe(facts: Facts) -> Result:
@@ -38,13 +40,13 @@ def check_probe(facts: Facts) -> Result:
         if icpx and not WINDOWS:
             flags.append(f"-Wl,-rpath,{Path(icpx).parents[1] / 'lib'}")
     try:
-        facts.run([cxx, str(source), *flags], _EARLIER)
+        facts.run([cxx, str(source), *flags])
     except ChildFailed as failure:
         return _failed(facts, failure)
     if _leaves_loader_out(facts):
         return ok(f"compiled and linked with {cxx}")
-    for error in facts.ask("load", str(library), fix=_EARLIER).values():
-        fix = HELPER_LOAD.fix_here if facts.loader else NO_LOADER.fix
+    for error in facts.ask("load", str(library))["errors"].values():
+        fix = _CLASH if facts.loader else AN_EARLIER_CHECK
         return Result("failure", f"it compiles and links, but does not load: {error}", fix)
     return ok(f"compiled, linked and loaded with {cxx}")
 
@@ -54,7 +56,7 @@ def check_spirv_utils(facts: Facts) -> Result:
     if skipped:
         return skipped
     try:
-        facts.ask("spirv_utils", fix=_EARLIER)
+        facts.ask("spirv_utils")
     except ChildFailed as failure:
         return _failed(facts, failure)
     return ok(f"Triton {'got' if facts.prebuilt else 'built'} and loaded it in an empty cache")
@@ -64,19 +66,28 @@ def check_kernel(facts: Facts) -> Result:
     skipped = _not_installed(facts)
     if skipped:
         return skipped
-    device, where = "xpu", "on the GPU"
-    if facts.environ.get("TRITON_INTERPRET") == "1":
-        device, where = "cpu", "in Triton's interpreter, not on a GPU"
-    if packages.folder("torch") is None or (device == "xpu" and not has_gpu(facts)):
-        return Result("skipped", "it needs torch and a GPU", "mend the devices and torch checks")
+    is_interpreted = facts.environ.get("TRITON_INTERPRET") == "1"
+    if packages.folder("torch") is None or not (is_interpreted or gpu.torch_sees_gpu(facts)):
+        return Result("skipped", "it needs torch and a GPU that torch sees", AN_EARLIER_CHECK)
     awaited = _awaited(facts)
-    if awaited and (device == "xpu" or awaited is _NO_COMPILER):
+    if awaited and (not is_interpreted or awaited is _NO_COMPILER):
         return awaited
-    answer = facts.ask("kernel", device, fix=DRIVER_KERNEL.fix_here)
+    if is_interpreted:
+        return _run_kernels(facts, "cpu", "in Triton's interpreter, not on a GPU", {})
+    on_gpu = partial(_run_kernels, facts, "xpu", "on the GPU")
+    if facts.has_failed("spirv-utils", "kernel-compiler"):  # Another GPU would fare no better.
+        return on_gpu({})
+    return gpu.with_other_selection(facts, on_gpu)
+
+
+def _run_kernels(facts: Facts, device: str, where: str, changes: Changes) -> Result:
+    drivers_fault = f"the driver or the GPU is at fault: {gpu.UPDATE_DRIVER}"
+    fix = AN_EARLIER_CHECK if facts.has_failed("spirv-utils") else _REPORT_TO_TORCH
+    answer = facts.ask("kernel", device, fix=fix, changes=changes)
     if not answer["correct"]:
-        return found(DRIVER_KERNEL, "failure", f"a masked load gave wrong values {where}")
-    if not facts.ask("compiled", device, fix=_REPORT_TO_TORCH)["correct"]:
-        return found(DRIVER_KERNEL, "failure", f"torch.compile gave wrong values {where}")
+        return Result("failure", f"a masked load gave wrong values {where}", drivers_fault)
+    if not facts.ask("compiled", device, fix=fix, changes=changes)["correct"]:
+        return Result("failure", f"torch.compile gave wrong values {where}", drivers_fault)
     if not answer["masked_are_zero"]:
         fix = "pass `other=0` to tl.load; update torch if Inductor asserts `index out of bounds`"
         return Result("warning", f"a masked load left its masked lanes non-zero {where}", fix)

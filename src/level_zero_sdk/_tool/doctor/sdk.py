@@ -18,12 +18,12 @@ from ..._store.entry import Entry
 from ..._values import Release
 from .. import host, installer
 from .. import mirror as mirrors
-from .facts import Facts, Remedy, Result, found, ok
+from .facts import AN_EARLIER_CHECK, Facts, Remedy, Result, found, ok
 
 _PTH = "level_zero_sdk.pth"
 _WITHOUT_HOOK = "call level_zero_sdk.activate() before importing Triton, or use `lz-sdk run`"
 _INSTALL = "run `lz-sdk install`"
-NO_SDK = Result("skipped", "there is no SDK yet", "see the sdk check")
+NO_SDK = Result("skipped", "there is no SDK yet", AN_EARLIER_CHECK)
 
 
 def check_settings(facts: Facts) -> Result:
@@ -128,7 +128,7 @@ def _cached_entry(facts: Facts) -> Entry | None:
 def check_integrity(facts: Facts) -> Result:
     entry = _cached_entry(facts)
     if facts.sdk and entry is None:
-        return Result("skipped", "an SDK from elsewhere has no digests", "nothing to do")
+        return Result("skipped", "an SDK from elsewhere has no digests")
     if entry is None or entry.manifest() == "newer" or facts.cache.unreadable(cached.SDK):
         return NO_SDK
     if entry.state(digests=True) == "ok":

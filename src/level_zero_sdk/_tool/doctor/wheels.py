@@ -20,14 +20,22 @@ from _level_zero_sdk_hook import path_key
 from ... import _settings
 from ..._errors import SdkError, SourceError, shown
 from ..._explain.wheels import NO_NUMPY, WITHOUT_XPU, WRONG_TRITON
-from ..._machine import WINDOWS, interpreter, packages, process, system, wheels, which
-from ..._machine.places import AMD, NVIDIA
+from ..._machine import WINDOWS, interpreter, packages, process, wheels, which
 from ..._store import Store
 from ..._store.entry import BAD_DATA_ERRORS
 from ..._values import Status
-from .. import host, installer, owners, swap
+from .. import hardware, host, installer, owners, swap
 from ..installer import TorchIndex
-from .facts import CannotCheck, ChildFailed, Children, Command, Facts, Remedy, Result, ok
+from .facts import (
+    CannotCheck,
+    ChildFailed,
+    Children,
+    Command,
+    Facts,
+    Remedy,
+    Result,
+    ok,
+)
 
 _UNFINISHED = "`lz-sdk fix` has not finished changing this environment's packages"
 _REINSTALL = "reinstall it, and what it needs, in a new environment"
@@ -101,7 +109,7 @@ def check_triton(facts: Facts) -> Result:
         if all(map(swap.is_whole, wheels.tritons())):
             return result
     if not is_torch_sound or _journalled():
-        return result._replace(fix="mend torch first: it brings its own Triton")
+        return result._replace(fix="first get a working XPU build of torch, which brings it")
     wanted = _wanted_triton()
     if wanted is None:
         fix = "this torch names no Triton: install the one that it was built for"
@@ -372,14 +380,14 @@ def _not_on_offer(goal: Releases, index: TorchIndex) -> str:
 
 def _other_gpu(facts: Facts) -> str:
     """Why this torch may be just what the user wants."""
-    vendors = {gpu.vendor for gpu in system.gpus() or ()}
+    vendors = {gpu.vendor for gpu in hardware.gpus() or ()}
     version = host.torch_version()
     smi = which(facts.environ, "nvidia-smi")  # It answers in WSL too, where the bus is hidden.
     if "+rocm" in version or packages.assigned_string("torch", "version.py", "hip"):
-        kind = "AMD" if AMD in vendors or os.path.exists("/dev/kfd") else ""
+        kind = "AMD" if hardware.AMD in vendors or os.path.exists("/dev/kfd") else ""
     elif "+cu" in version or packages.assigned_string("torch", "version.py", "cuda"):
         answers = smi and process.run([smi, "-L"], facts.environ, 20).code == 0
-        kind = "NVIDIA" if NVIDIA in vendors or answers else ""
+        kind = "NVIDIA" if hardware.NVIDIA in vendors or answers else ""
     else:
         kind = ""
     if not kind:

@@ -1,0 +1,2 @@
+__version__ = "2.7.0+xpu"
+hip = None

@@ -1,0 +1,66 @@
+"""Intel's real GPU driver, in the mode in which it writes its commands to a file.
+
+Kernels are compiled and launched, but nothing executes: every result reads back as zeros.
+"""
+
+import shutil
+
+from filelock import FileLock
+
+from . import rigs
+from .doctor import with_gpus
+from .helpers import use_real_triton
+
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+_NO_GPU_MODE = {
+    "NEOReadDebugKeys": "1",
+    "SetCommandStreamReceiver": "1",  # Any other value opens a socket.
+    "UseAubStream": "0",
+    "NEO_CACHE_PERSISTENT": "0",
+    "ProductFamilyOverride": "dg2",
+    "HardwareInfoOverride": "8x4x16",
+    "ForceDeviceId": "56a0",
+}
+_RENDER_NODE = """mkdir -p dev && mount -t tmpfs none dev && mkdir dev/dri dev/pts &&
+    touch dev/dri/renderD128 dev/null dev/urandom && ln -s /proc/self/fd dev/fd &&
+    mount --bind /dev/null dev/null && mount --bind /dev/urandom dev/urandom &&
+    mount --bind /dev/pts dev/pts && mount --rbind dev /dev"""
+KERNEL = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def double(values, LANES: tl.constexpr):
+    places = values + tl.arange(0, LANES)
+    tl.store(places, 2 * tl.load(places))
+
+kernel = double[(1,)](torch.arange(64), 64)
+torch.xpu.synchronize()
+print("launched", kernel.n_spills)
+"""
+LAUNCHED = "launched 0\n"
+
+
+def use_real_driver(machine, shared_folder):
+    """With real Triton, the real SYCL runtime and the real loader. torch is a stand-in."""
+    use_real_triton(machine)
+    shutil.rmtree(machine.site / "torch")
+    shutil.copytree(rigs.STANDINS / "torch_on_sycl", machine.site / "torch")
+    shutil.copy(_built_runtime(shared_folder), machine.site / "torch")
+    (machine.folder / "kernel.py").write_text(KERNEL)
+    machine.env.update(_NO_GPU_MODE)
+    machine.env["LD_LIBRARY_PATH"] = f"{rigs.rig('loader')}/lib:{rigs.rig('driver') / LIBRARIES}"
+
+
+def with_an_alchemist(machine):
+    with_gpus(machine, "8086", device="56a0", more=_RENDER_NODE)
+
+
+def _built_runtime(folder):
+    sycl, library = rigs.rig("triton"), folder / "runtime.so"
+    with FileLock(f"{library}.lock"):
+        if not library.exists():
+            flags = [f"-I{sycl}/include", f"-I{sycl}/include/sycl"]
+            flags += [f"-L{sycl}/lib", "-lsycl", f"-Wl,-rpath,{sycl}/lib"]
+            source = rigs.STANDINS / "torch_on_sycl/runtime.cpp"
+            rigs.tool(rigs.program("g++"), "-w", "-shared", "-fPIC", source, *flags, "-o", library)
+    return library

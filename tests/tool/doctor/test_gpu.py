@@ -1,0 +1,205 @@
+"""doctor blames the first link of the GPU's chain that is broken."""
+
+import re
+import shutil
+
+import pytest
+from support import rigs
+from support.doctor import add_torch, doctor, quick, with_gpus
+from support.driver import LIBRARIES, with_an_alchemist
+from support.machine import fast_clock
+from support.zips import write_tree
+
+from level_zero_sdk._tool.doctor.system_packages import too_new_for
+from level_zero_sdk._tool.hardware import Gpu
+
+pytestmark = pytest.mark.linux
+LINKS = ["--only=gpu", "--skip=kernel", "--skip=opencl"]
+# Its GPU computes on the host. The variables say what goes wrong.
+TORCH = """
+import os, warnings
+float32 = None
+class tensor:
+    def __init__(self, rows, **options):
+        self.rows = rows
+    def __matmul__(self, other):
+        exec(os.environ.get("IN_PRODUCT", ""))
+        columns = list(zip(*other.rows))
+        return tensor([[sum(map(int.__mul__, row, each)) for each in columns] for row in self.rows])
+    def cpu(self):
+        return self
+    def tolist(self):
+        return self.rows
+class xpu:
+    def device_count():
+        exec(os.environ.get("IN_COUNT", ""))
+        return 1
+    is_available = device_count
+    get_device_capability = lambda index: {"has_subgroup_2d_block_io": 1}
+"""
+
+
+def failures(report):
+    return [name for name, check in report.items() if check["status"] == "failure"]
+
+
+def next_step(machine, *flags, **variables):
+    return " ".join(machine.cli("doctor", *flags, **variables).out.rpartition("\nnext")[2].split())
+
+
+class TestOnTheRealDriver:
+    @pytest.fixture(autouse=True)
+    def _gpu(self, machine, real_driver):
+        with_an_alchemist(machine)
+
+    def test_a_device_that_runs_nothing(self, machine):
+        report = doctor(machine, "--only=gpu")
+        report.expect("driver", "ok", "22.43.24595", "Alchemist")
+        report.expect("kernel-compiler", "ok", "libigc.so.1")
+        report.expect("devices", "ok", "Intel(R)")
+        report.expect("capabilities", "ok", "xpu:0")
+        report.expect("matrix-product", "failure", "wrong values")
+        report.expect("kernel", "failure", "wrong values")
+        header = machine.cli("doctor", "--only=loader").out.splitlines()[1]
+        assert header.endswith("8086:56a0 (Alchemist), driver 22.43.24595, loader 1.28.2")
+
+    def test_debians_own_loader(self, machine):
+        folders = [rigs.rig(name) / LIBRARIES for name in ("headers", "driver")]
+        machine.env["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
+        report = doctor(machine, *LINKS)
+        report.expect(
+            "loader",
+            "failure",
+            "loader is too old for this torch",
+            "oneapi-src/level-zero/releases",
+        )
+        report.expect("devices", "ok")
+        report.expect("capabilities", "failure", "mend the loader check first")
+        assert next_step(machine, *LINKS).startswith("for loader,")
+
+    def test_no_kernel_compiler(self, machine):
+        folder = machine.folder / "without-igc"
+        ignored = shutil.ignore_patterns("libigc.*")
+        shutil.copytree(
+            rigs.rig("driver") / LIBRARIES,
+            folder,
+            ignore=ignored,
+            copy_function=lambda source, target: shutil.os.symlink(source, target),
+        )
+        machine.env["LD_LIBRARY_PATH"] = f"{rigs.rig('loader')}/lib:{folder}"
+        machine.use_system_programs()
+        report = doctor(machine, *LINKS)
+        report.expect("kernel-compiler", "failure", "IGC, is missing", "libigc.so.1")
+        assert next_step(machine, *LINKS).startswith("for kernel-compiler, run `lz-sdk fix`")
+        [step] = machine.cli("fix", "--dry-run", "--json", "--only=kernel-compiler").json["steps"]
+        assert step["id"] == "kernel-compiler-missing"
+        assert step["commands"][-1] == ["apt-get", "install", "-y", "libigc1"]
+
+    @pytest.mark.parametrize(
+        ("name", "value", "check"),
+        [
+            ("ZE_AFFINITY_MASK", "3", "devices"),
+            ("ZE_ENABLE_ALT_DRIVERS", "/gone/libze_intel_gpu.so.1", "devices"),
+            ("ONEAPI_DEVICE_SELECTOR", "level_zero:1", "capabilities"),
+        ],
+    )
+    def test_a_variable_that_hides_the_gpu(self, machine, name, value, check):
+        machine.env["SYCL_DEVICE_ALLOWLIST"] = "BackendName:level_zero"  # It does no harm.
+        report = doctor(machine, *LINKS, **{name: value})
+        assert failures(report) == [check]
+        report.expect(check, "failure", f"{name}={value} hides the GPU", f"`unset {name}`")
+
+    def test_a_driver_that_finds_no_gpu(self, machine):
+        machine.env["NEOReadDebugKeys"] = None
+        report = doctor(machine, *LINKS)
+        report.expect("devices", "failure", "ZE_RESULT_ERROR_UNINITIALIZED", "i915 or xe")
+        with_gpus(machine, "8086", device="e20b")
+        report = doctor(machine, *LINKS)
+        report.expect("devices", "failure", "22.43.24595 is older than", "24.31.30508")
+
+    def test_the_true_reason_why_prebuilt_helpers_are_not_enough(self, machine):
+        machine.cli("prebuild", "--into", "share")
+        check = quick(machine, PATH="", LZ_SDK_MIRROR="share")["compiler"]
+        assert "launcher" in check["detail"]
+        assert "no helpers" not in check["detail"]
+        assert "prebuild" not in check["fix"]
+
+
+class TestOnAStandInLoader:
+    """For what the real driver cannot show: a crash, two GPUs, and results that are right."""
+
+    @pytest.fixture(autouse=True)
+    def _loader(self, machine):
+        machine.set_loader("1.28.2")
+        include = f"-I{rigs.rig('headers')}/usr/include"
+        target = machine.folder / "driver/libze_loader.so.1.28.2"
+        flags = ["-shared", "-fPIC", "-Wl,-soname,libze_loader.so.1", include, "-o", target]
+        rigs.tool(rigs.program("gcc"), rigs.STANDINS / "ze_loader.c", *flags)
+        add_torch(machine, "2.13.0+xpu", TORCH)
+
+    @pytest.mark.parametrize(
+        ("mode", "words"),
+        [
+            ("npu", "no GPU"),
+            ("fail", "DEVICE_LOST"),
+            ("crash", "crashed with signal 11"),
+            ("hang", "hung"),
+        ],
+    )
+    def test_a_loader_that_fails(self, machine, mode, words):
+        hurry = fast_clock(5) if mode == "hang" else None
+        report = doctor(machine, "--only=devices", before=hurry, STANDIN_LOADER=mode)
+        report.expect("devices", "failure", words)
+        quick(machine, STANDIN_LOADER=mode).expect("devices", "skipped")
+
+    def test_a_chain_that_works(self, machine):
+        report = doctor(machine, *LINKS)
+        report.expect("capabilities", "ok", "block_io=yes, has_bfloat16_conversions=no")
+        report.expect("matrix-product", "ok")
+
+    @pytest.mark.parametrize(
+        ("code", "words"),
+        [("os.abort()", "crashed"), ("raise OSError('no ' + 'luck')", "OSError: no luck")],
+    )
+    def test_a_torch_that_cannot_list_devices(self, machine, code, words):
+        report = doctor(machine, IN_COUNT=code)
+        report.expect("capabilities", "failure", words)
+        for check in report.values():
+            for name in re.findall(r"the (\S+) check", check["fix"] or ""):
+                assert report[name]["status"] in ("failure", "warning"), check
+
+    def test_a_product_that_fails_where_the_rest_works(self, machine):
+        code = "raise RuntimeError('could not create an engine')"
+        vendors = write_tree(machine.folder / "vendors", {"intel.icd": "libigdrcl.so"})
+        report = doctor(machine, "--only=gpu", IN_PRODUCT=code, OCL_ICD_VENDORS=vendors)
+        report.expect("matrix-product", "failure", "create an engine", "older than this GPU")
+
+    def test_torchs_own_warning(self, machine):
+        words = "The detected GPU (Iris Xe) is not officially supported by PyTorch XPU."
+        report = doctor(
+            machine, *LINKS, IN_COUNT=f"warnings.warn({words!r})", PYTHONWARNINGS="ignore"
+        )
+        report.expect("capabilities", "warning", words)
+
+    def test_two_gpus_that_fail_together(self, machine):
+        with_gpus(machine, "8086", "8086")
+        code = "assert os.environ.get('ZE_AFFINITY_MASK') == '1'"
+        report = doctor(machine, *LINKS, IN_COUNT=code)
+        report.expect("capabilities", "failure", "works alone", "`export ZE_AFFINITY_MASK=1`")
+
+
+@pytest.mark.parametrize(
+    ("version", "is_too_old"),
+    [
+        ("23.43.27642.40", True),
+        ("24.31.30508", False),
+        ("26.05", False),
+        ("1.3.29735.27", True),
+        ("1.6.32224.5", False),
+        ("1.0", False),
+        ("", False),
+    ],
+)
+def test_both_ways_of_numbering_a_driver(version, is_too_old):
+    gpus = [Gpu(0x8086, 0xE20B, "Battlemage", "24.31.30508"), Gpu(0x8086, 0x1234)]
+    assert too_new_for(version, gpus) == gpus[:is_too_old]
