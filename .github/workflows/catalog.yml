@@ -18,3 +18,26 @@ jobs:
       - run: python scripts/refresh_catalog.py --check
         env:
           GITHUB_TOKEN: ${{ github.token }}
+
+  # The suite has only stand-ins for Microsoft's payloads.
+  msvc:
+    runs-on: windows-2022
+    defaults:
+      run:
+        shell: cmd
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install . torch setuptools
+      - name: Fetch the real payloads, and build with them
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: |
+          rem This hides the runner's own Visual Studio.
+          set "ProgramFiles(x86)=%RUNNER_TEMP%"
+          lz-sdk fix --yes --accept-license --only no-compiler || exit /b 1
+          lz-sdk run -- where cl | findstr level-zero-sdk || exit /b 1
+          lz-sdk run -- cl /MD tests\standins\program.c /link ze_loader.lib || exit /b 1
+          lz-sdk run -- python -c "import torch; print(torch.compile(torch.sin, fullgraph=True)(torch.ones(4)))"

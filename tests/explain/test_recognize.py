@@ -148,9 +148,9 @@ def test_a_log_about_two_vendors_is_ours():
 def test_the_fix_is_for_the_logs_system():
     error = FAILURES["no-compiler"][0]
     [on_windows], [on_linux] = explain(FRAME + error), explain(BUILD + error)
-    assert "winget" in on_windows.fix
+    assert "MSVC" in on_windows.fix
     assert "g++" not in on_windows.fix
-    assert "winget" not in on_linux.fix
+    assert "MSVC" not in on_linux.fix
     assert "g++" in on_linux.fix
 
 
@@ -252,8 +252,8 @@ def test_memory_that_cannot_be_shared_gets_no_advice_about_kernels():
 
 
 def test_inductors_compiler_cannot_be_prebuilt():
-    triton, _, *inductor, _ = FAILURES["no-compiler"]
-    assert "prebuild" in explain(triton)[0].fix
+    triton, _, *inductor = FAILURES["no-compiler"]
+    assert "prebuild" in explain(BUILD + triton)[0].fix
     for log in inductor:
         assert "prebuild" not in explain(f"{triton}\n{log}")[0].fix
 

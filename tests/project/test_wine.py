@@ -9,6 +9,7 @@ from support import index, rigs
 from support.helpers import STANDIN, TORCH, edit
 from support.machine import DUMP
 from support.recipes import blocks
+from support.windows import microsofts_payloads, serve_payloads
 from support.wine import LOADERS, Wine, mingw, windows_path
 from support.zips import python_zip, sdk_zip, sha256, write_tree
 
@@ -183,7 +184,8 @@ def paste(wine, machine, commands, variables):
 
 
 def test_the_recipe_for_comfyui_portable(wine, machine, mirror, variables, embedded, request):
-    wheel = windows_path(request.getfixturevalue("distributions")["wheel"])
+    checkout = windows_path(rigs.copy_checkout(machine.folder / "checkout"))
+    variables.update(LZ_SDK_COMPILER="", LZ_SDK_CACHE=windows_path(machine.folder / "my cache é"))
     python = embedded / "python.exe"
     index.fill(mirror)
     mirror.publish("1.21.1")
@@ -191,14 +193,25 @@ def test_the_recipe_for_comfyui_portable(wine, machine, mirror, variables, embed
     mirror.routes["/SHA256SUMS"] += f"{sha256(content)}  python-3.11.8-amd64.zip\n".encode()
     variables["LZ_SDK_TORCH_INDEX"] = f"{mirror.url}/xpu"
     variables["PIP_FIND_LINKS"] += f" {mirror.url}/simple/sympy/"
-    [commands] = blocks("ComfyUI portable", "bat", WHEEL=wheel)
+    [commands] = blocks("ComfyUI portable", "bat", CHECKOUT=checkout)
     done = paste(wine, machine, commands, variables)
-    for step in ("torch-without-xpu", "python-dev-files", "sdk-missing"):
+    for step in ("torch-without-xpu", "python-dev-files", "sdk-missing", "no-compiler"):
         assert f"plan     {step}" in done.out, done
 
     fix = [wine.python, "-m", "level_zero_sdk", "fix", "--yes", "--json", "--only=torch"]
     done = wine.run(*fix, "--python", windows_path(embedded), **variables)
     assert index.statuses(done) == {"torch-without-xpu": "done"}, done.err
+
+    tool = (wine.standins / "tool.exe").read_bytes()
+    package = embedded / "Lib/site-packages/level_zero_sdk"
+    serve_payloads(mirror, package, tool, microsofts_payloads())
+    fix = [python, "-s", "-m", "level_zero_sdk", "fix", "--yes", "--json", "--only=no-compiler"]
+    done = wine.run(*fix, "--accept-license", **variables)
+    assert index.statuses(done) == {"no-compiler": "done"}, done.err
+    which = "import json, shutil, triton; print(json.dumps(shutil.which('cl')))"
+    assert "my cache é" in json.loads(wine.check(python, "-s", "-c", which, **variables))
+    variables["LZ_SDK_COMPILER"] = "0"
+
     for package in ("torch", "triton"):  # The builder's take their place.
         shutil.rmtree(embedded / "Lib/site-packages" / package)
 

@@ -1,11 +1,12 @@
 """For tests that run inside Windows Python: stand-ins for the driver and for Visual Studio."""
 
+import json
 import os
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
-from .zips import write_tree
+from .zips import make_zip, sha256, write_tree
 
 CONTROL = r"SYSTEM\CurrentControlSet\Control"
 
@@ -75,3 +76,33 @@ class VisualStudio:
     @property
     def runs(self):
         return self.log.read_bytes().count(b"\n") if self.log.exists() else 0
+
+
+def microsofts_payloads():
+    """Stand-ins with the layout that is reported of the real ones, by a part of their names."""
+    tools = "Contents/VC/Tools/MSVC/14.44.35207"
+    programs, kit = f"{tools}/bin/Hostx64/x64", "c/Include/10.0.26100.0"
+    return {
+        "TargetX64.base": [f"{programs}/{name}" for name in ("cl.exe", "c1xx.dll", "vctip.exe")],
+        "Res.base": [f"{programs}/1033/clui.dll"],
+        "Headers": [f"{tools}/include/vcruntime.h"],
+        "Store": [f"{tools}/lib/x64/{name}" for name in ("msvcrt.lib", "store/msvcrt.lib")],
+        "Desktop": [f"{tools}/lib/x64/{name}" for name in ("vcomp.lib", "libcmt.lib")],
+        "cpp.10": [f"{kit}/{part}/a.h" for part in ("ucrt", "shared", "um", "winrt")],
+        "cpp.x64": ["c/ucrt/x64/ucrt.lib", "c/um/x64/kernel32.Lib", "c/um/x64/Uuid.Lib"],
+    }
+
+
+def serve_payloads(server, package, tool, payloads):
+    """Points this copy of the package at them. Gives each one's path on the server."""
+    table = package / "_tool/msvc_payloads.json"
+    rows, paths = json.loads(table.read_bytes()), {}
+    for row in rows:
+        path = "/" + row["url"].rpartition("/")[2]
+        [name] = [name for name in payloads if name in path]
+        files = {file: tool if file.endswith(".exe") else file for file in payloads[name]}
+        server.routes[path] = make_zip({"[Content_Types].xml": "", **files})
+        row.update(url=server.url + path, sha256=sha256(server.routes[path]))
+        paths[name] = path
+    table.write_text(json.dumps(rows))
+    return paths

@@ -17,6 +17,9 @@ _EXPORTS = (
     "zeDeviceGetProperties",
 )
 
+ENVIRONMENT_KEY = r"HKLM\System\CurrentControlSet\Control\Session Manager\Environment"
+PATHEXT = ".COM;.EXE;.BAT;.CMD"
+
 
 def windows_path(path):
     return "Z:" + str(path).replace("/", "\\")
@@ -73,6 +76,8 @@ class Wine:
             ["wineserver", "-p"],
             [*self.launcher, "wineboot", "-i"],
             [*self.launcher, "winecfg", "-v", "win10"],
+            # Wine's is in lower case, and Triton then takes cl for a GNU compiler.
+            [*self.launcher, "reg", "add", ENVIRONMENT_KEY, "/f", "/v", "PATHEXT", "/d", PATHEXT],
         ):
             subprocess.run(command, env=self.env, check=True, timeout=300, **quiet)
         library = self.drive_c / "windows/system32/bcryptprimitives.dll"

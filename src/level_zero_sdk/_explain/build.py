@@ -1,6 +1,5 @@
 """What keeps the compiler from running, and the headers and libraries that a build lacks."""
 
-from .._machine import advice
 from .._machine.advice import FIX, BySystem, install_packages
 from .._sdk import zips
 from .patterns import (
@@ -43,15 +42,18 @@ _STANDARD_HEADER = (
     r"|(cstddef|cstdint|cstdlib|cassert|iostream|string|vector|algorithm|type_traits)':)"
 )
 
-INSTALL_COMPILER = BySystem(install_packages("g++"), advice.winget_advice(*advice.BUILD_TOOLS))
+INSTALL_COMPILER = BySystem(
+    linux=install_packages("g++"),
+    windows=f"run {FIX}, which fetches MSVC and needs no administrator",
+)
 OR_PREBUILD = "; or, from Triton 3.7.2 on, run `lz-sdk prebuild` on a machine that has one"
-_GET_COMPILER = BySystem(*(f"run {FIX}; or {by_hand}" for by_hand in INSTALL_COMPILER))
+_GET_COMPILER = INSTALL_COMPILER._replace(linux=f"run {FIX}; or {INSTALL_COMPILER.linux}")
 _FOR_INDUCTOR = "Inductor found no C++ compiler for its own code, which cannot be prebuilt"
 
 NO_COMPILER = Problem(
     id="no-compiler",
     summary="no compiler was found",
-    fix=BySystem(*(advice + OR_PREBUILD for advice in _GET_COMPILER)),
+    fix=_GET_COMPILER._replace(linux=_GET_COMPILER.linux + OR_PREBUILD),
     symptom="Failed to find C compiler",
     signs=[
         Sign(

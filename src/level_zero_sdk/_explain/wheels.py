@@ -63,7 +63,7 @@ MSVC_RUNTIME = Problem(
         ),
         phrase("visual c++ redistributable is not installed")._replace(
             summary="Microsoft's C++ runtime is not installed",
-            fix=f"run {FIX}, or {advice.winget_advice(advice.REDISTRIBUTABLE)}",
+            fix=f"run {FIX}, or run `{advice.INSTALL_REDISTRIBUTABLE}`",
         ),
     ],
     any_vendor=True,

@@ -7,7 +7,6 @@ import os
 import platform
 import re
 import shlex
-import subprocess
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,12 +25,8 @@ _INSTALL_COMPILER = {
     "arch": "pacman -S gcc",
     "alpine": "apk add g++",
 }
-REDISTRIBUTABLE = "Microsoft.VCRedist.2015+.x64"
-BUILD_TOOLS = (
-    *("Microsoft.VisualStudio.2022.BuildTools", "--override"),
-    "--wait --passive --norestart --add Microsoft.VisualStudio.Workload.VCTools "
-    "--includeRecommended",
-)
+# Without `--source`, winget would ask the Microsoft Store too, and for consent to its terms.
+INSTALL_REDISTRIBUTABLE = "winget install --id Microsoft.VCRedist.2015+.x64 -e --source winget"
 
 
 class BySystem(NamedTuple):
@@ -110,12 +105,3 @@ def _compiler_command(environ: Environ) -> str | None:
     release = os_release()
     families = f"{release.get('ID')} {release.get('ID_LIKE')}".split()
     return next(filter(None, map(_INSTALL_COMPILER.get, families)), None)
-
-
-def winget_command(package: str, *options: str) -> list[str]:
-    """Without `--source`, it would ask the Microsoft Store too, and for consent to its terms."""
-    return ["winget", "install", "--id", package, "-e", "--source", "winget", *options]
-
-
-def winget_advice(package: str, *options: str) -> str:
-    return f"run `{subprocess.list2cmdline(winget_command(package, *options))}`"

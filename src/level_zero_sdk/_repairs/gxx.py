@@ -37,7 +37,7 @@ LIBRARY_PATH="$LIBRARY_PATH:/usr/local/lib:/usr/lib/{multiarch}:/usr/lib"
 exec "$top/usr/bin/{program}" "--sysroot=$top" "$@" \\
     -idirafter /usr/local/include -idirafter /usr/include/{multiarch} -idirafter /usr/include
 """
-_TRIAL = "#include <string>\nstd::string trial() { return std::to_string(1); }\n"
+TRIAL = "#include <string>\nstd::string trial() { return std::to_string(1); }\n"
 
 
 def is_needed(environ: Environ) -> bool:
@@ -104,7 +104,7 @@ def _from_apt(downloader: Downloader, store: Store, stage: Path) -> Entry:
             seconds = downloader.seconds_left()
             packages = apt.download_with_needs("g++", stage / "apt", environ, seconds, show)
         _assemble(packages, stage / "tree", environ)
-        try_out(stage / "tree", stage, environ)
+        _try_out(stage / "tree", stage, environ)
     except SourceError as error:
         fix = f"{error.fix}; or {advice.install_advice(['g++'], environ)}"
         raise SourceError(error.problem, fix) from None
@@ -156,8 +156,8 @@ def _assemble(packages: list[Path], tree: Path, environ: Environ) -> None:
         (tree / "bin" / name).chmod(0o755)
 
 
-def try_out(tree: Path, scratch: Path, environ: Environ) -> None:
-    (scratch / "trial.cpp").write_text(_TRIAL)
+def _try_out(tree: Path, scratch: Path, environ: Environ) -> None:
+    (scratch / "trial.cpp").write_text(TRIAL)
     command = [str(tree / "bin/g++"), "-shared", "-fPIC", "trial.cpp", "-o", "trial.so"]
     outcome = process.run(command, environ, 120, scratch)
     if outcome.code != 0:

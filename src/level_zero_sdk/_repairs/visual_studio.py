@@ -1,29 +1,31 @@
-"""Gives Windows MSVC's environment: finding Visual Studio, and what its vcvars script adds."""
+"""Gives Windows MSVC's environment: from an installed Visual Studio, or from the store."""
 
 import json
 import os
 import re
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from _level_zero_sdk_hook import unquote
 
 from .. import _log, _settings
 from .._errors import CacheError, SdkError
-from .._machine import WINDOWS, advice, process, toolchain, which
-from .._machine.advice import BUILD_TOOLS
+from .._machine import WINDOWS, process, toolchain, which
+from .._machine.advice import FIX
 from .._machine.places import names_in
 from .._settings import Changes, Environ, path_list, text
 from .._store import Store, files
-from .._store.entry import BAD_DATA_ERRORS
+from .._store.entry import BAD_DATA_ERRORS, Kind, Manifest
 from .._store.store import Backoff
 from .repair import Activation
 
+# Its label holds the versions of the toolset and of the Windows SDK. `lz-sdk fix` fetches it.
+MSVC = Kind("msvc", partial(re.fullmatch, "[0-9.]+-[0-9.]+"))
 _RECORD = "msvc"
 _LOCK_SECONDS = 45.0
 Additions = dict[str, list[str]]
 _LISTS = ("PATH", "INCLUDE", "LIB", "LIBPATH")
-NOT_INSTALLED = "MSVC is needed, and no Visual Studio with C++ tools is installed"
 _FIX = "choose Repair in the Visual Studio Installer, with the C++ tools and a Windows SDK ticked"
 _VSWHERE_SECONDS = 10.0
 _VCVARS_SECONDS = 30.0
@@ -41,7 +43,33 @@ def load_msvc(environ: Environ, activation: Activation) -> Changes:
         return {}
     if not toolchain.in_use(environ).needs_msvc:
         return {}
-    return dict(merged(environ, _load(environ, activation)))
+    try:
+        added = _load(environ, activation)
+    except SdkError as error:
+        stored = _stored(activation.store)
+        if stored is None:
+            fetch = f"run {FIX}, which fetches MSVC and needs no administrator"
+            raise SdkError(error.problem, "; or ".join(filter(None, [fetch, error.fix]))) from None
+        added = stored
+    return dict(merged(environ, added))
+
+
+def _stored(store: Store) -> Additions | None:
+    """It has thousands of files, so only its folders and cl.exe are looked for."""
+    for entry in store.entries(MSVC):
+        toolset, _, kit = str(entry.label).partition("-")
+        root = Path(os.path.realpath(entry.root))  # The Store's Python redirects AppData.
+        tools, kits = root / "VC/Tools/MSVC" / toolset, root / "Windows Kits/10"
+        headers = [kits / "Include" / kit / part for part in ("ucrt", "shared", "um")]
+        libraries = [kits / "Lib" / kit / part / "x64" for part in ("ucrt", "um")]
+        added = {
+            "PATH": [str(tools / "bin/Hostx64/x64")],
+            "INCLUDE": list(map(str, [tools / "include", *headers])),
+            "LIB": list(map(str, [tools / "lib/x64", *libraries])),
+        }
+        if _is_complete(added) and isinstance(entry.manifest(), Manifest):
+            return added
+    return None
 
 
 def respell_cl(environ: Environ, activation: Activation) -> Changes:
@@ -82,7 +110,7 @@ def _load(environ: Environ, activation: Activation) -> Additions:
     installations = _installations(environ)
     with ExitStack() as stack:
         with suppress(CacheError):  # The lock only spares workers from each running vcvars.
-            stack.enter_context(files.locked(store.writable.state / "lock-msvc", _LOCK_SECONDS))
+            stack.enter_context(files.locked(store.writable.state / "lock-vcvars", _LOCK_SECONDS))
         added = _recall(store, stamp)
         if added:
             return added
@@ -142,7 +170,7 @@ def _installations(environ: Environ) -> list[Path]:
         lines = outcome.stdout.decode("utf-8-sig", "replace").splitlines()
     found = [Path(line.strip()) for line in lines if line.strip()]
     if not found:
-        raise SdkError(NOT_INSTALLED, advice.winget_advice(*BUILD_TOOLS))
+        raise SdkError("MSVC is needed, and no Visual Studio with C++ tools is installed")
     return found
 
 

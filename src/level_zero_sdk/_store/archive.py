@@ -13,6 +13,9 @@ from .._errors import SourceError, UnfitError, reason
 from .entry import BAD_DATA_ERRORS
 from .files import digest_of
 
+if TYPE_CHECKING:
+    from zipfile import ZipInfo
+
 MAX_DOWNLOAD = 64 << 20
 TOO_LARGE = "replace it at its source: the released file is far smaller"
 _MAX_NAME = 240
@@ -20,7 +23,7 @@ _UNSAFE_PART = (
     r'(?i)[\x00-\x1f<>:"|?*]|[. ]$'
     r"|^(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]|con(in|out)\$) *(\.|$)"
 )
-# From the paths in a zip: where each wanted file goes. It may raise RefusedError.
+# From the paths in a zip: where each wanted file goes. It may raise RefusedArchiveError.
 Select = Callable[[list[str]], dict[str, str]]
 MAX_UNPACKED = 256 << 20
 MAX_ENTRIES = 10_000
@@ -61,44 +64,53 @@ def safe_path(name: str) -> str | None:
     return "/".join(parts)
 
 
-if TYPE_CHECKING:
-    from zipfile import ZipInfo
-
-
 class RefusedArchiveError(Exception):
     """Carries the end of the sentence that starts with the archive's name."""
 
 
-def unpack(content: bytes, name: str, select: Select, tree: Path | None) -> None:
+def unpack(
+    content: bytes | Path,
+    name: str,
+    select: Select,
+    tree: Path | None,
+    *,
+    within: str = "",
+    limit: int = MAX_UNPACKED,
+) -> None:
     """Write the wanted files into `tree`; with None, only read them.
 
-    A bad archive is a SourceError, a bad disk an OSError.
+    What lies outside the folder `within` is ignored. A bad archive is a SourceError, a bad disk an
+    OSError.
     """
-    for path, block in _read(content, name, select):
+    for path, block, is_first in _read(content, name, select, within, limit):
         if tree:
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
-            with open(tree / path, "ab") as file:
+            with open(tree / path, "wb" if is_first else "ab") as file:
                 file.write(block)
 
 
-def _read(content: bytes, name: str, select: Select) -> Iterator[tuple[str, bytes]]:
+def _read(
+    content: bytes | Path, name: str, select: Select, within: str, limit: int
+) -> Iterator[tuple[str, bytes, bool]]:
     """Each file's path with each block of its content: one at least."""
     import zipfile  # No warm path imports it.
 
     try:
-        if content.startswith(b"\x1f\x8b"):
+        if isinstance(content, bytes) and content.startswith(b"\x1f\x8b"):
             raise RefusedArchiveError("is not a zip but a gzip file, as a source archive is")
         # The declared count can lie; the signature that opens each entry cannot.
-        if content.count(b"PK\x01\x02") > MAX_ENTRIES:
+        if isinstance(content, bytes) and content.count(b"PK\x01\x02") > MAX_ENTRIES:
             raise RefusedArchiveError(f"has more than {MAX_ENTRIES:,} entries")
-        zipped = zipfile.ZipFile(io.BytesIO(content))
-        members = _files(zipped.infolist())
-        for path, target in select(list(members)).items():
-            # zipfile stops at the declared size, so the limit on their sum holds.
-            with zipped.open(members[path]) as member:
-                yield target, member.read(_BLOCK)
-                while block := member.read(_BLOCK):
-                    yield target, block
+        with zipfile.ZipFile(
+            io.BytesIO(content) if isinstance(content, bytes) else content
+        ) as zipped:
+            members = _files(zipped.infolist(), within, limit)
+            for path, target in select(list(members)).items():
+                # zipfile stops at the declared size, so the limit on their sum holds.
+                with zipped.open(members[path]) as member:
+                    yield target, member.read(_BLOCK), True
+                    while block := member.read(_BLOCK):
+                        yield target, block, False
     except RefusedArchiveError as refusal:
         raise UnfitError(f"{name} {refusal}", _FIX) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, *BAD_DATA_ERRORS) as error:
@@ -106,9 +118,10 @@ def _read(content: bytes, name: str, select: Select) -> Iterator[tuple[str, byte
         raise SourceError(problem, _FIX) from None
 
 
-def _files(members: list["ZipInfo"]) -> dict[str, "ZipInfo"]:
-    if sum(member.file_size for member in members) > MAX_UNPACKED:
-        raise RefusedArchiveError(f"unpacks to more than {MAX_UNPACKED >> 20} MB")
+def _files(members: list["ZipInfo"], within: str, limit: int) -> dict[str, "ZipInfo"]:
+    members = [each for each in members if each.filename.lower().startswith(within.lower())]
+    if sum(member.file_size for member in members) > limit:
+        raise RefusedArchiveError(f"unpacks to more than {limit >> 20} MB")
     files = {}
     seen: set[str] = set()
     for member in members:

@@ -56,7 +56,11 @@ def fingerprint(value: object) -> str:
 
 
 def sha256(path: Path) -> str:
-    return digest_of(path.read_bytes())
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 @contextmanager

@@ -412,7 +412,7 @@ class TestWindows:
     def test_the_compiler_as_the_import_would_leave_it(self, machine):
         machine.install("1.21.1")
         write_tree(machine.folder / "home", {".triton/cache/KEY/spirv_utils.pyd": "stale"})
-        quick(machine, LZ_SDK_COMPILER=None).expect("compiler", "failure", "winget")
+        quick(machine, LZ_SDK_COMPILER=None).expect("compiler", "failure", "lz-sdk fix", "MSVC")
         studio = VisualStudio(machine)
         report = quick(machine)
         report.expect("compiler", "ok", "after loading MSVC")

@@ -17,7 +17,7 @@ from support.helpers import only, shared_library
 from support.index import Environment, statuses
 from support.logs import BUILD, FAILURES
 from support.machine import SCRIPTS
-from support.windows import VisualStudio, registry_values, standin
+from support.windows import registry_values, standin
 from support.zips import HEADER, write_tree
 
 NEW = {"libze1": "1.28.2-1", "libze-intel-gpu1": "26.05.37020.3-1", "intel-opencl-icd": "26.05.1"}
@@ -304,21 +304,26 @@ class TestWindows:
             (0x8A150006, "failed", "declined"),
         ],
     )
-    def test_build_tools(self, machine, winget, code, status, words):
-        machine.env.update(LZ_SDK_COMPILER=None, WINGET_CODE=code - (code >> 31 << 32))
-        flags = ["--only=compiler", "--skip=probe", "--skip=spirv-utils"]
-        done = machine.cli("fix", *flags, "--yes", "--json")
-        assert statuses(done) == {"no-compiler": status}
-        assert words in " ".join(done.err.split())
-        assert winget.read_text().strip() == (
-            "install --id Microsoft.VisualStudio.2022.BuildTools -e --source winget --override "
-            '"--wait --passive --norestart --add Microsoft.VisualStudio.Workload.VCTools '
-            '--includeRecommended"'
+    def test_what_wingets_codes_mean(self, machine, winget, system_runtime, code, status, words):
+        system_runtime("14.29.30153")
+        add_torch(machine, "2.9.1+xpu")
+        machine.env["WINGET_CODE"] = code - (1 << 32)
+        done = machine.cli(
+            "fix", "--only=msvc-runtime", "--yes", "--json", before=with_base(machine)
         )
+        assert statuses(done) == {"msvc-runtime": status}
+        assert words in done.json["steps"][0]["summary"]
 
-    def test_no_build_tools_beside_a_visual_studio_that_fails(self, machine, winget):
-        VisualStudio(machine).write_vcvars("exit /b 1")
-        assert machine.cli("fix", "--only=compiler", "--yes", "--json").json["steps"] == []
+    def test_inductors_openmp_library(self, machine, system_runtime):
+        system_runtime("14.44.35211")
+        add_torch(machine, "2.9.1+xpu")
+        library = Path("C:/Windows/System32/vcomp140.dll")
+        hidden = library.rename(library.with_suffix(".kept"))
+        try:
+            report = self.check(machine)
+        finally:
+            hidden.replace(library)
+        report.expect("msvc-runtime", "warning", "vcomp140.dll", "needs an administrator")
 
     def check(self, machine):
         return quick(machine, "--only", "msvc-runtime", before=with_base(machine))

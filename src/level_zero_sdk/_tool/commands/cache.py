@@ -12,6 +12,7 @@ from ..._machine import names_in
 from ..._repairs.gxx import COMPILER
 from ..._repairs.prebuilt import HELPER
 from ..._repairs.python_headers import PYTHON
+from ..._repairs.visual_studio import MSVC
 from ..._sdk import cached, search
 from ..._sdk.cached import CHOSEN, SDK
 from ..._store import LOCK_SECONDS, Store, files
@@ -19,13 +20,13 @@ from ..._store.entry import Entry, Kind, Manifest
 from ..._store.store import Folder
 from . import console
 
-_KINDS = (SDK, HELPER, PYTHON, COMPILER)
+_KINDS = (SDK, HELPER, PYTHON, COMPILER, MSVC)
 
 
 def list_entries(arguments: Namespace) -> int:
     store = _readable_store()
     sdks = sorted(store.entries(SDK), key=lambda entry: cached.distance(entry.release, None))
-    others = [*store.entries(HELPER), *store.entries(PYTHON), *store.entries(COMPILER)]
+    others = [entry for kind in _KINDS if kind != SDK for entry in store.entries(kind)]
     if arguments.json:
         listing: dict[str, Any] = {"cache": str(store.home.root)}
         listing["entries"] = [
@@ -38,7 +39,8 @@ def list_entries(arguments: Namespace) -> int:
             _describe(entry, version=entry.label) for entry in store.entries(PYTHON)
         ]
         listing["compilers"] = [
-            _describe(entry, system=entry.label) for entry in store.entries(COMPILER)
+            *(_describe(entry, system=entry.label) for entry in store.entries(COMPILER)),
+            *(_describe(entry, system=f"msvc-{entry.label}") for entry in store.entries(MSVC)),
         ]
         console.data(listing)
         return 0

@@ -23,7 +23,7 @@ class Step(NamedTuple):
     checks: Sequence[str]  # The ids of those that asked for it.
     status: StepStatus
     remark: str = ""  # Why it failed or was skipped, or what else the user should know.
-    next: str = ""  # After a failure: what to do.
+    next: str = ""  # After a failure, or licences that were not accepted: what to do.
 
 
 def _plan(results: Results, earlier: Sequence[Step]) -> list[Step]:
@@ -83,7 +83,7 @@ def _with_failures(results: Results, steps: Sequence[Step]) -> Results:
     """A check does not advise the step that has just failed, but what must change first."""
     results = dict(results)
     for step in steps:
-        for check in step.checks if step.status == "failed" else ():
+        for check in step.checks:
             if results[check].status != "ok" and step.next:
                 results[check] = results[check]._replace(fix=interpreter.pasteable(step.next))
     return results
@@ -105,7 +105,7 @@ def _run(command: Command) -> str:
 
 
 def fix(arguments: Namespace) -> int:
-    return doctor.in_chosen_python(arguments, ("json", "dry_run", "yes"), _fix)
+    return doctor.in_chosen_python(arguments, ("json", "dry_run", "yes", "accept_license"), _fix)
 
 
 def _fix(arguments: Namespace, selected: set[str]) -> int:
@@ -153,10 +153,21 @@ def _with_consent(steps: list[Step], arguments: Namespace, say: Say) -> list[Ste
     if not arguments.yes and not console.ask("\nDo this? [y/N] "):
         say("That was left undone.")
         return [step._replace(status="skipped") for step in steps]
+    steps = [_with_licences_accepted(step, arguments) for step in steps]
 
     console.show_log(verbose=arguments.verbose, quiet=arguments.quiet)
     say("")
     return [_carry_out(step, say) if step.status == "planned" else step for step in steps]
+
+
+def _with_licences_accepted(step: Step, arguments: Namespace) -> Step:
+    """--yes agrees to our plan, not to another company's terms."""
+    if step.status != "planned" or not step.remedy.licences or arguments.accept_license:
+        return step
+    if not arguments.yes and console.ask("Do you accept both of Microsoft's licences? [y/N] "):
+        return step
+    advice = f"to accept them, run `lz-sdk fix --accept-license`; or {step.remedy.instead}"
+    return step._replace(status="skipped", remark="the licences were not accepted", next=advice)
 
 
 def _plan_lines(steps: list[Step]) -> Iterator[str]:
@@ -165,15 +176,19 @@ def _plan_lines(steps: list[Step]) -> Iterator[str]:
         yield from doctor.wrap(label, f"{step.remedy.problem}: {_summary(step)}")
         if step.remedy.lines:
             yield from ["", *step.remedy.lines, ""]
-        for note in step.remedy.notes:
+        for note in _notes(step.remedy):
             yield from doctor.wrap("", f"- {note}")
         for command in step.remedy.commands:
             yield f"{'':9}{interpreter.quoted(_without_secrets(command))}"
 
 
+def _notes(remedy: Remedy) -> list[str]:
+    return [*remedy.notes, *(f"you must accept the licence of {each}" for each in remedy.licences)]
+
+
 def _outcome_lines(steps: list[Step], before: Results, after: Results) -> Iterator[str]:
     for step in steps:
-        if step.status in ("done", "failed"):
+        if step.status in ("done", "failed") or step.next:
             yield from doctor.wrap(step.status, f"{step.remedy.problem}: {_summary(step)}")
     passing = [name for name in after if after[name].status == "ok"]
     mended = [name for name in passing if before[name].status != "ok"]
@@ -197,7 +212,7 @@ def _summary(step: Step, *more: str) -> str:
 def _describe(step: Step) -> dict[str, object]:
     return {
         "id": step.remedy.problem,
-        "summary": "\n".join([_summary(step, step.next, *step.remedy.notes), *step.remedy.lines]),
+        "summary": "\n".join([_summary(step, step.next, *_notes(step.remedy)), *step.remedy.lines]),
         "commands": list(map(_without_secrets, step.remedy.commands)),
         "status": step.status,
     }

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from ... import _settings
 from ..._errors import SdkError
 from ..._explain.build import (
     CODE_PAGE,
@@ -28,7 +29,6 @@ from ..._explain.wheels import CLASH
 from ..._machine import (
     MULTIBYTE_CODE_PAGES,
     WINDOWS,
-    advice,
     interpreter,
     names_in,
     packages,
@@ -42,9 +42,9 @@ from ..._repairs import gxx, prebuilt, python_headers, sycl_runtime, visual_stud
 from ..._repairs.prebuilt import HELPER
 from ..._settings import Environ, path_list, text
 from ..._values import Status
+from .. import msvc
 from .driver import NO_LOADER
-from .facts import Facts, Remedy, Result, found, ok, only_on
-from .system_packages import with_winget
+from .facts import ChildFailed, Facts, Remedy, Result, found, ok, only_on
 
 _SYCL_HEADER = "include/sycl/sycl.hpp"
 _HELPER_NAMES = ("spirv_utils", "arch_utils", "extension_utils_impl", "__triton_launcher")
@@ -55,17 +55,21 @@ def check_compiler(facts: Facts) -> Result:
     compiler = toolchain.in_use(facts.activated)
     not_loaded = facts.unrepaired.get(NO_COMPILER.id)
     is_msvc = toolchain.names_msvc(compiler.cxx or "")
-    if not_loaded and not compiler.problem:
-        return found(NO_COMPILER, "warning", not_loaded.problem, not_loaded.fix)
-    if compiler.problem and is_msvc and not not_loaded:
+    if WINDOWS and not_loaded:
+        return _no_msvc(facts, not_loaded, is_needed_by_triton=bool(compiler.problem))
+    if compiler.problem and is_msvc:
         return facts.lacking(MSVC_ENVIRONMENT, compiler.problem)
     if compiler.problem or compiler.cxx is None:
         return _no_compiler(facts, not_loaded or SdkError(str(compiler.problem)))
     if is_msvc and not toolchain.gets_msvc_flags(compiler.cxx):
         return found(COMPILER_FLAGS, "failure", f"Triton gives GNU flags to {compiler.cxx}")
-    fetched = gxx.stored(facts.cache)
-    if fetched and not facts.quick and Path(compiler.cxx).is_relative_to(fetched.root.resolve()):
-        gxx.try_out(fetched.root, facts.scratch, facts.environ)
+    for entry in [*facts.cache.entries(gxx.COMPILER), *facts.cache.entries(visual_studio.MSVC)]:
+        if Path(compiler.cxx).is_relative_to(entry.root.resolve()):
+            if WINDOWS and entry.state() != "ok":
+                damage = SdkError(f"files in {entry.root} are changed or missing")
+                return _no_msvc(facts, damage, is_needed_by_triton=True)
+            if not facts.quick:
+                _try_out(facts, compiler.cxx)
     chosen = text(facts.activated, "CXX")
     if chosen and not which(facts.activated, chosen):
         detail = (
@@ -75,6 +79,35 @@ def check_compiler(facts: Facts) -> Result:
     if toolchain.in_use(facts.environ).needs_msvc:
         return ok(f"{compiler.cxx}, after loading MSVC")
     return ok(compiler.cxx)
+
+
+def _try_out(facts: Facts, cxx: str) -> None:
+    """A compiler that this package has fetched is only ok once it has built something."""
+    source = facts.scratch / "trial.cpp"
+    source.write_text(gxx.TRIAL)
+    if WINDOWS:
+        flags = ["/nologo", "/MD", "/LD", "/EHsc", f"/Fo{source}.obj", f"/Fe{source}.dll"]
+    else:
+        flags = ["-shared", "-fPIC", "-o", f"{source}.so"]
+    try:
+        facts.run([cxx, str(source), *flags])
+    except ChildFailed as failure:
+        fix = "set LZ_SDK_CACHE to a folder from which programs may run, then run `lz-sdk fix`"
+        raise SdkError(f"{cxx} does not work: {failure.problem}", fix) from None
+
+
+def _no_msvc(facts: Facts, error: SdkError, *, is_needed_by_triton: bool) -> Result:
+    """Inductor needs it even where Triton has another compiler."""
+    result = found(NO_COMPILER, "warning", error.problem)
+    if is_needed_by_triton:
+        result = facts.lacking(NO_COMPILER, error.problem)
+    summary = "fetch MSVC and the Windows SDK from Microsoft, 321 MB, with no administrator"
+    if _settings.offline(facts.environ):
+        refusal = f"LZ_SDK_OFFLINE forbids the download of MSVC: unset it, or {msvc.BY_HAND}"
+        return result.with_remedy(Remedy(NO_COMPILER.id, summary, refusal=refusal))
+    fetch = partial(msvc.ensure, facts.environ, facts.cache)
+    remedy = Remedy(NO_COMPILER.id, summary, action=fetch, licences=msvc.LICENCES)
+    return result.with_remedy(remedy._replace(instead=msvc.BY_HAND))
 
 
 def _no_compiler(facts: Facts, error: SdkError) -> Result:
@@ -90,13 +123,10 @@ def _no_compiler(facts: Facts, error: SdkError) -> Result:
         detail += f"; {obstacle.problem}"
         error = obstacle
     result = facts.lacking(NO_COMPILER, detail, error.fix or for_system(INSTALL_COMPILER))
-    if result.status != "failure":  # Prebuilt helpers serve, and Build Tools take gigabytes.
+    if WINDOWS:
+        result = result._replace(fix=f"unset LZ_SDK_COMPILER, then {result.fix}")
+    if result.status != "failure":  # Prebuilt helpers serve.
         return result
-    if error.problem == visual_studio.NOT_INSTALLED:
-        summary = "install Microsoft's C++ Build Tools, which take several GB"
-        result = result.with_remedy(
-            with_winget(facts, NO_COMPILER.id, summary, advice.winget_command(*advice.BUILD_TOOLS))
-        )
     if packages.triton_version() < packages.NO_LAUNCHERS_FROM:
         launchers = "this Triton compiles a launcher for each kernel, and those cannot be prebuilt"
         return result._replace(detail=f"{detail}; {launchers}" if facts.prebuilt else detail)

@@ -56,6 +56,8 @@ class Remedy(NamedTuple):
     # What this process does in place of the commands. It may return a remark for the user.
     action: Callable[[], object] | None = None
     notes: Sequence[str] = ()  # What the user should know before agreeing.
+    licences: Sequence[str] = ()  # The user must accept these, apart from agreeing to the plan.
+    instead: str = ""  # What the user can do who does not accept them.
     by_hand: str = ""  # The same commands, as advice.
     refusal: str = ""  # Why `fix` does not act, and what the user can do.
     lines: Sequence[str] = ()  # They follow the refusal, and are printed as they are.

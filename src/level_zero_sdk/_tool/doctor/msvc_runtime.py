@@ -6,13 +6,14 @@ from importlib import metadata
 from pathlib import Path
 
 from ..._explain.wheels import MSVC_RUNTIME
-from ..._machine import advice, interpreter, packages, system
+from ..._machine import interpreter, packages, system
 from ..._values import Release
 from .. import host
-from .facts import Facts, Result, ok, only_on
-from .system_packages import with_winget
+from . import system_packages
+from .facts import Facts, Remedy, Result, ok, only_on
 
 _DLL = "msvcp140.dll"
+_OPENMP = "vcomp140.dll"
 _NEEDED = Release(14, 40, 0)
 _FROM_TORCH = (2, 9)
 
@@ -24,25 +25,36 @@ def check_msvc_runtime(facts: Facts) -> Result:
     searched = [path for path in [*_searched_first(), systems] if path.is_file()]
     brought = {path: name for path, name in _in_packages() if path not in searched[:1]}
     versions = {path: system.file_version(path) for path in [*searched, *brought]}
-    listed = "; ".join(
-        f"{path} {version or 'of unknown version'}" for path, version in versions.items()
-    )
     torch = host.torch_version()
-    if packages.numbers(torch) < _FROM_TORCH:
-        return ok(f"no installed torch needs a newer one: {listed or 'there is none'}")
+    remedy = system_packages.redistributable(facts, MSVC_RUNTIME.id)
+    result = ok(f"no installed torch needs a newer one: {_listed(versions) or 'there is none'}")
+    if not torch:  # The newest torch, which `fix` would install, must be able to import.
+        result = _judge("the newest torch", versions, searched, {}, remedy)
+        return result if result.status == "ok" else result._replace(status="warning")
+    if packages.numbers(torch) >= _FROM_TORCH:
+        result = _judge(f"torch {torch}", versions, searched, brought, remedy)
+    folders = [path.parent for path in [*_searched_first(), systems]]
+    if result.status == "ok" and not any((folder / _OPENMP).is_file() for folder in folders):
+        detail = f"there is no {_OPENMP}, which the C++ that Inductor builds for the CPU needs"
+        return Result("warning", detail).with_remedy(remedy)
+    return result
 
-    needs = f"torch {torch} needs {_DLL} 14.40 or later"
-    summary = "install Microsoft's Visual C++ Redistributable"
-    redistributable = with_winget(
-        facts, MSVC_RUNTIME.id, summary, advice.winget_command(advice.REDISTRIBUTABLE)
-    )
+
+def _judge(
+    torch: str,
+    versions: dict[Path, Release | None],
+    searched: list[Path],
+    brought: dict[Path, str],
+    redistributable: Remedy,
+) -> Result:
+    needs = f"{torch} needs {_DLL} 14.40 or later"
     if not searched:
         return Result("failure", f"{needs}, and there is none").with_remedy(redistributable)
     old = [path for path, version in versions.items() if version and version < _NEEDED]
     first = searched[0]
     if first in old:
         detail = f"{needs}, and {first}, which is {versions[first]}, is loaded"
-        if first == systems:
+        if first.parent.name == "System32":
             return Result("failure", detail).with_remedy(redistributable)
         return Result("failure", detail, _replace(first, _owner(first)))
     at_risk = [path for path in old if path in brought]
@@ -52,7 +64,11 @@ def check_msvc_runtime(facts: Facts) -> Result:
         return Result(
             "warning", f"{needs}; {copies}", f"import torch before {names}, or update that"
         )
-    return ok(listed)
+    return ok(_listed(versions))
+
+
+def _listed(versions: dict[Path, Release | None]) -> str:
+    return "; ".join(f"{path} {versions[path] or 'of unknown version'}" for path in versions)
 
 
 def _searched_first() -> list[Path]:

@@ -29,7 +29,14 @@ def check_probe(facts: Facts) -> Result:
     source = Path(__file__).with_name("probe.cpp")
     library = facts.scratch / ("probe.dll" if WINDOWS else "probe.so")
     if toolchain.gets_msvc_flags(cxx):
-        flags = ["/nologo", "/LD", f"/I{facts.sdk.include_dir}", f"/Fo{library}.obj", "/link"]
+        flags = [
+            "/nologo",
+            "/MD",
+            "/LD",
+            f"/I{facts.sdk.include_dir}",
+            f"/Fo{library}.obj",
+            "/link",
+        ]
         flags += [f"/OUT:{library}", f"/IMPLIB:{library}.lib"]
         flags += [f"/LIBPATH:{facts.sdk.library_dir}", "ze_loader.lib"]
     else:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from ... import _settings
-from ..._machine import advice, interpreter, packages, process, which
+from ..._machine import advice, packages, process, which
 from ..._store.apt import Apt
 from .. import hardware
 from .facts import Command, Facts, Remedy
@@ -51,12 +51,13 @@ _WINGET_FAILURES = {
 }
 
 
-def with_winget(facts: Facts, problem: str, summary: str, words: Sequence[str]) -> Remedy:
-    by_hand = f"run `{interpreter.quoted(words)}`"
+def redistributable(facts: Facts, problem: str) -> Remedy:
+    summary = "install the Visual C++ Redistributable, the one thing that needs an administrator"
+    by_hand = f"run `{advice.INSTALL_REDISTRIBUTABLE}`"
     if not which(facts.environ, "winget"):
-        refusal = f"get winget, which is App Installer in the Microsoft Store, then {by_hand}"
-        return Remedy(problem, summary, refusal=refusal)
-    command = Command(words, _WINGET_SUCCESSES, _WINGET_FAILURES)
+        refusal = f"{summary}: get winget, which is App Installer in the Store, then {by_hand}"
+        return Remedy(problem, "install Microsoft's C++ runtime", refusal=refusal)
+    command = Command(advice.INSTALL_REDISTRIBUTABLE.split(), _WINGET_SUCCESSES, _WINGET_FAILURES)
     return Remedy(problem, summary, [command], by_hand=by_hand, changes_the_system=True)
 
 
