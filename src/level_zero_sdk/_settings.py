@@ -12,6 +12,7 @@ from ._values import Release
 
 Environ = Mapping[str, str]
 Changes = dict[str, str | None]  # A variable's new value. None unsets it.
+TORCH_INDEX = "https://download.pytorch.org/whl/xpu"
 TOKEN_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
 _OFF = ("0", "false", "no", "off")
 
@@ -26,7 +27,7 @@ def mirror(environ: Environ) -> str | Path | None:
 
 
 def torch_index(environ: Environ) -> str | Path:
-    return _location(environ, "LZ_SDK_TORCH_INDEX") or "https://download.pytorch.org/whl/xpu"
+    return _location(environ, "LZ_SDK_TORCH_INDEX") or TORCH_INDEX
 
 
 def _location(environ: Environ, name: str) -> str | Path | None:

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 from support import rigs
-from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, WRAPPER, XPU
+from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, NOT_ON_THE_INDEX, WRAPPER, XPU
 
 import level_zero_sdk
 from level_zero_sdk._explain import diagnosis, reader, ze_results
@@ -61,6 +61,17 @@ SAVED = {
         text, "[rank0]:E1225 10:00:00.123000 77 a/b.py:9] [0/0] "
     ).encode(),
 }
+LOGGERS = [
+    "ERROR [worker.py:212] ",
+    "(EngineCore_DP0 pid=4123) ERROR 12-25 10:00:00 [core.py:700] ",
+    "2026-12-25 10:00:00,123 - app.server - ERROR - ",
+    "2026-12-25 10:00:00.123 | ERROR    | app.main:run:12 - ",
+    "INFO:root:",
+    "ERROR ",
+    "Dec 25 10:00:00 host trainer[4123]: ",
+    "[1,0]<stderr>:",
+    "[pod/trainer-7d9/main] ",
+]
 
 
 @pytest.mark.parametrize("cause", PROBLEMS, ids=lambda cause: cause.id)
@@ -262,3 +273,27 @@ def test_a_device_count_of_zero_does_not_prove_that_a_driver_is_missing():
     for system in (FRAME, BUILD):
         [finding] = explain(f"{system}UserWarning: XPU device count is zero!")
         assert "whether this machine has an Intel GPU" in finding.fix
+
+
+@pytest.mark.parametrize("prefix", LOGGERS)
+def test_a_loggers_prefix_hides_nothing_and_invents_nothing(prefix):
+    for cause, logs in FAILURES.items():
+        assert ids(prefixed(f"starting\n{logs[0]}\n", prefix))[:1] == [cause]
+    for log in HEALTHY:
+        assert ids(prefixed(log, prefix)) == [], log
+
+
+def test_a_wheel_that_the_installer_cannot_find_leads_to_the_index():
+    for log in NOT_ON_THE_INDEX:
+        [finding] = explain(log)
+        assert "--extra-index-url https://download.pytorch.org/whl/xpu" in finding.fix
+        [finding] = explain(f"Looking in indexes: https://download.pytorch.org/whl/xpu\n{log}")
+        assert "--extra-index-url" not in finding.fix
+
+
+def test_where_a_log_allows_several_causes_the_fix_is_doctor():
+    for cause in ("opencl-missing", "device-crash"):
+        for log in FAILURES[cause]:
+            [finding] = explain(log)
+            assert "does not say" in finding.summary
+            assert "lz-sdk doctor" in finding.fix

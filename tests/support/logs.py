@@ -9,6 +9,15 @@ XPU = "torch 2.13.0+xpu\n"
 CUDA = "torch 2.13.0+cu128 on NVIDIA GeForce RTX 4090\n"
 BUILD = '  File "/v/site-packages/triton/backends/intel/driver.py", line 9, in compile_module_from_src\n'
 WRAPPER = "OSError: Intel GPU driver is not properly installed, please follow the instruction"
+OWN_FRAME = '  File "app.py", line 40, in start\n    lane = torch.cuda.Stream()\n'
+NO_CUDA = "AssertionError: Torch not compiled with CUDA enabled"
+NOT_ON_THE_INDEX = [
+    "ERROR: No matching distribution found for triton-xpu==3.7.2",
+    "ERROR: Could not find a version that satisfies the requirement pytorch-triton-xpu==3.4.0",
+    "No solution found when resolving dependencies:\nBecause there is no version of triton-xpu==3.7.0 and torch==2.11.0+xpu depends on triton-xpu==3.7.0",
+    "Because triton-xpu was not found in the package registry and you require it",
+    "Because torch depends on triton-xpu (3.7.0) which doesn't match any versions",
+]
 
 
 def failed(*command):
@@ -94,12 +103,34 @@ FAILURES = {
         '$ python -c "import torch; print(torch.xpu.is_available())"\nSegmentation fault (core dumped)',
         '% python -c "import torch; print(torch.xpu.device_count())"\n[1]    4123 segmentation fault (core dumped)  python -c',
         ">>> torch.xpu.is_available()\nBus error (core dumped)",
+        'Fatal Python error: Segmentation fault\n\nCurrent thread 0x7f (most recent call first):\n  File "/v/torch/xpu/__init__.py", line 275 in get_device_properties',
+        ">>> torch.xpu.get_device_name(0)\nterminate called after throwing an instance of 'sycl::_V1::exception'\n  what():  UR error\nAborted (core dumped)",
+        "$ sycl-ls\nSegmentation fault (core dumped)",
+        "    print(torch.xpu.device_count())\n          ^^^^^^^^^\nRuntimeError: Native API failed. Native API returns: 4 (UR_RESULT_ERROR_INVALID_VALUE)",
+        "    return torch._C._xpu_getDeviceCount()\nRuntimeError: level_zero backend failed with error: 2147483646 (UR_RESULT_ERROR_UNKNOWN)",
+        "    torch._C._xpu_init()\nRuntimeError: level_zero backend failed with error: 38 (UR_RESULT_ERROR_OUT_OF_HOST_MEMORY)",
+    ],
+    "program-lacks-xpu": [
+        XPU + OWN_FRAME + NO_CUDA,
+        "Intel(R) Arc(TM) A580 Graphics\nWARNING: slow disk\n" + OWN_FRAME + NO_CUDA,
+        "Device: xpu:0\n!!! Exception during processing !!! Torch not compiled with CUDA enabled",
+        "Intel(R) Arc(TM) B580\nRuntimeError: Found no NVIDIA driver on your system. Please check",
+        XPU + "RuntimeError: Attempting to deserialize object on a CUDA device but it is not there",
+        XPU + "AttributeError: module 'torch._C' has no attribute '_cuda_resetPeakMemoryStats'",
+        "ValueError: Expected a cuda device, but got: xpu:0",
+        "ValueError: You selected an invalid accelerator name: `accelerator='xpu'`. Available names",
+        "ValueError: Invalid CUDA 'device=xpu' requested.",
+        "train.py: error: argument --device: invalid choice: 'xpu' (choose from 'cpu', 'cuda')",
+        "NotImplementedError: Device type xpu is not supported",
     ],
     "torch-dll": [
         'OSError: [WinError 126] 找不到指定的模块。 Error loading "C:\\v\\torch\\lib\\c10_xpu.dll" or one',
         "    from torch._C import *  # noqa: F403\nImportError: libsycl.so.8: cannot open shared object",
     ],
-    "torch-without-xpu": ["AssertionError: Torch not compiled with XPU enabled"],
+    "torch-without-xpu": [
+        "ERROR: No matching distribution found for torch==2.11.0+xpu",
+        "AssertionError: Torch not compiled with XPU enabled",
+    ],
     "wrong-triton": [
         "ImportError: cannot import name 'intel' from 'triton._C.libtriton' (/v/libtriton.so)",
         "ModuleNotFoundError: No module named 'triton.backends.intel'",
@@ -110,7 +141,8 @@ FAILURES = {
         "torch 2.11.0+xpu requires triton-xpu==3.7.0, but you have triton-xpu 3.6.0 which is incompatible.",
         'torch 2.8.0+xpu requires pytorch-triton-xpu==3.4.0; platform_machine == "x86_64", which is not installed.',
         "torch 2.11.0+xpu has requirement triton-xpu==3.7.0, but you have triton-xpu 3.6.0.",
-        "ERROR: No matching distribution found for triton-xpu==3.7.2",
+        *NOT_ON_THE_INDEX,
+        "Looking in indexes: https://download.pytorch.org/whl/xpu\n" + NOT_ON_THE_INDEX[0],
         "The conflict is caused by:\n    The user requested triton-xpu==3.6.0\n    torch 2.11.0+xpu depends on triton-xpu==3.7.0",
         "error: No solution found when resolving dependencies\n  cause: Because torch<=2.11.0+xpu depends on triton-xpu==3.7.0 and you require",
         "The package `torch` requires `triton-xpu==3.7.0`, but `3.6.0` is installed",
@@ -328,6 +360,17 @@ HEALTHY = [
     "The conflict is caused by:\n    torch 2.7.0+cu126 depends on triton==3.3.0",
     "Note that torch 2.11.0+xpu depends on triton-xpu, which pip installs with it.",
     "Using https://a.example/ipex-whl/xpu/\nhint: An index URL (https://b.example/simple) could not be queried (403 Forbidden).",
+    # CUDA's errors, where no Intel GPU is in use or the program goes on.
+    OWN_FRAME + NO_CUDA,
+    "Intel(R) UHD Graphics, NVIDIA GeForce RTX 4060\n" + OWN_FRAME + NO_CUDA,
+    "torch.xpu.is_available(): False\n" + OWN_FRAME + NO_CUDA,
+    XPU + "WARNING: the monitor is off (Torch not compiled with CUDA enabled)",
+    XPU + f"WARNING: the monitor is off: {NO_CUDA}",
+    XPU + f"the monitor is off ({NO_CUDA})",
+    XPU + "Warning: unknown device xpu, so the defaults apply",
+    # Queries that worked.
+    XPU + "torch.xpu.get_device_properties(0)\n_XpuDeviceProperties(name='Intel(R) Arc(TM) B50')",
+    "    torch.xpu.get_device_name(3)\nRuntimeError: The device index is out of range",
     # This package's notices.
     "level-zero-sdk: downloading level-zero-win-sdk-1.28.2.zip",
     "level-zero-sdk: repaired stale-cache: built spirv_utils again",

@@ -10,8 +10,9 @@ from .patterns import (
     NO_LIBSYCL,
     OTHER_GPU,
     TORCH_IMPORT,
+    TRACEBACK,
 )
-from .signs import Context, Problem, Sign, mention, phrase
+from .signs import Context, Problem, Sign, any_of, mention, phrase
 
 JOIN_RENDER = f"run `{SUDO}usermod -aG render $USER` and log in again; in Docker use --group-add"
 # Triton builds a kernel again with more registers, and the run goes on.
@@ -74,15 +75,11 @@ NO_DEVICE = Problem(
 )
 
 
-_GET_OPENCL = f"run {FIX}, which installs intel-opencl-icd"
-
 OPENCL_MISSING = Problem(
     id="opencl-missing",
-    summary="oneDNN cannot use the GPU, most often because it finds no OpenCL driver for it",
-    fix=BySystem(
-        linux=f"run `unset OCL_ICD_VENDORS`, and {_GET_OPENCL}",
-        windows=WINDOWS_DRIVER,
-    ),
+    summary="oneDNN cannot use the GPU: OpenCL is missing or hidden, or torch or the driver is "
+    "older than the GPU; the log does not say which",
+    fix="run `lz-sdk doctor`, which checks each of these and tries a matrix product",
     symptom="xpu:0 RuntimeError: could not create an engine",
     signs=[phrase("could not create an engine", given=(INTEL_GPU,))],
 )
@@ -100,7 +97,7 @@ OCLOC_MISSING = Problem(
     signs=[
         phrase("opencl backend not found and ocloc is not in path")._replace(
             summary="Triton needs OpenCL or ocloc to ask what the GPU can do, and finds neither",
-            fix=BySystem(_GET_OPENCL, WINDOWS_DRIVER),
+            fix=BySystem(f"run {FIX}, which installs intel-opencl-icd", WINDOWS_DRIVER),
         ),
         Sign(
             "ocloc",
@@ -182,6 +179,18 @@ DRIVER_FEATURE = Problem(
 )
 
 
+_QUERY = (
+    "(device_count|is_available|_lazy_init|current_device|mem_get_info"
+    "|get_device_(properties|name|capability))"
+)
+# The call is the traceback's last statement, and the runtime's error follows it.
+_FAILED_QUERY = Context(
+    "torch.xpu.|_c._xpu_|_get_device_properties(",
+    rf"(torch\.xpu\.{_QUERY}|_c\._xpu_(getdevicecount|init|getdevice)|_get_device_properties)\("
+    r"(?:(?!, line \d{1,6}, in (?!<module>)).){0,200}?"
+    r"(?P<show>runtimeerror:.{0,30}?(api failed|backend failed|(pi|ur_result)_error|ur error))",
+)
+
 _NO_FLOAT64 = phrase(
     "double type is not supported on this",
     "aspect fp64 is not supported",
@@ -193,6 +202,7 @@ _OUT_OF_MEMORY = Sign(
     "xpu out of memory|_error_out_of_",
     r"error: xpu out of memory"
     r"|\((pi|ur_result)_error_out_of_(resources|device_memory|host_memory)\)",
+    without=(_FAILED_QUERY,),
 )
 
 _RUNTIME_ERROR = "device_lost|build_program_failure|program_build_failure"
@@ -219,7 +229,7 @@ DRIVER_KERNEL = Problem(
         Sign("error [ze]", r"\[ze\]: 0x(?!78000001)(?P<result>7[0-9a-f]{7}|1)"),
         *ze_results.signs(
             [code for code in ze_results.NAMES if 1 < code != ze_results.UNINITIALIZED],
-            without=(_RECOVERED,),
+            without=(_RECOVERED, _FAILED_QUERY),
         ),
         Sign("unknown extension", r"unknown extension 'spv_intel"),
         Sign("unknown extension", r"unknown extension 'spv_", given=(INTEL_GPU,)),
@@ -232,7 +242,11 @@ DRIVER_KERNEL = Problem(
         Sign(
             "ocloc' failed", r"error: \x27ocloc\x27 failed with error code", without=(_RECOVERED,)
         ),
-        Sign(_RUNTIME_ERROR, rf"(\(|error:)(pi|ur_result)_error_({_RUNTIME_ERROR})"),
+        Sign(
+            _RUNTIME_ERROR,
+            rf"(\(|error:)(pi|ur_result)_error_({_RUNTIME_ERROR})",
+            without=(_FAILED_QUERY,),
+        ),
         Sign("the program was built for", r"the program was built for \d+ devices"),
         Sign("abort was called at", r"abort was called at \d+ line in file"),
     ],
@@ -277,18 +291,18 @@ _DEATH = (
     "(windows fatal exception: (access violation|stack overflow|code 0xc)"
     "|fatal python error: (segmentation fault|aborted|illegal instruction|bus error))"
 )
-_LISTING = r"torch[/\\]xpu[/\\]__init__\.py', line \d+ in (device_count|is_available|_lazy_init)"
+_LISTING = rf"torch[/\\]xpu[/\\]\w+\.py', line \d+ in {_QUERY}"
 
 DEVICE_CRASH = Problem(
     id="device-crash",
-    summary="the process died while the devices were listed; the log does not say why",
+    summary="a query of the devices crashed or failed; the log does not say why",
     fix="run `lz-sdk doctor`, which asks the driver and torch in turn, in separate processes",
     symptom="Fatal Python error: Aborted. Current thread: "
     "File torch/xpu/__init__.py, line 6 in device_count",
     signs=[
         # The innermost frame of the thread that died comes first.
         Sign(
-            "in device_count|in is_available|in _lazy_init",
+            "torch/xpu/|torch\\xpu\\",
             rf"(current thread|stack \(most recent)(?:(?!, line).){{0,400}}?(?P<show>{_LISTING})",
             given=(Context("fatal", _DEATH),),
             unless=("*",),
@@ -296,10 +310,61 @@ DEVICE_CRASH = Problem(
         Sign(
             "core dumped|segmentation fault|0xc0000005",
             # zsh puts the job's and the process's number first.
-            r"torch\.xpu\.(is_available|device_count)\(\)\)?'(\[\d\] \d+)?"
+            rf"(torch\.xpu\.{_QUERY}\(\w{{0,9}}\)\)?'|sycl-ls)"
+            r"(terminate called.{0,300}?)?(\[\d\] \d+)?"
             r"(segmentation fault|(aborted|iot instruction|bus error|illegal instruction) \(core"
             r"|process finished with exit code -1073741819)",
             unless=("*",),
         ),
+        Sign(*_FAILED_QUERY, unless=("*",)),
+    ],
+)
+
+
+_WANTS_CUDA = mention(
+    "torch not compiled with cuda enabled",
+    "pytorch is not linked with support for cuda devices",
+    "found no nvidia driver on your system",
+    "no cuda gpus are available",
+    "attempting to deserialize object on a cuda device",
+    "attempting to deserialize object on cuda device",
+    "tried to instantiate dummy base class _cuda",
+    "tried to instantiate dummy base class cuda",
+    "module 'torch._c' has no attribute '_cuda_",
+    "expected a cuda device, but got: xpu",
+)
+_RAISED = r"(error|exception message|exception during processing ?!!!)'?:? "
+# Beside an integrated Intel GPU, or with an XPU build of torch, these make it NVIDIA's matter.
+_NOT_INTELS = any_of(
+    mention("geforce", "nvidia rtx", "quadro", "nvidia-smi", "radeon"),
+    Context("xpu", r"xpu[._]?(is_)?available(\(\))?'?[:=]?false"),
+)
+_GOES_ON = mention("warn", "falling back", "fallback", "ignor", "skipping", "continuing")
+_CUDA_ERROR = Sign(
+    _WANTS_CUDA.keywords,
+    f"{_RAISED}({_WANTS_CUDA.pattern})(?!\\))",
+    given=(INTEL_GPU,),
+    without=(_NOT_INTELS,),
+    unless=("torch-without-xpu",),
+)
+_NO_SUCH_DEVICE = Sign(
+    "xpu",
+    r"error:(?:(?!, line).){0,60}?("
+    r"(invalid|unknown|unsupported|unrecognized) (cuda|accelerator|device|choice)( name| type)?"
+    r":? '(accelerator=|device=)?'xpu|(device|accelerator)( type)? 'xpu' is not (supported|recog))",
+    summary="the program, or its framework, does not know the device `xpu`",
+    fix="take a release of it that supports Intel GPUs, or ask its makers for one",
+)
+
+PROGRAM_LACKS_XPU = Problem(
+    id="program-lacks-xpu",
+    summary="the program asks for CUDA on a machine that uses an Intel GPU",
+    fix="run `lz-sdk doctor`, since a program that sees no Intel GPU may fall back to CUDA; if it "
+    "passes, the program or plug-in in the traceback needs `xpu` where it has `cuda`",
+    symptom="Device: xpu:0 AssertionError: Torch not compiled with CUDA enabled",
+    signs=[
+        _CUDA_ERROR._replace(given=(INTEL_GPU, TRACEBACK)),
+        _CUDA_ERROR._replace(without=(_NOT_INTELS, _GOES_ON)),
+        _NO_SUCH_DEVICE,
     ],
 )

@@ -26,6 +26,13 @@ _PREFIXES = {
     b"|": rb"[\w.-]{1,40}-\d{1,3} {1,20}\|",
     b"]": rb"[EWI]\d{4} [\d:.]{8,20} {1,8}\d{1,10} [^\]\s]{1,200}\](?: \[[\d/_]{1,12}\])?",
 }
+# Any other logger's prefix: the start of a line that repeats the line above but for its digits.
+# Its line has a capital or one of `]|=`. It stops short of a message's own `Error` or `error:`.
+_REPEATED = re.compile(
+    rb"\n(?=[^\n\]|=A-Z]{0,120}[\]|=A-Z])"
+    rb"((?:(?!Error|error:|warning:)[^\n]){1,160}[\]):|>-] ?|[A-Z]{4,8} )[^\n]*(?=\n(\1))"
+)
+_DIGITS_ALIKE = bytes.maketrans(b"123456789", b"0" * 9)
 _FOLD = bytes.maketrans(
     (string.ascii_uppercase + '"`').encode(), (string.ascii_lowercase + "''").encode()
 )
@@ -60,11 +67,19 @@ def _blocks(log: IO[bytes]) -> Iterator[bytes]:
 
 
 def _undecorated(block: bytes) -> bytes:
-    block = _ESCAPES.sub(b"", block.removeprefix(b"\xef\xbb\xbf"))
+    block = b"\n" + _ESCAPES.sub(b"", block.removeprefix(b"\xef\xbb\xbf"))
     prefixes = b"|".join(prefix for key, prefix in _PREFIXES.items() if key in block)
-    if not prefixes:
-        return block
-    return re.sub(rb"\n(?:(?:%s) ?){1,5}" % prefixes, b"\n", b"\n" + block)
+    if prefixes:
+        block = re.sub(rb"\n(?:(?:%s) ?){1,5}" % prefixes, b"\n", block)
+    return _without_repeated_prefixes(block)
+
+
+def _without_repeated_prefixes(block: bytes) -> bytes:
+    pieces, start = [], 0
+    for match in _REPEATED.finditer(block.translate(_DIGITS_ALIKE)):
+        pieces.append(block[start : match.start(2)])
+        start = match.end(2)
+    return b"".join([*pieces, block[start:]])
 
 
 def _excerpt(block: bytes, start: int, end: int) -> str:

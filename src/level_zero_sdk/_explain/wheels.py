@@ -2,6 +2,7 @@
 
 from .._machine import advice
 from .._machine.advice import FIX, BySystem
+from .._settings import TORCH_INDEX
 from .patterns import (
     HELPER,
     INTEL_GPU,
@@ -94,12 +95,41 @@ TORCH_DLL = Problem(
 )
 
 
+def _not_on_the_index(keywords: str, requirement: str) -> list[Sign]:
+    """As pip, uv and Poetry say it. The program has asked for it, so `lz-sdk fix` cannot help."""
+    forms = (
+        rf"(no matching distribution found for|satisfies the requirement) {requirement}",
+        rf"(there is no version of|there are no versions of|candidates for) {requirement}",
+        rf"{requirement} was not found in the package registry",
+        rf"depends on {requirement}[^,;]{{0,30}}? which doesn't match any versions",
+    )
+    sign = Sign(keywords, "|".join(forms))
+    has_index = mention("/whl/xpu", "/whl/nightly/xpu", "/whl/test/xpu")
+    return [
+        sign._replace(
+            without=(has_index,),
+            summary="the installer looked for an XPU wheel that only PyTorch's XPU index has",
+            fix=f"install again with `--extra-index-url {TORCH_INDEX}`; in a uv or Poetry "
+            "project, make that index the source of torch and of its Triton",
+        ),
+        sign._replace(
+            given=(has_index,),
+            summary="the installer found no such XPU wheel for this Python and system",
+            fix=f"take a release that {TORCH_INDEX} lists for this Python, and check that the "
+            "installer reaches that index and may use it for torch's Triton too",
+        ),
+    ]
+
+
 WITHOUT_XPU = Problem(
     id="torch-without-xpu",
     summary="this PyTorch was built without Intel GPU support",
     fix=f"run {FIX}, which installs the XPU build of the same release",
     symptom="Torch not compiled with XPU enabled",
-    signs=[phrase("not compiled with xpu enabled", "not linked with support for xpu devices")],
+    signs=[
+        phrase("not compiled with xpu enabled", "not linked with support for xpu devices"),
+        *_not_on_the_index("+xpu", r"torch(vision|audio)?(\{[^}]{0,99}\})?(==|\()[\d.]{3,12}\+xpu"),
+    ],
 )
 
 
@@ -137,7 +167,8 @@ WRONG_TRITON = Problem(
             r".{0,200}?(but you have|which is not installed|but it.s not installed"
             r"|\x27is installed)",
         ),
-        # pip's and uv's report when they install nothing.
+        *_not_on_the_index("triton-xpu|triton_xpu", "(pytorch[-_])?triton[-_]xpu"),
+        # pip's and uv's report of a conflict.
         Sign(
             "triton-xpu|triton_xpu",
             r"torch[^,;]{0,80}? depends on (pytorch[-_])?triton[-_]xpu",
@@ -145,9 +176,6 @@ WRONG_TRITON = Problem(
             summary="the installer cannot get the Triton that this PyTorch needs",
             fix=f"take every Triton out of the program's requirements, and run {FIX}, which "
             "installs torch's own from PyTorch's XPU index",
-        ),
-        Sign(
-            "no matching distribution", r"no matching distribution found for (pytorch-)?triton-xpu"
         ),
         # Programs print this wherever they find none, and it matters only on Intel's GPU.
         phrase("detected no triton", given=(INTEL_GPU,))._replace(

@@ -33,7 +33,7 @@ def test_version_and_help(machine):
 
 @pytest.mark.parametrize(
     "words",
-    [[], ["fetch"], ["path", "--lib", "--include"], ["install", "--sha256", "x"], ["run", "--"]],
+    [["fetch"], ["path", "--lib", "--include"], ["install", "--sha256", "x"], ["run", "--"]],
 )
 def test_wrong_usage(machine, words):
     machine.cli(*words).refused("usage:", code=2)

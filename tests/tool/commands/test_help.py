@@ -15,7 +15,14 @@ def help_of(capsys, *words):
 def test_each_command_has_an_example_that_parses(capsys, command):
     [example] = re.findall(r"^  lz-sdk (.*)", help_of(capsys, command), re.MULTILINE)
     assert program.parse(example.split()).command == command
-    assert f"lz-sdk {example}\n" in help_of(capsys)
+
+
+def test_with_no_command_it_prints_the_help_which_leads_with_doctor_and_fix(machine):
+    done = machine.cli()
+    assert done == (0, machine.cli("--help").out, "")
+    listed = re.findall(r"^    (\w+)  ", done.out, re.MULTILINE)
+    assert listed[:2] == ["doctor", "fix"]
+    assert set(listed) == set(program.COMMANDS)
 
 
 def test_a_mistyped_command_gets_a_suggestion(machine):

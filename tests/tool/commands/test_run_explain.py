@@ -3,8 +3,10 @@
 import signal
 
 import pytest
+from support import rigs
 from support.logs import FAILURES
 from support.machine import LZ_SDK
+from support.zips import write_tree
 
 ERROR = FAILURES["loader-missing"][0]
 
@@ -34,10 +36,28 @@ def test_a_success_is_not_explained(machine):
     assert machine.cli(*words(machine, f"print({ERROR!r})")) == (0, f"{ERROR}\n", "")
 
 
-def test_an_unknown_failure_and_an_unknown_command(machine):
-    done = machine.cli(*words(machine, "raise SystemExit(3)"))
-    assert done.code == 3, done.err
-    assert "no known cause" in done.err
+@pytest.mark.portable
+@pytest.mark.parametrize("error", ["odd", "RuntimeError: 0 active drivers ([]) on xpu:0"])
+def test_where_the_output_does_not_tell_the_quick_checks_do(machine, error):
+    write_tree(
+        machine.site, {"torch/__init__.py": "", "torch/version.py": "__version__ = '2.13.0+cpu'"}
+    )
+    done = machine.cli(*words(machine, f"print({error!r}); raise SystemExit(3)"))
+    assert (done.code, done.out) == (3, f"{error}\n"), done.err
+    assert "failure  torch: " in done.err
+    assert "2.13.0+cpu" in done.err
+
+
+@pytest.mark.linux
+def test_the_checks_are_for_the_commands_own_python(machine):
+    other = rigs.new_venv(machine.folder / "other")
+    script = write_tree(other.parent, {"serve": "#!/bin/sh\nexit 3"}) / "serve"
+    script.chmod(0o755)
+    for command in ([other, "-c", "exit(3)"], [script]):
+        assert f"fix --python {other}" in machine.cli("run", "--explain", "--", *command).err
+
+
+def test_an_unknown_command(machine):
     machine.cli("run", "--explain", "--", "gone").refused("command not found")
 
 

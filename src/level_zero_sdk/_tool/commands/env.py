@@ -8,7 +8,6 @@ import signal
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import NoReturn
 
 from ... import _activate
 from ..._errors import SdkError, reason
@@ -140,10 +139,9 @@ def run(arguments: Namespace) -> int:
 
 if sys.platform == "win32":
     import locale
-    import re
     import subprocess
 
-    from ..._machine import MULTIBYTE_CODE_PAGES, which, windows
+    from ..._machine import MULTIBYTE_CODE_PAGES, windows
 
     def _launch(words: list[str], environ: dict[str, str], explain: bool) -> int:
         if locale.getpreferredencoding() in MULTIBYTE_CODE_PAGES:
@@ -159,7 +157,7 @@ if sys.platform == "win32":
         for number in (signal.SIGINT, signal.SIGBREAK):
             signal.signal(number, lambda *_: None)
         code = (
-            explaining.run_and_explain(command, environ)
+            explaining.run_and_explain(program, command, environ)
             if explain
             else subprocess.call(command, env=environ)
         )
@@ -176,13 +174,12 @@ if sys.platform == "win32":
 else:
 
     def _launch(words: list[str], environ: dict[str, str], explain: bool) -> int:
-        return explaining.run_and_explain(words, environ) if explain else _become(words, environ)
-
-    def _become(words: list[str], environ: dict[str, str]) -> NoReturn:
+        if explain:
+            return explaining.run_and_explain(words[0], words, environ)
         # Python ignores these two, and the command would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        os.execvpe(words[0], words, environ)
+        return os.execvpe(words[0], words, environ)
 
 
 # Takes a system oneAPI out of the variables, for the clash that stops `import torch` itself.

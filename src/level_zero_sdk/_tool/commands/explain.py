@@ -1,6 +1,7 @@
 """`lz-sdk explain`, and the part of `lz-sdk run --explain` that listens to the command."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,16 +11,22 @@ import threading
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, TextIO
 
-from ... import _log
+from ... import _log, _text
 from ..._errors import SdkError, reason
 from ..._explain import diagnosis
-from ..._settings import as_path
+from ..._explain.device import DEVICE_CRASH, TRITON_INACTIVE
+from ..._machine import process, which
+from ..._settings import Environ, as_path
 from ..._values import Finding
+from ..doctor import other_python
 from . import console
 
 _NONE_KNOWN = "no known cause is in this log\nfix: run `lz-sdk doctor`"
+_UNEXPLAINED = (TRITON_INACTIVE.id, DEVICE_CRASH.id)
+_DOCTOR_SECONDS = 60.0
 _CHUNK = 1 << 16
 _QUIET_SECONDS = 0.5
 _INTERRUPTED = (130, 0xC000013A)  # Ctrl-C, on Linux and on Windows.
@@ -91,7 +98,7 @@ class _Relay(threading.Thread):
             self.join(_QUIET_SECONDS)
 
 
-def run_and_explain(command: list[str] | str, environ: dict[str, str]) -> int:
+def run_and_explain(program: str, command: list[str] | str, environ: dict[str, str]) -> int:
     """The command's exit code. For a signal it is 128 more than its number, as in a shell."""
     # Into a pipe Python would hold its output back, and lose it in a crash.
     environ.setdefault("PYTHONUNBUFFERED", "1")
@@ -115,5 +122,30 @@ def run_and_explain(command: list[str] | str, environ: dict[str, str]) -> int:
             with suppress(OSError):
                 shutil.copyfileobj(errors, log)
             log.seek(0)
-            console.remark("\n".join(_cause_lines(diagnosis.explain(log))) or _NONE_KNOWN)
+            _name_the_cause(diagnosis.explain(log), program, environ)
     return code
+
+
+def _name_the_cause(findings: list[Finding], program: str, environ: Environ) -> None:
+    """Where the output does not tell, doctor's quick checks may."""
+    if findings:
+        console.remark("\n".join(_cause_lines(findings)))
+        if findings[0].id not in _UNEXPLAINED:
+            return
+    doctor = other_python.command(_python_of(program, environ), "level_zero_sdk")
+    report = process.run([*doctor, "doctor", "--quick"], environ, _DOCTOR_SECONDS)
+    if report.code == 1 and report.stdout:
+        console.remark("the output does not show the cause, but a quick check has failed:")
+        console.aside(_text.decode(report.stdout).replace("\r", ""), end="")
+    elif not findings:
+        console.remark(_NONE_KNOWN)
+
+
+def _python_of(program: str, environ: Environ) -> str:
+    """The program itself, or its virtual environment's, or else this one."""
+    path = Path(os.path.abspath(which(environ, program) or program))
+    if re.fullmatch(r"python[\d.]*(\.exe)?", path.name.lower()):
+        return str(path)
+    if (path.parent.parent / "pyvenv.cfg").is_file():
+        return which(environ, str(path.with_name("python"))) or sys.executable
+    return sys.executable

@@ -18,26 +18,29 @@ _SHELLS = ("bash", "zsh", "fish", "powershell", "cmd", "github", "json")
 _USUAL_SHELL = "powershell" if sys.platform == "win32" else "bash"
 _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=79)
 _STYLE: dict[str, Any] = {"allow_abbrev": False, "formatter_class": _FORMATTER}
-# What each command does, and an example's words.
-COMMANDS = {
-    "path": ("print the SDK's folder, fetching it if needed", "--include"),
-    "install": ("put an SDK in the cache and choose it", "1.34.0"),
-    "env": ("print the variables, quoted for a shell", "--shell json"),
-    "run": ("run a command with the variables set", "--explain -- python train.py"),
-    "list": ("show the cache", "--json"),
-    "clean": ("remove the cached SDKs that are not chosen", "--dry-run"),
-    "mirror": ("write a mirror for machines without GitHub", "share 1.34.0"),
-    "prebuild": (
-        "build Triton's helpers once, for machines with no compiler",
-        "--into share",
-    ),
-    "doctor": (
-        "check this machine for torch.compile on an Intel GPU",
-        "--python .venv",
-    ),
-    "fix": ("mend what doctor finds, after showing the plan and asking", "--dry-run"),
-    "explain": ("name the cause of a failure log, and its fix", "train.log"),
+# By who needs them: what each command does, and an example's words.
+_AUDIENCES = {
+    "to get torch.compile working": {
+        "doctor": ("check this machine for torch.compile on an Intel GPU", "--python .venv"),
+        "fix": ("mend what doctor finds, after showing the plan and asking", "--dry-run"),
+        "explain": ("name the cause of a failure log, and its fix", "train.log"),
+    },
+    "for scripts and native builds": {
+        "path": ("print the SDK's folder, fetching it if needed", "--include"),
+        "env": ("print the variables, quoted for a shell", "--shell json"),
+        "run": ("run a command with the variables set", "--explain -- python train.py"),
+    },
+    "to look after the cache": {
+        "install": ("put an SDK in the cache and choose it", "1.34.0"),
+        "list": ("show the cache", "--json"),
+        "clean": ("remove the cached SDKs that are not chosen", "--dry-run"),
+    },
+    "for labs and shipped applications": {
+        "mirror": ("write a mirror for machines without GitHub", "share 1.34.0"),
+        "prebuild": ("build Triton's helpers once, for machines with no compiler", "--into share"),
+    },
 }
+COMMANDS = {name: texts for group in _AUDIENCES.values() for name, texts in group.items()}
 _SETTINGS = """settings:
   LZ_SDK_VERSION, LZ_SDK_CACHE, LZ_SDK_MIRROR, LZ_SDK_OFFLINE, LZ_SDK_DISABLE,
   LZ_SDK_COMPILER, LZ_SDK_REPAIR, LZ_SDK_TORCH_INDEX"""
@@ -100,6 +103,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         for close in get_close_matches(name.lower(), COMMANDS, n=1):
             parser.error(f"there is no command {name!r}; did you mean `lz-sdk {close}`?")
     arguments = parser.parse_args(argv, argparse.Namespace(verbose=False, quiet=False))
+    if arguments.command is None:
+        parser.print_help()
+        parser.exit()
     if arguments.command == "run":
         if arguments.words[:1] == ["--"]:
             del arguments.words[0]
@@ -114,20 +120,26 @@ def _parser() -> argparse.ArgumentParser:
     shared.add_argument("-v", "--verbose", action="store_true", help="say what was tried")
     shared.add_argument("-q", "--quiet", action="store_true", help="silence notices")
     parser = argparse.ArgumentParser(prog="lz-sdk", parents=[shared], **_STYLE)
-    parser.description = "Find or fetch the Level Zero SDK that Intel's Triton compiles against."
-    parser.epilog = f"examples:\n{''.join(map(_example, COMMANDS))}\n{_SETTINGS}"
+    parser.usage = "lz-sdk [-v] [-q] COMMAND ..."
+    parser.description = _overview()
+    parser.epilog = f"`lz-sdk COMMAND --help` gives a command's options.\n\n{_SETTINGS}"
     parser.add_argument("--version", action="version", version=f"lz-sdk {__version__}")
-    choice = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, prog="lz-sdk")
-    for name, (summary, _) in COMMANDS.items():
-        sub = choice.add_parser(name, help=summary, description=summary, parents=[shared], **_STYLE)
-        sub.epilog = f"example:\n{_example(name)}"
+    choice = parser.add_subparsers(
+        dest="command", metavar="COMMAND", prog="lz-sdk", help=argparse.SUPPRESS
+    )
+    for name, (summary, example) in COMMANDS.items():
+        sub = choice.add_parser(name, description=summary, parents=[shared], **_STYLE)
+        sub.epilog = f"example:\n  lz-sdk {name} {example}"
         _add_arguments(name, sub)
     return parser
 
 
-def _example(command: str) -> str:
-    _, words = COMMANDS[command]
-    return f"  lz-sdk {command} {words}\n"
+def _overview() -> str:
+    lines = ["Get torch.compile working on an Intel GPU. Start with `lz-sdk fix`."]
+    for audience, commands in _AUDIENCES.items():
+        lines += ["", f"{audience}:"]
+        lines += [f"    {name:<10}{summary}" for name, (summary, _) in commands.items()]
+    return "\n".join(lines)
 
 
 def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
