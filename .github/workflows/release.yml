@@ -6,11 +6,12 @@ permissions:
   contents: write
 env:
   # Triton has had no launchers to compile since torch 2.13.
-  BUILDS: --torch 2.13.0 2.14.1 --python 3.10 3.11 3.12 3.13 3.14
+  SINCE: "2.13"
 
+# A helper needs a C and a C++ runtime as new as its builder's, so both builders are old.
 jobs:
   windows:
-    runs-on: windows-latest
+    runs-on: windows-2022 # A later Visual Studio's output needs a runtime of 14.51.
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -18,15 +19,36 @@ jobs:
           python-version: "3.12"
       - name: Build the helpers for Windows
         shell: bash
-        run: pip install uv && echo "$BUILDS" | xargs python scripts/build_wheel.py --no-wheel
+        run: |
+          pip install requests uv
+          python scripts/build_wheel.py --since "$SINCE" --no-wheel
       - uses: actions/upload-artifact@v4
         with:
           name: mirror
           path: dist/mirror
 
-  release:
+  linux:
     needs: windows
-    runs-on: ubuntu-22.04 # A helper needs a glibc and a libstdc++ as new as its builder's.
+    runs-on: ubuntu-latest
+    container: quay.io/pypa/manylinux_2_28_x86_64 # As old as torch's own wheels allow.
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: mirror
+          path: dist/mirror
+      - name: Add the helpers for Linux, and build the sdist and the wheel with all of them inside
+        run: |
+          python3.12 -m pip install requests uv
+          python3.12 scripts/build_wheel.py --since "$SINCE" --out dist/release
+      - uses: actions/upload-artifact@v4
+        with:
+          name: release
+          path: dist/release
+
+  release:
+    needs: linux
+    runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
         with:
@@ -37,13 +59,9 @@ jobs:
       - run: python scripts/test.py
       - uses: actions/download-artifact@v4
         with:
-          name: mirror
-          path: dist/mirror
-      - name: Add the helpers for Linux, and build the sdist and the wheel with all of them inside
-        run: |
-          pip install twine uv
-          echo "$BUILDS" | xargs python scripts/build_wheel.py
-          twine check --strict dist/*.whl dist/*.tar.gz
+          name: release
+          path: dist
+      - run: pip install twine && twine check --strict dist/*.whl dist/*.tar.gz
       - name: Check that the wheel has the tag's version and needs no network
         run: |
           python -m venv "$RUNNER_TEMP/venv"

@@ -1,5 +1,6 @@
 """Each Linux recipe, by the page's own commands. test_wine.py has those for Windows."""
 
+import json
 import os
 import re
 import shlex
@@ -12,9 +13,29 @@ from support import rigs
 from support.doctor import quick
 from support.helpers import LOADED, STANDIN_ALL, only, use_standin
 from support.recipes import blocks
-from support.zips import asset, sdk_zip, write_tree
+from support.zips import asset, read_tree, sdk_zip, write_tree
 
 pytestmark = pytest.mark.linux
+README = (rigs.ROOT / "README.md").read_text("utf-8")
+NOTEBOOK = """
+import json, sys
+from jupyter_client.manager import start_new_kernel
+manager, client = start_new_kernel()
+outputs = []
+def collect(message):
+    outputs[-1] += message["content"].get("text", "") + message["content"].get("evalue", "")
+try:
+    for cell in json.loads(sys.argv[1]):
+        if cell == "RESTART":
+            manager.restart_kernel()
+            client.wait_for_ready(120)
+        else:
+            outputs.append("")
+            client.execute_interactive(cell, output_hook=collect, timeout=120)
+finally:
+    manager.shutdown_kernel(now=True)
+print(json.dumps(outputs))
+"""
 
 
 class User:
@@ -166,3 +187,40 @@ def test_cmake(machine):
     machine.env["LD_LIBRARY_PATH"] = rigs.rig("loader") / "lib"
     assert machine.run("/bin/sh", "-ec", commands).code == 0
     assert machine.run("build/app").out.split()[0] == "zeInit"
+
+
+def test_a_notebook(machine, places, mirror):
+    """In a real Jupyter kernel, whose environment is not activated."""
+    mirror.publish("1.28.2", content=sdk_zip("", rigs.real_sdk_files()))
+    user = User(machine, "user", compiler=True).add_pip()
+    rigs.uv(user.python, "install", "ipykernel")
+    install, fix = blocks("Notebooks", "python", **places)
+    fix = fix.replace("--yes", "--yes --only sdk")  # This machine's driver is not ours to mend.
+    [activate] = blocks("Frozen applications", "python")
+    cells = [install, STANDIN_ALL, fix.replace("--yes", ""), fix, "RESTART", STANDIN_ALL]
+    path = f"{machine.env['PATH']}:{only('sh', into=machine.folder / 'shell')}"
+
+    def run(cells):
+        variables = {**user.env, "PATH": path, "PIP_NO_INDEX": "1"}
+        done = machine.run(user.python, "-c", NOTEBOOK, json.dumps(cells), **variables)
+        assert done.code == 0, done.err
+        return done.json
+
+    _, before, unasked, fixed, after = run(cells)
+    assert "level_zero/ze_api.h" in before
+    assert "Add --yes" in unasked
+    assert "sdk-missing" in fixed
+    assert after == LOADED[1]
+
+    rigs.uv(user.python, "uninstall", "level-zero-sdk")
+    shutil.rmtree(user.env["TRITON_CACHE_DIR"])
+    assert run([install, activate, STANDIN_ALL])[-1] == LOADED[1]
+
+
+def test_uninstalling_leaves_nothing_of_size(machine, places):
+    user = User(machine, "user").add_pip()
+    user.paste(f"pip install {places['WHEEL']} && lz-sdk install {machine.add_zip('1.28.2')}")
+    [commands] = re.findall(r"(?s)## Uninstall\n.*?```sh\n(.*?)```", README)
+    user.paste(commands.replace("uninstall", "uninstall --yes"))
+    assert not any(read_tree(user.env["LZ_SDK_CACHE"]).values())
+    assert not list(user.python.parents[1].rglob("*level_zero_sdk*"))

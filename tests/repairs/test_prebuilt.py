@@ -331,7 +331,18 @@ def test_the_release_scripts_wheel_is_the_whole_set_up(machine, standin):
     }
     triton = {path: files[path] for path in files if path.startswith("triton/")}
     torch = {"torch/__init__.py": files["torch/__init__.py"]}
-    wheels = [index.wheel("torch", "2.13.0+xpu", torch, ["triton-xpu==3.7.2"])]
+    python = "{}.{}".format(*sys.version_info)
+    abi, here = f"cp{python.replace('.', '')}", "manylinux_2_28_x86_64"
+    wheels = [
+        index.wheel("torch", version, torch, ["triton-xpu==3.7.2"], tag)
+        for version, tag in [
+            ("2.13.0+xpu", f"{abi}-{abi}-{here}"),
+            ("2.9.1+xpu", f"{abi}-{abi}-{here}"),
+            ("2.14.0+xpu", f"{abi}-{abi}-win_amd64"),
+            ("2.14.0+xpu", f"cp314-cp314t-{here}"),
+            ("2.15.0rc1+xpu", f"{abi}-{abi}-{here}"),
+        ]
+    ]
     wheels.append(index.wheel("triton-xpu", "3.7.2", triton))
     runtime = machine.folder / "only-runtime"
     shutil.copytree(machine.site, runtime, ignore=shutil.ignore_patterns("torch", "triton"))
@@ -346,8 +357,11 @@ def test_the_release_scripts_wheel_is_the_whole_set_up(machine, standin):
             "PYTHONPATH": str(runtime),
             "UV_PYTHON_DOWNLOADS": "never",
         }
-        script = [sys.executable, checkout / "scripts/build_wheel.py", "--torch", "2.13.0"]
-        wheel = rigs.tool(*script, env=variables).stdout.split()[-1]
+        script = [sys.executable, checkout / "scripts/build_wheel.py", "--since", "2.13"]
+        *builds, wheel = rigs.tool(*script, env=variables).stdout.splitlines()
+    assert [line for line in builds if " on Python " in line] == [
+        f"torch==2.13.0+xpu on Python {python}"
+    ]
     assert "+bundle" in wheel
     assert "+" not in next(checkout.glob("dist/*.tar.gz")).name
     inside = [name.partition("_bundle/")[2] for name in zipfile.ZipFile(wheel).namelist()]

@@ -30,7 +30,7 @@ _PREFIXES = {
 # Its line has a capital or one of `]|=`. It stops short of a message's own `Error` or `error:`.
 _REPEATED = re.compile(
     rb"\n(?=[^\n\]|=A-Z]{0,120}[\]|=A-Z])"
-    rb"((?:(?!Error|error:|warning:)[^\n]){1,160}[\]):|>-] ?|[A-Z]{4,8} )[^\n]*(?=\n(\1))"
+    rb"((?:(?!Error|error:|warning:)[^\n]){1,160}(?:[\]):|] ?| - )|[A-Z]{4,8} )[^\n]*(?=\n(\1))"
 )
 _DIGITS_ALIKE = bytes.maketrans(b"123456789", b"0" * 9)
 _FOLD = bytes.maketrans(

@@ -7,6 +7,7 @@ import pytest
 from support import index, rigs
 from support.index import Environment, statuses
 from support.machine import SCRIPTS
+from support.recipes import blocks
 from support.servers import Server
 from support.zips import write_tree
 
@@ -70,6 +71,26 @@ def test_a_poetry_project(machine, project):
     follow_the_advice(project)
     check = f"poetry sync -q --no-root && poetry run python -c '{WORKS}'"
     assert paste(machine, check) == "2.12.0+xpu\n"
+
+
+@pytest.mark.parametrize("tool", ["uv", "Poetry"])
+def test_the_manuals_recipes_for_a_new_project(machine, project, tool):
+    """An empty wheel stands for this package, whose dependencies this index lacks."""
+    name, content = index.wheel("level-zero-sdk", "1")
+    places = {"WHEEL": write_tree(machine.folder, {name: content}) / name}
+    places["https://download.pytorch.org/whl/xpu"] = f"{project.server.url}/xpu"
+    [lines], [commands] = (blocks(f"A {tool} project", kind, **places) for kind in ("toml", "sh"))
+    start = PROJECT.replace('"torch==2.12.0+cu128", "xgrammar"', "")
+    start += "[tool.poetry]\npackage-mode = false\n"
+    start += f'[[tool.poetry.source]]\nname = "usual"\nurl = "{project.server.url}/simple"\n'
+    write_tree(machine.folder, {"pyproject.toml": start + lines})
+    index.publish(project.server, "/xpu", [index.placeholder("3.7.2")])
+    machine.env.update(PATH=f"{SCRIPTS}:{rigs.rig('poetry')}/bin", POETRY_KEYRING_ENABLED="false")
+    machine.env.update(UV_NO_CONFIG=None, COVERAGE_PROCESS_START=None)
+    paste(machine, commands.replace("torch triton-xpu\n", "torch triton-xpu triton\n"))
+    paste(machine, f"{tool.lower()} add xgrammar")
+    assert paste(machine, f"{tool.lower()} run python -c '{WORKS}'") == "2.13.0+xpu\n"
+    assert "level_zero_sdk" in project.packages()
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,11 @@ def aside(text: str, end: str = "\n") -> None:
             sys.stderr = None
 
 
+def can_ask() -> bool:
+    """A notebook's `!command` gets a terminal, but nobody can type in it."""
+    return bool(sys.stdin and sys.stdin.isatty()) and "JPY_PARENT_PID" not in os.environ
+
+
 def ask(question: str) -> bool:
     aside(question, end="")
     return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")

@@ -147,7 +147,7 @@ def _with_consent(steps: list[Step], arguments: Namespace, say: Say) -> list[Ste
     if arguments.dry_run:
         say("\nNothing was changed. Leave out --dry-run to do this.")
         return steps
-    if not arguments.yes and not (sys.stdin and sys.stdin.isatty()):
+    if not arguments.yes and not console.can_ask():
         say("\nNothing was changed, as there is no terminal to ask on. Add --yes to do this.")
         return steps
     if not arguments.yes and not console.ask("\nDo this? [y/N] "):
