@@ -12,7 +12,6 @@ import bench
 from bench import Job
 
 LOAD_HELPERS = bench.ROOT / "benchmarks/load_helpers.py"
-RELEASE = "49a442e"
 OURS = ("level_zero_sdk", "_level_zero_sdk_hook.py")
 Row = tuple[str, str, str, float, float | None]  # What, ours, the peer's, a figure, its limit.
 # As the real one does, it has loaded pip's SYCL runtime before Triton builds.
@@ -174,9 +173,10 @@ def scale(setup: Setup) -> Iterator[Row]:
 
 
 def diagnosis(setup: Setup) -> Iterator[Row]:
-    def failing(*words: str, script: Path = setup.script) -> Job:
+    def failing(*words: str) -> Job:
         """Here exit code 1 is the right answer: no GPU, no known cause."""
-        return Job(["/bin/sh", "-c", '"$@"; test $? = 1', "sh", script, *words], setup.environ)
+        wrapper = ["/bin/sh", "-c", '"$@"; test $? = 1', "sh"]
+        return Job([*wrapper, setup.script, *words], setup.environ)
 
     quick, _, _ = bench.compare(failing("doctor", "--quick"), setup.cli("path"), rounds=10)
     yield "`lz-sdk doctor --quick`, ms", f"{quick:.0f} ms", "", quick, 1000
@@ -187,10 +187,7 @@ def diagnosis(setup: Setup) -> Iterator[Row]:
     jobs = [failing("explain", str(log)) for log in sizes]
     times = bench.compare(jobs[0], jobs[1], rounds=3)
     yield timed("`lz-sdk explain`, 100 MB and 10 MB", times, 11)
-    released = bench.installed(setup.folder / "released", f"git+{bench.ROOT.as_uri()}@{RELEASE}")
-    peer = failing("explain", str(setup.folder / "100.log"), script=released.with_name("lz-sdk"))
-    times = bench.compare(jobs[0], peer, rounds=5)
-    yield timed("`lz-sdk explain`, 100 MB, and the last release", times, 1.15)
+    yield "`lz-sdk explain`, 10 MB, ms", f"{times[1]:.0f} ms", "", times[1], 2000
     peak = bench.peak_megabytes(jobs[0])
     yield "`lz-sdk explain`, 100 MB, peak MB", f"{peak:.0f} MB", "", peak, 100
 

@@ -1,4 +1,4 @@
-"""Rewrites the tables of docs/troubleshooting.md: `python scripts/write_tables.py [--check]`.
+"""Rewrites troubleshooting.md's tables and causes: `python scripts/write_tables.py [--check]`.
 
 It needs the checkout's level-zero-sdk installed in the Python that runs it.
 """
@@ -8,7 +8,8 @@ import re
 import sys
 from pathlib import Path
 
-from level_zero_sdk._explain.diagnosis import PROBLEMS
+from level_zero_sdk._explain import build, device, loading, wheels
+from level_zero_sdk._explain.signs import Problem
 from level_zero_sdk._machine.advice import Advice, for_system
 from level_zero_sdk._tool.doctor.checking import CHECKS
 from level_zero_sdk._tool.doctor.driver import BAD_DRIVERS
@@ -16,9 +17,35 @@ from level_zero_sdk._tool.doctor.driver import BAD_DRIVERS
 PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
 
 
-def for_both(advice: Advice) -> str:
+FAMILIES = {
+    "torch and Triton as installed": wheels,
+    "Building a helper": build,
+    "Loading a library": loading,
+    "The GPU and its driver": device,
+}
+
+
+def causes() -> str:
+    """A short section for each problem."""
+    parts = []
+    for title, module in FAMILIES.items():
+        parts.append(f"### {title}")
+        for problem in vars(module).values():
+            if isinstance(problem, Problem):
+                parts += [
+                    f"#### {problem.id}",
+                    f"> `{problem.symptom}`",
+                    f"Cause: {problem.summary}.",
+                ]
+                parts.append(fix_for_both_systems(problem.fix))
+    return "\n\n".join(parts)
+
+
+def fix_for_both_systems(advice: Advice) -> str:
     linux, windows = (for_system(advice, each, is_here=False) for each in (False, True))
-    return linux if linux == windows else f"Linux: {linux}<br>Windows: {windows}"
+    if linux == windows:
+        return f"Fix: {linux}."
+    return f"- Fix on Linux: {linux}.\n- Fix on Windows: {windows}."
 
 
 def tables() -> dict[str, list[str]]:
@@ -28,10 +55,6 @@ def tables() -> dict[str, list[str]]:
         versions = ", ".join(bad.get("versions", ())) or f"some before {bad['before']}"
         drivers.append(f"{versions} | {bad['symptom']} | {bad['remedy']} | {bad['source']}")
     return {
-        "you see | cause | do this": [
-            f"`{problem.symptom}` | `{problem.id}` | {for_both(problem.fix)}"
-            for problem in PROBLEMS
-        ],
         "check | group | looks at": [
             f"`{check.id}`{' *' if check.slow else ''} | {check.group} | {check.about}"
             for check in CHECKS
@@ -41,7 +64,8 @@ def tables() -> dict[str, list[str]]:
 
 
 def main() -> None:
-    before = text = PAGE.read_text("utf-8")
+    before = PAGE.read_text("utf-8")
+    text = before[: before.index(f"\n### {next(iter(FAMILIES))}")] + f"\n{causes()}\n"
     for header, rows in tables().items():
         [old] = re.findall(rf"^\| {re.escape(header)} \|\n(?:\|.*\n)+", text, re.MULTILINE)
         rule = "|---" * (header.count("|") + 1) + "|\n"

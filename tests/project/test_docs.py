@@ -31,6 +31,8 @@ def test_the_troubleshooting_tables_are_what_the_descriptions_give(monkeypatch):
     script = runpy.run_path(ROOT / "scripts/write_tables.py", run_name="__main__")
     for rows in script["tables"]().values():
         assert f"| {rows[-1]} |" in page("troubleshooting.md")
+    headings = re.findall("(?m)^#### (.*)", page("troubleshooting.md"))
+    assert headings == [problem.id for problem in PROBLEMS]
 
 
 def test_the_reference_has_every_command_flag_and_name(capsys):
