@@ -285,7 +285,8 @@ def test_a_loggers_prefix_hides_nothing_and_invents_nothing(prefix):
 
 def test_a_wheel_that_the_installer_cannot_find_leads_to_the_index():
     for log in NOT_ON_THE_INDEX:
-        [finding] = explain(log)
+        wheel = "https://download.pytorch.org/whl/xpu/torch-2.11.0%2Bxpu-cp312-cp312-win_amd64.whl"
+        [finding] = explain(f"Collecting torch@ {wheel}\n{log}")
         assert "--extra-index-url https://download.pytorch.org/whl/xpu" in finding.fix
         [finding] = explain(f"Looking in indexes: https://download.pytorch.org/whl/xpu\n{log}")
         assert "--extra-index-url" not in finding.fix

@@ -104,7 +104,8 @@ def _not_on_the_index(keywords: str, requirement: str) -> list[Sign]:
         rf"depends on {requirement}[^,;]{{0,30}}? which doesn't match any versions",
     )
     sign = Sign(keywords, "|".join(forms))
-    has_index = mention("/whl/xpu", "/whl/nightly/xpu", "/whl/test/xpu")
+    # As an index, and not in the URL of one wheel.
+    has_index = Context("/whl/", r"/whl/(nightly/|test/)?xpu(?!/[\w.%+-]{1,200}?\.whl)")
     return [
         sign._replace(
             without=(has_index,),

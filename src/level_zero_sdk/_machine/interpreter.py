@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterable, Sequence
@@ -35,6 +34,8 @@ def quoted(words: Sequence[str]) -> str:
 def _for_windows(word: str) -> str:
     if re.fullmatch(r"[\w.:/\\+=@~-]+", word):
         return word
+    import subprocess  # A warm start needs it for nothing else.
+
     # cmd needs the quotes for & < > too. The library adds them only for a space.
     return subprocess.list2cmdline([f" {word}"]).replace('" ', '"', 1)
 

@@ -89,23 +89,36 @@ class Downloader:
     @contextmanager
     def progress(self, name: str, if_slow: str = "") -> Iterator[Callable[[int, int], None]]:
         """A bar for what has a name. In a log it starts late, and is redrawn seldom."""
-        from tqdm import tqdm
-
         started = time.monotonic()
         pause = 0 if sys.stderr and sys.stderr.isatty() else 5
         is_shown = name and self._shows_progress and sys.stderr
-        options: dict[str, Any] = {"delay": pause, "mininterval": pause or 0.1}
-        with tqdm(
-            desc=printable(name), unit="B", unit_scale=True, disable=not is_shown, **options
-        ) as bar:
+        bar = None
 
-            def show(done: int, total: int) -> None:
-                if time.monotonic() - started > _SILENT_SECONDS:
-                    self.announce(if_slow)
+        def show(done: int, total: int) -> None:
+            nonlocal bar
+            seconds = time.monotonic() - started
+            if seconds > _SILENT_SECONDS:
+                self.announce(if_slow)
+            if bar is None and is_shown and seconds >= pause:
+                from tqdm import tqdm  # Its import takes longer than a download from nearby.
+
+                bar = tqdm(
+                    desc=printable(name),
+                    total=total,
+                    initial=done,
+                    unit="B",
+                    unit_scale=True,
+                    mininterval=pause or 0.1,
+                )
+            if bar is not None:
                 bar.total = total or None
                 bar.update(done - bar.n)
 
+        try:
             yield show
+        finally:
+            if bar is not None:
+                bar.close()
 
 
 class Download(NamedTuple):

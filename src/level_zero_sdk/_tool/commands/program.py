@@ -92,7 +92,7 @@ def _run(arguments: Namespace) -> int:
         case "clean":
             from .cache import clean as command
         case _:
-            from .sdk import path as command
+            from .path import path as command
     return command(arguments)
 
 

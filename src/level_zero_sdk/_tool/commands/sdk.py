@@ -1,4 +1,4 @@
-"""`lz-sdk path`, `lz-sdk install` and `lz-sdk mirror`."""
+"""`lz-sdk install` and `lz-sdk mirror`."""
 
 import os
 from argparse import Namespace
@@ -12,19 +12,6 @@ from ..._settings import as_path
 from ..._values import Release
 from .. import mirror as mirrors
 from . import console
-
-
-def path(arguments: Namespace) -> int:
-    sdk = search.ensure(os.environ, search.open_store())
-    if arguments.json:
-        console.data({name: value and str(value) for name, value in sdk._asdict().items()})
-    elif arguments.include:
-        console.value(str(sdk.include_dir))
-    elif arguments.lib:
-        console.value(str(sdk.library_dir))
-    else:
-        console.value(str(sdk.root))
-    return 0
 
 
 def install(arguments: Namespace) -> int:
