@@ -108,7 +108,7 @@ def test_public_names_and_their_arguments(machine, released):
 
 def test_commands_flags_choices_and_variables(machine, released):
     def words(*command):
-        text = machine.cli(*command, "--help").out
+        text = re.sub("(?m)^  lz-sdk .*", "", machine.cli(*command, "--help").out)  # Examples.
         found = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*|LZ_SDK_\w+", text))
         for choices in re.findall(r"\{(.*?)\}", text):
             found.update(choices.split(","))

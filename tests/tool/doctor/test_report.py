@@ -51,7 +51,8 @@ class TestOnATerminal:
     def test_three_faults_fit_one_screen(self, machine):
         lines = in_terminal(machine, "doctor", NO_COLOR="1")
         assert len(lines) <= 25
-        assert [line for line in lines[2:] if len(line) >= 80] == []
+        # A path that is longer than a line gets one to itself.
+        assert [line for line in lines[2:] if len(line) >= 80 and " " in line.strip()] == []
         assert lines[2].startswith(f"level-zero-sdk {level_zero_sdk.__version__} on ")
         assert str(LZ_SDK.with_name("python")) in lines[0]
         assert re.fullmatch(r"torch 2.13.0\+cpu, Triton 3.7.2, .*GPU.*, no GPU driver", lines[1])

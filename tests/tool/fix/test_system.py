@@ -236,7 +236,7 @@ def test_every_printed_command_that_can_run_here_works(machine):
             continue
         pasted.add(program)
     rigs.tool("apt-get", "--simulate", "install", "-y", *packages)
-    assert pasted == {"apt-get", "lz-sdk", "export", "unset"}
+    assert pasted == {"apt-get", "lz-sdk", "export"}
     assert "apt-get install -y g++" in commands
 
 
