@@ -278,7 +278,9 @@ def test_a_device_count_of_zero_does_not_prove_that_a_driver_is_missing():
 @pytest.mark.parametrize("prefix", LOGGERS)
 def test_a_loggers_prefix_hides_nothing_and_invents_nothing(prefix):
     for cause, logs in FAILURES.items():
-        assert ids(prefixed(f"starting\n{logs[0]}\n", prefix))[:1] == [cause]
+        log = prefixed(f"starting\n{logs[0]}\n", prefix)
+        for ending in ("\n", "\r\n", "\r"):
+            assert ids(log.replace("\n", ending))[:1] == [cause]
     for log in HEALTHY:
         assert ids(prefixed(log, prefix)) == [], log
 

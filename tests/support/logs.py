@@ -105,6 +105,7 @@ FAILURES = {
         ">>> torch.xpu.is_available()\nBus error (core dumped)",
         'Fatal Python error: Segmentation fault\n\nCurrent thread 0x7f (most recent call first):\n  File "/v/torch/xpu/__init__.py", line 275 in get_device_properties',
         ">>> torch.xpu.get_device_name(0)\nterminate called after throwing an instance of 'sycl::_V1::exception'\n  what():  UR error\nAborted (core dumped)",
+        '  File "/v/torch/xpu/__init__.py", line 60, in device_count\nRuntimeError: Native API failed. Native API returns: -1',
         "$ sycl-ls\nSegmentation fault (core dumped)",
         "    print(torch.xpu.device_count())\n          ^^^^^^^^^\nRuntimeError: Native API failed. Native API returns: 4 (UR_RESULT_ERROR_INVALID_VALUE)",
         "    return torch._C._xpu_getDeviceCount()\nRuntimeError: level_zero backend failed with error: 2147483646 (UR_RESULT_ERROR_UNKNOWN)",
@@ -117,7 +118,12 @@ FAILURES = {
         "Intel(R) Arc(TM) B580\nRuntimeError: Found no NVIDIA driver on your system. Please check",
         XPU + "RuntimeError: Attempting to deserialize object on a CUDA device but it is not there",
         XPU + "AttributeError: module 'torch._C' has no attribute '_cuda_resetPeakMemoryStats'",
+        XPU + "MisconfigurationException: No supported gpu backend found!",
         "ValueError: Expected a cuda device, but got: xpu:0",
+        XPU + "RuntimeError: torch.cuda.Stream requires CUDA support",
+        XPU
+        + "NotImplementedError: Could not run 'aten::empty' with arguments from the 'CUDA' backend",
+        "RuntimeError: User specified an unsupported autocast device_type 'xpu'",
         "ValueError: You selected an invalid accelerator name: `accelerator='xpu'`. Available names",
         "ValueError: Invalid CUDA 'device=xpu' requested.",
         "train.py: error: argument --device: invalid choice: 'xpu' (choose from 'cpu', 'cuda')",
@@ -280,6 +286,9 @@ FAILURES = {
         "RuntimeError: `ocloc` failed with error code 245",
         "RuntimeError: The program was built for 1 devices",
         "Abort was called at 288 line in file:",
+        "calling torch.xpu.device_count()\n"
+        + OWN_FRAME
+        + "RuntimeError: backend failed with error: 20 (UR_RESULT_ERROR_DEVICE_LOST)",
     ],
     "helper-load": [
         "AttributeError: 'TritonLauncher' object has no attribute 'shared_library'",
@@ -367,6 +376,9 @@ HEALTHY = [
     XPU + "WARNING: the monitor is off (Torch not compiled with CUDA enabled)",
     XPU + f"WARNING: the monitor is off: {NO_CUDA}",
     XPU + f"the monitor is off ({NO_CUDA})",
+    XPU + f"INFO caught {NO_CUDA}, so xpu is used",
+    f"{OWN_FRAME}    if torch.xpu.is_available(): pass\n{NO_CUDA}",
+    XPU + "UserWarning: User provided device_type of 'cuda', but CUDA is not available. Disabling",
     XPU + "Warning: unknown device xpu, so the defaults apply",
     # Queries that worked.
     XPU + "torch.xpu.get_device_properties(0)\n_XpuDeviceProperties(name='Intel(R) Arc(TM) B50')",

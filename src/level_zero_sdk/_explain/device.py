@@ -183,11 +183,14 @@ _QUERY = (
     "(device_count|is_available|_lazy_init|current_device|mem_get_info"
     "|get_device_(properties|name|capability))"
 )
-# The call is the traceback's last statement, and the runtime's error follows it.
+# In one of torch's own modules for XPU, or in Triton's.
+_QUERY_FRAME = rf"(torch[/\\]xpu|backends[/\\]intel)[/\\]\w+\.py', line \d+,? in {_QUERY}"
+_QUERY_FILES = r"torch/xpu/|torch\xpu|intel/driver.py|intel\driver.py"
+# The query is the traceback's last frame or statement, and the runtime's error follows it.
 _FAILED_QUERY = Context(
-    "torch.xpu.|_c._xpu_|_get_device_properties(",
-    rf"(torch\.xpu\.{_QUERY}|_c\._xpu_(getdevicecount|init|getdevice)|_get_device_properties)\("
-    r"(?:(?!, line \d{1,6}, in (?!<module>)).){0,200}?"
+    f"torch.xpu.|_c._xpu_|{_QUERY_FILES}",
+    rf"({_QUERY_FRAME}|(torch\.xpu\.{_QUERY}|_c\._xpu_(getdevicecount|init|getdevice))\()"
+    r"(?:(?!, line \d).){0,200}?"
     r"(?P<show>runtimeerror:.{0,30}?(api failed|backend failed|(pi|ur_result)_error|ur error))",
 )
 
@@ -291,7 +294,6 @@ _DEATH = (
     "(windows fatal exception: (access violation|stack overflow|code 0xc)"
     "|fatal python error: (segmentation fault|aborted|illegal instruction|bus error))"
 )
-_LISTING = rf"torch[/\\]xpu[/\\]\w+\.py', line \d+ in {_QUERY}"
 
 DEVICE_CRASH = Problem(
     id="device-crash",
@@ -302,8 +304,9 @@ DEVICE_CRASH = Problem(
     signs=[
         # The innermost frame of the thread that died comes first.
         Sign(
-            "torch/xpu/|torch\\xpu\\",
-            rf"(current thread|stack \(most recent)(?:(?!, line).){{0,400}}?(?P<show>{_LISTING})",
+            _QUERY_FILES,
+            r"(current thread|stack \(most recent)(?:(?!, line).){0,400}?"
+            rf"(?P<show>{_QUERY_FRAME})",
             given=(Context("fatal", _DEATH),),
             unless=("*",),
         ),
@@ -328,30 +331,42 @@ _WANTS_CUDA = mention(
     "no cuda gpus are available",
     "attempting to deserialize object on a cuda device",
     "attempting to deserialize object on cuda device",
-    "tried to instantiate dummy base class _cuda",
-    "tried to instantiate dummy base class cuda",
+    "tried to instantiate dummy base class",
+    "cuda is not available",
+    "cuda unavailable",
+    "no supported gpu backend found",
     "module 'torch._c' has no attribute '_cuda_",
     "expected a cuda device, but got: xpu",
 )
-_RAISED = r"(error|exception message|exception during processing ?!!!)'?:? "
+_RAISED = r"(error|exception|exception message|exception during processing ?!!!)'?:? "
+# Portable programs mention torch.xpu on any machine, so that is no sign here.
+_USES_INTELS = any_of(
+    Context(
+        "xpu",
+        r"xpu:\d|\+xpu|xpu available: true|(device|type|backend|platform|using)[:=]?'xpu(?!,)",
+    ),
+    Context("intel", r"intel(\(r\))?(arc(?!h)|iris|graphics|data center gpu)"),
+)
 # Beside an integrated Intel GPU, or with an XPU build of torch, these make it NVIDIA's matter.
 _NOT_INTELS = any_of(
     mention("geforce", "nvidia rtx", "quadro", "nvidia-smi", "radeon"),
     Context("xpu", r"xpu[._]?(is_)?available(\(\))?'?[:=]?false"),
 )
-_GOES_ON = mention("warn", "falling back", "fallback", "ignor", "skipping", "continuing")
+_GOES_ON = mention("warn", "falling back", "fallback", "ignor", "skip", "continuing", "caught")
 _CUDA_ERROR = Sign(
-    _WANTS_CUDA.keywords,
-    f"{_RAISED}({_WANTS_CUDA.pattern})(?!\\))",
-    given=(INTEL_GPU,),
+    f"{_WANTS_CUDA.keywords}|requires cuda|'cuda' backend",
+    rf"{_RAISED}({_WANTS_CUDA.pattern}|[\w.]{{1,40}}? requires cuda"
+    r"|could not run '[\w:.]{1,99}' with arguments from the 'cuda' backend)(?!\))",
+    given=(_USES_INTELS,),
     without=(_NOT_INTELS,),
     unless=("torch-without-xpu",),
 )
 _NO_SUCH_DEVICE = Sign(
     "xpu",
     r"error:(?:(?!, line).){0,60}?("
-    r"(invalid|unknown|unsupported|unrecognized) (cuda|accelerator|device|choice)( name| type)?"
-    r":? '(accelerator=|device=)?'xpu|(device|accelerator)( type)? 'xpu' is not (supported|recog))",
+    r"(invalid|unknown|unsupported|unrecognized) "
+    r"(cuda|accelerator|(autocast)? device|choice)( name|_?type)?:? '(accelerator=|device=)?'xpu"
+    r"|(device|accelerator)( type)? 'xpu' is not (supported|recog))",
     summary="the program, or its framework, does not know the device `xpu`",
     fix="take a release of it that supports Intel GPUs, or ask its makers for one",
 )
@@ -363,7 +378,7 @@ PROGRAM_LACKS_XPU = Problem(
     "passes, the program or plug-in in the traceback needs `xpu` where it has `cuda`",
     symptom="Device: xpu:0 AssertionError: Torch not compiled with CUDA enabled",
     signs=[
-        _CUDA_ERROR._replace(given=(INTEL_GPU, TRACEBACK)),
+        _CUDA_ERROR._replace(given=(_USES_INTELS, TRACEBACK)),
         _CUDA_ERROR._replace(without=(_NOT_INTELS, _GOES_ON)),
         _NO_SUCH_DEVICE,
     ],

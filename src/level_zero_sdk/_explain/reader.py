@@ -68,6 +68,7 @@ def _blocks(log: IO[bytes]) -> Iterator[bytes]:
 
 def _undecorated(block: bytes) -> bytes:
     block = b"\n" + _ESCAPES.sub(b"", block.removeprefix(b"\xef\xbb\xbf"))
+    block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     prefixes = b"|".join(prefix for key, prefix in _PREFIXES.items() if key in block)
     if prefixes:
         block = re.sub(rb"\n(?:(?:%s) ?){1,5}" % prefixes, b"\n", block)
@@ -90,7 +91,7 @@ def _excerpt(block: bytes, start: int, end: int) -> str:
 
     first = position(start + 1) - 1
     last = position(end)
-    lines = block.replace(b"\r", b"\n") + b"\n"
+    lines = block + b"\n"
     line_start = lines.rfind(b"\n", 0, first) + 1
     line_end = lines.find(b"\n", last)
     left = line_start
