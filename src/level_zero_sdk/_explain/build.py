@@ -1,6 +1,6 @@
 """What keeps the compiler from running, and the headers and libraries that a build lacks."""
 
-from .._machine.advice import FIX, BySystem, install_packages
+from .._machine.advice import FETCH_MSVC, FIX, BySystem, install_packages
 from .._sdk import zips
 from .patterns import (
     FUNCTION,
@@ -42,10 +42,7 @@ _STANDARD_HEADER = (
     r"|(cstddef|cstdint|cstdlib|cassert|iostream|string|vector|algorithm|type_traits)':)"
 )
 
-INSTALL_COMPILER = BySystem(
-    linux=install_packages("g++"),
-    windows=f"run {FIX}, which fetches MSVC and needs no administrator",
-)
+INSTALL_COMPILER = BySystem(install_packages("g++"), FETCH_MSVC)
 OR_PREBUILD = "; or, from Triton 3.7.2 on, run `lz-sdk prebuild` on a machine that has one"
 _GET_COMPILER = INSTALL_COMPILER._replace(linux=f"run {FIX}; or {INSTALL_COMPILER.linux}")
 _FOR_INDUCTOR = "Inductor found no C++ compiler for its own code, which cannot be prebuilt"

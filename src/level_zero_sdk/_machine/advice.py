@@ -16,6 +16,7 @@ from .places import WINDOWS, which
 FIX = "`lz-sdk fix`"
 SUDO = "{sudo}"  # In a command, it becomes `sudo ` for a user who is not root.
 _PACKAGES = r"\{packages (.*?)\}"
+FETCH_MSVC = f"run {FIX}, which fetches MSVC and needs no administrator"
 WINDOWS_DRIVER = "install the newest graphics driver from Intel's Download Center"
 # By the family in os-release: how a system without apt gets g++.
 _INSTALL_COMPILER = {

@@ -12,7 +12,7 @@ from _level_zero_sdk_hook import unquote
 from .. import _log, _settings
 from .._errors import CacheError, SdkError
 from .._machine import WINDOWS, process, toolchain, which
-from .._machine.advice import FIX
+from .._machine.advice import FETCH_MSVC
 from .._machine.places import names_in
 from .._settings import Changes, Environ, path_list, text
 from .._store import Store, files
@@ -48,14 +48,14 @@ def load_msvc(environ: Environ, activation: Activation) -> Changes:
     except SdkError as error:
         stored = _stored(activation.store)
         if stored is None:
-            fetch = f"run {FIX}, which fetches MSVC and needs no administrator"
-            raise SdkError(error.problem, "; or ".join(filter(None, [fetch, error.fix]))) from None
+            fix = "; or ".join(filter(None, [FETCH_MSVC, error.fix]))
+            raise SdkError(error.problem, fix) from None
         added = stored
     return dict(merged(environ, added))
 
 
 def _stored(store: Store) -> Additions | None:
-    """It has thousands of files, so only its folders and cl.exe are looked for."""
+    """It has thousands of files, so only its manifest and cl.exe are looked for."""
     for entry in store.entries(MSVC):
         toolset, _, kit = str(entry.label).partition("-")
         root = Path(os.path.realpath(entry.root))  # The Store's Python redirects AppData.

@@ -102,8 +102,9 @@ def _failure(environ: Environ, code: int, output: str) -> SdkError:
     problem = f"the installer {process.Outcome(code, b'', b'').ending}: {cause}"
     if re.search(_DISK_FULL, output):
         return SdkError(f"the disk is full: {problem}", f"free some disk space, then {_AGAIN}")
-    if suspects(environ):
-        return SdkError(problem, f"if {suspects(environ)} is the cause, remove it, then {_AGAIN}")
+    settings = suspects(environ)
+    if settings:
+        return SdkError(problem, f"if {settings} is the cause, remove it, then {_AGAIN}")
     return SdkError(problem, f"mend what the installer reports, then {_AGAIN}")
 
 

@@ -316,13 +316,13 @@ def _install(
 
 def _prove(facts: Facts, wanted: Sequence[str]) -> None:
     """An installer's exit code says neither where the files went nor that they are all there."""
-    suspects = installer.suspects(facts.environ) or "the installer's configuration"
-    fix = f"look for the cause in {suspects}, then run `lz-sdk fix` again"
     for requirement in map(Requirement, wanted):
         wheel = wheels.distribution(requirement.name)
         is_here = wheel and wheels.site_of(wheel) in swap.SITES
         if not (wheel and is_here and requirement.specifier.contains(wheel.version, True)):
             problem = f"the installer reported success, but put no {requirement} in {swap.SITES[0]}"
+            suspects = installer.suspects(facts.environ) or "the installer's configuration"
+            fix = f"look for the cause in {suspects}, then run `lz-sdk fix` again"
             raise SdkError(problem, fix)
     new_wheels = swap.new_wheels()
     owners_of = Counter(name for wheel in new_wheels for name in packages.recorded_files(wheel))
