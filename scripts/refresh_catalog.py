@@ -17,9 +17,9 @@ from pathlib import Path
 
 from level_zero_sdk import SdkError
 from level_zero_sdk._errors import SourceError
+from level_zero_sdk._fetch.download import Downloader
 from level_zero_sdk._sdk import sources, zips
 from level_zero_sdk._store import files
-from level_zero_sdk._store.download import Downloader
 from level_zero_sdk._values import Release
 
 CATALOG = Path(__file__).resolve().parents[1] / "src/level_zero_sdk/_sdk/catalog.json"

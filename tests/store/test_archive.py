@@ -9,8 +9,8 @@ import pytest
 from support.zips import HEADER, make_zip, read_tree, sdk_files, sdk_zip
 
 from level_zero_sdk import SdkError
+from level_zero_sdk._fetch import archive
 from level_zero_sdk._sdk import zips
-from level_zero_sdk._store import archive
 
 FILES = sdk_files("1.21.1")
 

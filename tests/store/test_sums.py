@@ -3,7 +3,7 @@ import random
 import pytest
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._store.mirror import parse_index
+from level_zero_sdk._fetch.mirror import parse_index
 from level_zero_sdk._tool.mirror import with_line
 
 A, B = "a" * 64, "b" * 64

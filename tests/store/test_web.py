@@ -79,7 +79,7 @@ def test_a_slow_download_that_was_asked_for_goes_on_while_it_makes_progress(mach
 
     mirror.publish("1.21.1", slowly, content)
     # On that clock it takes longer than any limit that a command has had, and never stalls.
-    patient = "import level_zero_sdk._store.http as http; http._STALL_SECONDS = (1e9,)\n"
+    patient = "import level_zero_sdk._fetch.http as http; http._STALL_SECONDS = (1e9,)\n"
     assert release_in(machine.cli("path", before=fast_clock(200) + patient).path) == "1.21.1"
 
 

@@ -7,10 +7,12 @@ import os
 import platform
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._settings import Environ
+from . import interpreter
 from .places import WINDOWS, which
 
 FIX = "`lz-sdk fix`"
@@ -36,6 +38,24 @@ class BySystem(NamedTuple):
 
 
 Advice = str | BySystem
+
+
+def command(words: Sequence[str]) -> str:
+    """Write a command for use in a sentence: quoted for this system's shell, in backquotes."""
+    return f"`{interpreter.quoted(words)}`"
+
+
+def lz_sdk(*words: str) -> str:
+    """Write one of our own commands for use in a sentence, so that it reaches this Python.
+
+    That Python need not be the first on PATH, and under `--python` it may not have this package.
+    """
+    arguments = list(words)
+    program = interpreter.callers_command or interpreter.own_command()
+    is_guest = interpreter.callers_command is not None
+    if is_guest and arguments[0] in ("fix", "doctor") and "--python" not in arguments:
+        arguments[1:1] = ["--python", sys.executable]
+    return f"`{program} {interpreter.quoted(arguments)}`"
 
 
 def install_packages(*names: str) -> str:

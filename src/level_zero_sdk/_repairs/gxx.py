@@ -15,11 +15,12 @@ from pathlib import Path
 
 from .. import _settings
 from .._errors import SdkError, SourceError
+from .._fetch import apt
+from .._fetch.download import Download, Downloader, fetch_once
 from .._machine import WINDOWS, advice, process, toolchain
 from .._machine.interpreter import PLATFORM
 from .._settings import Changes, Environ, text
-from .._store import Store, apt, files
-from .._store.download import Download, Downloader, fetch_once
+from .._store import Store, files
 from .._store.entry import Entry, Kind
 from .repair import Activation, Build, Repair, Situation
 

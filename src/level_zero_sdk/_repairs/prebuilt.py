@@ -14,11 +14,12 @@ from pathlib import Path
 
 from .. import _log, _settings
 from .._errors import CacheError, MissingError, SdkError, SourceError, shown
+from .._fetch import mirror
+from .._fetch.archive import Offer, local_offer
+from .._fetch.download import Downloader
 from .._machine import WINDOWS, packages, sycl
 from .._settings import Environ
-from .._store import Store, mirror
-from .._store.archive import Offer, local_offer
-from .._store.download import Downloader
+from .._store import Store
 from .._store.entry import Entry, Kind, Manifest
 from .._store.files import digest_of, fingerprint
 from .repair import KEY_COMMENT, Build, Repair, Situation

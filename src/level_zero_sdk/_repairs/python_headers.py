@@ -12,11 +12,12 @@ from pathlib import Path
 
 from .. import _settings
 from .._errors import SdkError, SourceError
+from .._fetch import apt, archive
+from .._fetch.download import OFFLINE, Download, Downloader, fetch_once
 from .._machine import WINDOWS, advice, interpreter, toolchain
 from .._machine.interpreter import HEADER, IMPORT_LIBRARY, MINOR, PLATFORM, THREADS, VERSION
 from .._settings import Environ
-from .._store import Store, apt, archive, files
-from .._store.download import OFFLINE, Download, Downloader, fetch_once
+from .._store import Store, files
 from .._store.entry import Entry, Kind
 from . import python_org
 from .repair import Build, Repair, Situation

@@ -7,10 +7,10 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 from .._errors import SdkError, SourceError
+from .._fetch import archive, mirror
+from .._fetch.archive import Offer
+from .._fetch.download import Downloader
 from .._machine.packages import numbers
-from .._store import archive, mirror
-from .._store.archive import Offer
-from .._store.download import Downloader
 from .._store.entry import BAD_DATA_ERRORS
 from .._values import NUMBER
 

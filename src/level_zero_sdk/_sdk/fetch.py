@@ -8,11 +8,12 @@ from pathlib import Path
 
 from .. import _log
 from .._errors import CacheError, MissingError, SdkError, SourceError
+from .._fetch import apt
+from .._fetch.download import Downloader
+from .._fetch.mirror import BUNDLE, FolderMirror
 from .._settings import Environ
-from .._store import LOCK_SECONDS, Store, apt, files
-from .._store.download import Downloader
+from .._store import LOCK_SECONDS, Store, files
 from .._store.entry import Entry, Manifest
-from .._store.mirror import BUNDLE, FolderMirror
 from .._store.store import Backoff
 from .._values import Release
 from . import cached, sources

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from .. import _log
 from .._errors import MissingError, SdkError, SourceError, UnfitError
+from .._fetch import apt, mirror
+from .._fetch.archive import Offer
+from .._fetch.download import Downloader
+from .._fetch.mirror import FolderMirror, WebMirror
 from .._machine.linux import LINK_NAME
 from .._settings import TOKEN_VARIABLES, Environ, text
-from .._store import apt, files, mirror
-from .._store.archive import Offer
-from .._store.download import Downloader
-from .._store.mirror import FolderMirror, WebMirror
+from .._store import files
 from .._values import Release
 from . import zips
 from .cached import HEADER, SearchStep

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._errors import SdkError, reason
-from .._store import archive
+from .._fetch import archive
 from .._store.files import digest_of
 from .._values import NUMBER, Release
 from .cached import HEADER, OLDEST_FOR_TRITON, SDK

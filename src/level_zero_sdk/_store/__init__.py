@@ -1,4 +1,4 @@
-"""Any verified artifact: download, unpack, lock, stage, publish. It knows no kind by name."""
+"""The cache: its entries, and how they are listed, verified, locked, staged and published."""
 
 from .store import LOCK_SECONDS, Store
 

@@ -9,18 +9,19 @@ from pathlib import Path
 
 from .. import _log, _settings
 from .._errors import MissingError, SdkError, SourceError
+from .._fetch import archive, mirror
+from .._fetch.archive import local_offer, safe_path
+from .._fetch.download import Downloader
+from .._fetch.mirror import FolderMirror, index_content, lines_of, parse_line
 from .._machine import interpreter
 from .._repairs.python_org import VERSION, known_digests, offers, select_headers
 from .._sdk import cached, fetch, marker, search, sources, zips
 from .._sdk.cached import SearchStep
 from .._sdk.zips import ZipOffer, catalog, release_in, select
 from .._settings import Environ, as_path
-from .._store import Store, archive, files, mirror
-from .._store.archive import local_offer, safe_path
-from .._store.download import Downloader
+from .._store import Store, files
 from .._store.entry import Entry
 from .._store.files import digest_of
-from .._store.mirror import FolderMirror, index_content, lines_of, parse_line
 from .._store.store import LOCK_SECONDS
 from .._values import Release
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from .. import _log
 from .._errors import SourceError
+from .._fetch import archive
+from .._fetch.download import Download, Downloader, fetch_once
 from .._repairs.visual_studio import MSVC
 from .._settings import Environ
-from .._store import Store, archive, files
-from .._store.download import Download, Downloader, fetch_once
+from .._store import Store, files
 from .._store.entry import Entry
 
 LICENCES = (

@@ -14,10 +14,11 @@ from ... import __version__
 from ..._errors import SdkError
 from ..._machine import advice, packages, system
 from ..._settings import Environ
-from .. import hardware, host, installer
+from .. import hardware, host
 from ..doctor import checking, other_python
 from ..doctor.checking import CHECKS, Results, as_checks, scrub
 from ..doctor.facts import Result
+from ..wheels import installer
 from . import console
 
 _INDENT = " " * 9

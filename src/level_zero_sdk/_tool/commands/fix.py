@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 from ..._errors import SdkError, reason, redact, shown
 from ..._machine import interpreter, which
-from .. import host, swap
+from .. import host
 from ..doctor import checking
 from ..doctor.checking import Results
 from ..doctor.facts import Command, Remedy
+from ..wheels import swap
 from . import console, doctor
 
 StepStatus = Literal["planned", "done", "failed", "skipped"]

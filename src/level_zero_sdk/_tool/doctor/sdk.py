@@ -10,14 +10,15 @@ import _level_zero_sdk_hook as hook
 
 from ... import _settings
 from ..._explain.build import SDK_MISSING, SDK_OLD
+from ..._fetch import mirror
 from ..._machine import WINDOWS, interpreter
 from ..._sdk import cached, marker, search, zips
 from ..._settings import as_path
-from ..._store import mirror
 from ..._store.entry import Entry
 from ..._values import Release
-from .. import host, installer
+from .. import host
 from .. import mirror as mirrors
+from ..wheels import installer
 from .facts import AN_EARLIER_CHECK, Facts, Remedy, Result, found, ok
 
 _PTH = "level_zero_sdk.pth"

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from ... import _settings
+from ..._fetch.apt import Apt
 from ..._machine import advice, packages, process, which
-from ..._store.apt import Apt
 from .. import hardware
 from .facts import Command, Facts, Remedy
 

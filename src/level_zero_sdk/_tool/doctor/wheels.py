@@ -24,8 +24,9 @@ from ..._machine import WINDOWS, interpreter, packages, process, wheels, which
 from ..._store import Store
 from ..._store.entry import BAD_DATA_ERRORS
 from ..._values import Status
-from .. import hardware, host, installer, owners, swap
-from ..installer import TorchIndex
+from .. import hardware, host
+from ..wheels import installer, owners, projects, swap
+from ..wheels.installer import TorchIndex
 from .facts import (
     CannotCheck,
     ChildFailed,
@@ -249,7 +250,7 @@ def _own_triton(facts: Facts, wanted: Requirement) -> Remedy:
 
 def _numpy(facts: Facts) -> Remedy:
     remedy = Remedy(WRONG_TRITON.id, "install numpy")
-    project = owners.project(facts.environ)
+    project = projects.project(facts.environ)
     refusal = owners.refusal(facts.environ, [])
     if project and not refusal:
         refusal = f"a lock file owns this environment: run `{project.tool} add numpy`"
@@ -269,7 +270,7 @@ def _planned(remedy: Remedy, change: _Change, facts: Facts) -> Remedy:
     placeholder, notes = _keep_other_triton_out(change, facts)
     needs_numpy = () < packages.numbers(change.torch) < (2, 10) and not packages.folder("numpy")
     others = ["numpy"] if needs_numpy else []
-    project = owners.project(facts.environ)
+    project = projects.project(facts.environ)
     if project:
         torch = builds or [f"torch=={host.torch_version()}"]
         from_index = [*torch, change.triton.name, *placeholder]
@@ -277,15 +278,15 @@ def _planned(remedy: Remedy, change: _Change, facts: Facts) -> Remedy:
             f"{project.tool} would undo that from its lock file: put the lines shown in "
             f"{project.file}, merged with any tables of the same names, and run the commands there"
         )
-        lines = owners.instructions(project, change.source.top, from_index, others)
+        lines = projects.instructions(project, change.source.top, from_index, others)
         return remedy._replace(refusal=refusal, lines=lines)
     refusal = _installer_refusal(facts)
     if refusal or not facts.may_use_network:
         return remedy._replace(refusal=refusal)
 
     wanted = [*(builds or [str(change.triton)]), *placeholder, *others]
-    projects = [*change.goal, change.triton.name, *(["triton"] if placeholder else [])]
-    links = [change.source.link(project) for project in projects]
+    names = [*change.goal, change.triton.name, *(["triton"] if placeholder else [])]
+    links = [change.source.link(name) for name in names]
     # The installer would pass over a damaged build of the right version, and knows of no clash.
     in_the_way = [name for name, version in _family().items() if f"{name}=={version}" in builds]
     in_the_way += [wheel.name for wheel in wheels.tritons() if wheels.site_of(wheel) in swap.SITES]

@@ -13,9 +13,9 @@ from urllib.parse import unquote, urlsplit
 from .. import _log, _settings
 from .._errors import SourceError, printable, shown
 from .._settings import TOKEN_VARIABLES, Environ
+from .._store.entry import Entry, Kind
+from .._store.store import Backoff, Store
 from .archive import MAX_DOWNLOAD, Offer
-from .entry import Entry, Kind
-from .store import Backoff, Store
 
 OFFLINE = SourceError(
     "LZ_SDK_OFFLINE forbids a download",

@@ -12,8 +12,8 @@ from .. import _log, _settings
 from .._errors import CacheError, SdkError, SourceError, redact
 from .._machine import process, which
 from .._settings import Environ
+from .._store.files import OTHER_CACHE
 from .._values import NUMBER, Release
-from .files import OTHER_CACHE
 
 FIX = "check the connection, and apt's sources and proxy"
 _CONFIGURATION = str(Path(__file__).with_suffix(".conf"))

@@ -21,11 +21,11 @@ from typing import NamedTuple
 
 from _level_zero_sdk_hook import path_key
 
-from .. import _log
-from .._errors import SdkError, reason
-from .._machine import names_in, packages, wheels
-from .._store import Store, files
-from . import host
+from ... import _log
+from ..._errors import SdkError, reason
+from ..._machine import names_in, packages, wheels
+from ..._store import Store, files
+from .. import host
 
 SITES = list(dict.fromkeys(Path(sysconfig.get_path(n)).resolve() for n in ("platlib", "purelib")))
 _PREFIX = Path(sysconfig.get_path("data")).resolve()

@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import SourceError, UnfitError, reason
-from .entry import BAD_DATA_ERRORS
-from .files import digest_of
+from .._store.entry import BAD_DATA_ERRORS
+from .._store.files import digest_of
 
 if TYPE_CHECKING:
     from zipfile import ZipInfo

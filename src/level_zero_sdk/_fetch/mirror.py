@@ -9,9 +9,9 @@ from urllib.parse import quote, urlsplit
 from .. import _settings, _text
 from .._errors import SdkError, SourceError, shown
 from .._machine import names_in
+from .._store.store import Backoff, Store
 from .archive import Offer, local_offer, safe_path
 from .download import OFFLINE, Downloader
-from .store import Backoff, Store
 
 BUNDLE = Path(__file__).parents[1] / "_bundle"
 INDEX = "SHA256SUMS"

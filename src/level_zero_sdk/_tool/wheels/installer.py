@@ -11,12 +11,12 @@ from urllib.parse import unquote, urlsplit
 
 from packaging import tags, utils
 
-from .. import _settings
-from .._errors import MissingError, RefusedError, SdkError, redact, shown
-from .._machine import names_in, packages, process, which
-from .._settings import Environ, text
-from .._store.download import Downloader
-from . import host
+from ... import _settings
+from ..._errors import MissingError, RefusedError, SdkError, redact, shown
+from ..._fetch.download import Downloader
+from ..._machine import names_in, packages, process, which
+from ..._settings import Environ, text
+from .. import host
 
 _AGAIN = "run `lz-sdk fix` again"
 _SENDS_ELSEWHERE = ("user", "target", "prefix", "root", "python")

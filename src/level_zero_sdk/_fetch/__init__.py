@@ -1,0 +1,1 @@
+"""All that brings something into the cache: sources, HTTP, apt and archives."""

@@ -1,0 +1,1 @@
+"""Changing the wheels of an environment: the index, the installer, the swap, and projects."""
