@@ -50,6 +50,13 @@ class Sdk(NamedTuple):
     origin: Origin
 
 
+class Licence(NamedTuple):
+    """Another company's terms, which the user must accept before a download."""
+
+    name: str
+    url: str
+
+
 class Check(NamedTuple):
     """One of doctor's checks. `fix` is None when the status is ok."""
 

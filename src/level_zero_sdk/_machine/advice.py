@@ -20,6 +20,7 @@ SUDO = "{sudo}"  # In a command, it becomes `sudo ` for a user who is not root.
 _PACKAGES = r"\{packages (.*?)\}"
 FETCH_MSVC = f"run {FIX}, which fetches MSVC and needs no administrator"
 WINDOWS_DRIVER = "install the newest graphics driver from Intel's Download Center"
+ASK_THE_MAKERS = "update this application, or send this message to its makers"
 # By the family in os-release: how a system without apt gets g++.
 _INSTALL_COMPILER = {
     "fedora": "dnf install gcc-c++",
@@ -50,12 +51,27 @@ def lz_sdk(*words: str) -> str:
 
     That Python need not be the first on PATH, and under `--python` it may not have this package.
     """
+    if interpreter.FROZEN:  # The caller has nothing better: see `unless_frozen`.
+        return "this application's own set-up, if it has one (or else tell its makers)"
     arguments = list(words)
     program = interpreter.callers_command or interpreter.own_command()
     is_guest = interpreter.callers_command is not None
     if is_guest and arguments[0] in ("fix", "doctor") and "--python" not in arguments:
         arguments[1:1] = ["--python", sys.executable]
     return f"`{program} {interpreter.quoted(arguments)}`"
+
+
+def unless_frozen(advice: str, instead: str = ASK_THE_MAKERS) -> str:
+    """Return advice that needs `lz-sdk`, pip or Python, or `instead` in a frozen application.
+
+    Its user has none of the three, and cannot change its packages.
+    """
+    return instead if interpreter.FROZEN else advice
+
+
+def either(*ways: str) -> str:
+    """Join the ways to mend something into one piece of advice. Empty ones are left out."""
+    return "; or ".join(way for way in ways if way)
 
 
 def install_packages(*names: str) -> str:

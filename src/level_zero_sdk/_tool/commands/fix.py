@@ -184,7 +184,8 @@ def _plan_lines(steps: list[Step]) -> Iterator[str]:
 
 
 def _notes(remedy: Remedy) -> list[str]:
-    return [*remedy.notes, *(f"you must accept the licence of {each}" for each in remedy.licences)]
+    terms = [each if isinstance(each, str) else ": ".join(each) for each in remedy.licences]
+    return [*remedy.notes, *(f"you must accept the licence of {each}" for each in terms)]
 
 
 def _outcome_lines(steps: list[Step], before: Results, after: Results) -> Iterator[str]:

@@ -14,7 +14,7 @@ from ..._machine import WINDOWS, interpreter
 from ..._settings import TOKEN_VARIABLES, Environ, text
 from ..._values import Check
 from . import compiler, driver, gpu, msvc_runtime, proof, sdk, wheels
-from .facts import AN_EARLIER_CHECK, CannotCheck, Facts, Result
+from .facts import CannotCheck, Facts, Result
 
 GROUPS = ("sdk", "compiler", "wheels", "gpu")
 _NEEDED_BY_A_BUILD = (
@@ -148,7 +148,7 @@ def examine(
         )
         for check in CHECKS:
             result = _result(check, facts) if check.id in selected else _LEFT_OUT
-            if result.fix == AN_EARLIER_CHECK:
+            if result.status != "ok" and result.applies and not result.fix:
                 result = result._replace(fix=_what_comes_first(check, result, facts))
             facts.results[check.id] = result
             fix = result.fix and scrub(interpreter.pasteable(result.fix), environ)

@@ -15,18 +15,17 @@ from ..._errors import SdkError
 from ..._explain import diagnosis
 from ..._explain.patterns import INTEL_GPU, NEW_HELPER
 from ..._explain.signs import Problem
-from ..._machine import interpreter, packages, process, system
-from ..._machine.advice import FIX, Advice, for_system
+from ..._machine import advice, interpreter, packages, process, system
+from ..._machine.advice import Advice, for_system
 from ..._repairs import prebuilt
 from ..._repairs.repair import Activation
 from ..._sdk import search
 from ..._settings import Changes, Environ
 from ..._store import Store
-from ..._values import Sdk, Status
+from ..._values import Licence, Sdk, Status
 from .. import hardware
 from . import other_python
 
-# As a fix: `checking` names the check that this one follows, if one of those has failed.
 AN_EARLIER_CHECK = ""
 _LONGEST_LINE = 300
 _BUILD_SECONDS = 180.0
@@ -56,7 +55,10 @@ class Remedy(NamedTuple):
     # What this process does in place of the commands. It may return a remark for the user.
     action: Callable[[], object] | None = None
     notes: Sequence[str] = ()  # What the user should know before agreeing.
-    licences: Sequence[str] = ()  # The user must accept these, apart from agreeing to the plan.
+    # The user must accept these, apart from agreeing to the plan.
+    licences: Sequence[Licence | str] = ()
+    download_bytes: int | None = None  # None if that is not known before the step runs.
+    changes_packages: bool = False  # A Python that is running must then be started again.
     instead: str = ""  # What the user can do who does not accept them.
     by_hand: str = ""  # The same commands, as advice.
     refusal: str = ""  # Why `fix` does not act, and what the user can do.
@@ -66,9 +68,11 @@ class Remedy(NamedTuple):
 
     @property
     def advice(self) -> str:
+        """Say how to get this done."""
         if self.refusal:
             return self.refusal
-        return "; or ".join(filter(None, [f"run {FIX} to {self.summary}", self.by_hand]))
+        with_fix = advice.either(f"run {advice.lz_sdk('fix')} to {self.summary}", self.by_hand)
+        return advice.unless_frozen(with_fix, self.by_hand or self.instead or advice.ASK_THE_MAKERS)
 
 
 class Result(NamedTuple):
@@ -77,6 +81,7 @@ class Result(NamedTuple):
     fix: str | None = None
     repair: str = ""  # What will be done about a problem that needs nothing of the user.
     remedy: Remedy | None = None
+    applies: bool = True  # If not, nothing could be mended to make the check run.
 
     def with_remedy(self, remedy: Remedy) -> "Result":
         return self._replace(remedy=remedy, fix=None if self.status == "ok" else remedy.advice)
@@ -95,7 +100,7 @@ def found(problem: Problem, status: Status, detail: str, fix: Advice = "") -> Re
 
 
 def only_on(system: str) -> Result:
-    return Result("skipped", f"applies to {system} only")
+    return Result("skipped", f"applies to {system} only", applies=False)
 
 
 _NO_PYTHON = CannotCheck(
