@@ -1,6 +1,6 @@
 """What keeps the compiler from running, and the headers and libraries that a build lacks."""
 
-from .._machine.advice import FETCH_MSVC, FIX, BySystem, install_packages
+from .._machine.advice import FETCH_MSVC, FIX, BySystem, for_system, install_packages
 from .._sdk import zips
 from .patterns import (
     FUNCTION,
@@ -280,3 +280,13 @@ LOADER_LINK = Problem(
         ),
     ],
 )
+
+
+def install_compiler() -> str:
+    """Say how this user gets a compiler for the whole system."""
+    return for_system(INSTALL_COMPILER)
+
+
+def or_prebuild() -> str:
+    """Offer prebuilt helpers, in words that follow other advice."""
+    return OR_PREBUILD

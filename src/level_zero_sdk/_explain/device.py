@@ -1,15 +1,10 @@
 """The GPU as programs see it: whether there is one, and what its driver refuses."""
 
 from .._machine.advice import FIX, SUDO, WINDOWS_DRIVER, BySystem
-from . import ze_results
+from . import loading, ze_results
 from .patterns import (
-    HELPER,
-    HELPER_NAME,
     INTEL_GPU,
-    NEW_HELPER,
-    NO_LIBSYCL,
     OTHER_GPU,
-    TORCH_IMPORT,
     TRACEBACK,
 )
 from .signs import Context, Problem, Sign, any_of, mention, phrase
@@ -256,21 +251,7 @@ DRIVER_KERNEL = Problem(
 )
 
 
-# Failures whose cause a log does not show. Any other problem comes before them.
-HELPER_LOAD = Problem(
-    id="helper-load",
-    summary="Triton built a helper but could not load it",
-    fix="mend any other cause that is named; otherwise try "
-    "`lz-sdk run --without-oneapi -- python YOUR_SCRIPT`, and run `lz-sdk doctor`",
-    symptom="'SpirvUtils' object has no attribute 'shared_library'",
-    signs=[
-        Sign("shared_library", r"(utils|parser|launcher)' object has no attribute 'shared_library"),
-        Sign("dll load failed", rf"dll load failed while importing {HELPER_NAME}"),
-        Sign("could not find module", rf"could not find module '[^,;]{{0,400}}?{HELPER_NAME}"),
-        Sign("libsycl.so", NO_LIBSYCL, given=(NEW_HELPER,), without=(TORCH_IMPORT,)),
-        Sign("[winerror", r"winerror (127|193|1114)\]", given=(HELPER,), unless=("*",)),
-    ],
-)
+HELPER_LOAD = loading.HELPER_LOAD
 
 
 TRITON_INACTIVE = Problem(

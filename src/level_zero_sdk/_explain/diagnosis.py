@@ -1,5 +1,6 @@
 """From the signs that a log shows to its problems, root causes first, each with its fix."""
 
+import io
 from collections.abc import Iterable
 from typing import IO
 
@@ -8,13 +9,16 @@ from .._machine.advice import for_system
 from .._machine.interpreter import pasteable
 from .._values import Finding
 from . import build, device, loading, wheels, ze_results
-from .patterns import INTEL_GPU, LINUX_LOG, OTHER_GPU, WINDOWS_LOG
+from .patterns import HELPER, INTEL_GPU, LINUX_LOG, NEW_HELPER, OTHER_GPU, WINDOWS_LOG
 from .reader import Scan, search, squash
 from .signs import Context, Problem, Sign
 
 _FAMILIES = (wheels, build, loading, device)
 PROBLEMS = [
-    value for family in _FAMILIES for value in vars(family).values() if isinstance(value, Problem)
+    value
+    for family in _FAMILIES
+    for value in vars(family).values()
+    if isinstance(value, Problem) and (family, value) != (loading, loading.HELPER_LOAD)
 ]
 _SYSTEMS = {WINDOWS_LOG, LINUX_LOG}
 _SIGNS = {sign: problem for problem in PROBLEMS for sign in problem.signs}
@@ -55,3 +59,8 @@ def _is_from_windows(line: str, scan: Scan) -> bool:
         if len(systems) == 1:
             return WINDOWS_LOG in systems
     return WINDOWS
+
+
+def explain_helper(output: bytes, *, is_new: bool) -> list[Finding]:
+    """Name the problems of a helper that this process could not build or load."""
+    return explain(io.BytesIO(output), [INTEL_GPU, NEW_HELPER if is_new else HELPER])

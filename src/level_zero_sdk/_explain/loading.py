@@ -128,3 +128,19 @@ LONG_PATH = Problem(
     ],
     any_vendor=True,
 )
+
+
+HELPER_LOAD = Problem(
+    id="helper-load",
+    summary="Triton built a helper but could not load it",
+    fix="mend any other cause that is named; otherwise try "
+    "`lz-sdk run --without-oneapi -- python YOUR_SCRIPT`, and run `lz-sdk doctor`",
+    symptom="'SpirvUtils' object has no attribute 'shared_library'",
+    signs=[
+        Sign("shared_library", r"(utils|parser|launcher)' object has no attribute 'shared_library"),
+        Sign("dll load failed", rf"dll load failed while importing {HELPER_NAME}"),
+        Sign("could not find module", rf"could not find module '[^,;]{{0,400}}?{HELPER_NAME}"),
+        Sign("libsycl.so", NO_LIBSYCL, given=(NEW_HELPER,), without=(TORCH_IMPORT,)),
+        Sign("[winerror", r"winerror (127|193|1114)\]", given=(HELPER,), unless=("*",)),
+    ],
+)
