@@ -39,6 +39,7 @@ class Request(NamedTuple):
     sha256: str | None = None
     token: str = ""
     netrc: bool = False  # Whether a login from that file may be sent. Public sources need none.
+    resume: bool = False  # Whether what the target holds is the file's start. It needs `sha256`.
 
 
 @dataclass
@@ -82,14 +83,20 @@ class _Transfer(threading.Thread):
         super().__init__(name="level-zero-sdk download", daemon=True)
         self._request, self._environ, self._stall = request, environ, stall
         self._blocks: queue.Queue[bytes] = queue.Queue(2000)
-        self._length = 0  # Zero where the server does not say.
+        self._length = 0  # Of the whole file. Zero where the server does not say.
+        self._start = 0  # The place in the file of the first block.
         self._error: Exception | None = None
         self._is_abandoned = False
 
     def copy_to(self, target: IO[bytes], deadline: float, show: Callable[[int, int], None]) -> None:
-        target.seek(0)
-        target.truncate()
         digest = hashlib.sha256()
+        if self._request.resume:
+            digest = _digest_so_far(target)
+        else:
+            _empty(target)
+        if target.tell() and digest.hexdigest() == self._request.sha256:
+            return
+        self._start = kept = target.tell()
         last_progress = time.monotonic()
         self.start()
         try:
@@ -97,6 +104,9 @@ class _Transfer(threading.Thread):
                 self.join(0.05)
                 for _ in range(self._blocks.qsize()):
                     block = self._blocks.get()
+                    if kept != self._start:  # The server sends the whole file.
+                        _empty(target)
+                        digest, kept = hashlib.sha256(), 0
                     target.write(block)
                     digest.update(block)
                     last_progress = time.monotonic()
@@ -115,6 +125,7 @@ class _Transfer(threading.Thread):
         if self._error:
             raise _meaning(self._error)
         if self._request.sha256 not in (None, digest.hexdigest()):
+            _empty(target)
             # Worth another try: a cut body with no Content-Length also ends up here.
             problem = f"its SHA-256 is {digest.hexdigest()}, expected {self._request.sha256}"
             raise TransferError(problem, "check the source", retry=True)
@@ -122,19 +133,25 @@ class _Transfer(threading.Thread):
     def run(self) -> None:
         try:
             with _Session(self._environ) as session:
-                self._receive(session.open(self._request, self._stall + 1))
+                response = session.open(self._request, self._stall + 1, self._start)
+                if self._start and response.status_code == 416:
+                    response = session.open(self._request, self._stall + 1, 0)
+                self._receive(response)
         except Exception as error:  # noqa: BLE001 - raised again in the calling thread
             self._error = error
 
     def _receive(self, response: requests.Response) -> None:
-        if response.status_code != 200:
+        if response.status_code == 200:
+            self._start = 0
+        elif response.status_code != 206 or not self._start:
             raise _refusal(response)
-        if "Content-Encoding" not in response.headers:
-            self._length = response.raw.length_remaining or 0
+        if "Content-Encoding" not in response.headers and response.raw.length_remaining:
+            self._length = self._start + response.raw.length_remaining
         response.raw.enforce_content_length = True  # The default only from urllib3 2 on.
         path = urlsplit(self._request.url).path
         for number, block in enumerate(response.iter_content(_BLOCK)):
-            is_page = number == 0 and block.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+            is_first = number == 0 and not self._start
+            is_page = is_first and block.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
             if is_page and not path.endswith("/"):  # That asks for a folder's listing.
                 expected = "a zip" if path.endswith(".zip") else "the file"
                 problem = f"the server sent a web page, not {expected} (a proxy sign-in?)"
@@ -142,6 +159,19 @@ class _Transfer(threading.Thread):
             if self._is_abandoned:
                 return
             self._blocks.put(block)
+
+
+def _empty(target: IO[bytes]) -> None:
+    target.seek(0)
+    target.truncate()
+
+
+def _digest_so_far(target: IO[bytes]) -> "hashlib._Hash":
+    target.seek(0)
+    digest = hashlib.sha256()
+    while block := target.read(1 << 20):
+        digest.update(block)
+    return digest
 
 
 def _netrc_login(request: Request) -> tuple[str, str] | None:
@@ -153,7 +183,7 @@ class _Session(requests.Session):
         super().__init__()
         self._environ = environ
 
-    def open(self, request: Request, timeout: float) -> requests.Response:
+    def open(self, request: Request, timeout: float, start: int) -> requests.Response:
         self.headers.update({"Accept-Encoding": "identity", "User-Agent": "level-zero-sdk"})
         if request.token:
             self.headers["Authorization"] = f"Bearer {request.token}"
@@ -163,7 +193,10 @@ class _Session(requests.Session):
         elif not request.netrc:
             self.auth = lambda prepared: prepared  # With none, requests would read .netrc.
         authorities = requests.utils.DEFAULT_CA_BUNDLE_PATH  # The adapter has the others.
-        return self.get(request.url, timeout=timeout, stream=True, verify=authorities)
+        headers = {"Range": f"bytes={start}-"} if start else {}
+        return self.get(
+            request.url, headers=headers, timeout=timeout, stream=True, verify=authorities
+        )
 
     def get_redirect_target(self, resp: requests.Response) -> str | None:
         target: str | None = super().get_redirect_target(resp)

@@ -48,6 +48,10 @@ class Folder:
         with files.scratch(self.state) as probe:
             probe.touch()
 
+    def payloads(self, kind: Kind) -> Path:
+        """Return the folder that keeps this kind's large downloads until their entry is whole."""
+        return self.state / f"{kind.prefix}-payloads"
+
     def entries(self, kind: Kind) -> list[Entry]:
         named = [kind.entry_at(self.root / name) for name in names_in(self.root)]
         return [entry for entry in named if entry]
@@ -201,9 +205,11 @@ class Store:
         return None
 
     @contextmanager
-    def locked(self, kind: Kind, seconds: float = LOCK_SECONDS) -> Iterator[Path]:
+    def locked(self, kind: Kind | str, seconds: float = LOCK_SECONDS) -> Iterator[Path]:
         """Hold this kind's lock, and give an empty folder on the entries' file system."""
-        with self.writable.locked(kind.suffix, seconds) as staging, files.scratch(staging) as stage:
+        name = kind if isinstance(kind, str) else kind.prefix
+        suffix = "" if name == "sdk" else f"-{name}"
+        with self.writable.locked(suffix, seconds) as staging, files.scratch(staging) as stage:
             stage.mkdir()  # Not mkdtemp: its permissions would stay on the published entry.
             yield stage
 
