@@ -10,8 +10,8 @@ jobs:
   check:
     runs-on: windows-latest # There an SDK must also hold its import library.
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install .
@@ -26,8 +26,8 @@ jobs:
       run:
         shell: cmd
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install . torch setuptools

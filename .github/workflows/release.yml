@@ -13,8 +13,8 @@ jobs:
   windows:
     runs-on: windows-2022 # A later Visual Studio's output needs a runtime of 14.51.
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Build the helpers for Windows
@@ -22,7 +22,7 @@ jobs:
         run: |
           pip install requests uv
           python scripts/build_wheel.py --since "$SINCE" --no-wheel
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: mirror
           path: dist/mirror
@@ -32,8 +32,8 @@ jobs:
     runs-on: ubuntu-latest
     container: quay.io/pypa/manylinux_2_28_x86_64 # As old as torch's own wheels allow.
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v7
         with:
           name: mirror
           path: dist/mirror
@@ -41,7 +41,7 @@ jobs:
         run: |
           python3.12 -m pip install requests uv
           python3.12 scripts/build_wheel.py --since "$SINCE" --out dist/release
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: release
           path: dist/release
@@ -50,14 +50,14 @@ jobs:
     needs: linux
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0 # The tests build the last release from history.
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: python scripts/test.py
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: release
           path: dist
