@@ -101,6 +101,8 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "wine": wine,
     "pythons": pythons,
     "poetry": lambda folder: pip(folder, "poetry.console.application", "poetry"),
+    "pdm": lambda folder: pip(folder, "pdm.core", "pdm"),
+    "pixi": lambda folder: conda(folder, "pixi"),
     "tools": lambda folder: conda(folder, "powershell", "actionlint"),
 }
 
