@@ -1,8 +1,38 @@
-"""Finds or fetches the Level Zero SDK that Intel's Triton compiles against."""
+"""Gets `torch.compile` working on an Intel GPU: finds or fetches what Intel's Triton needs.
 
-from ._api import activate, doctor, ensure, explain, find
-from ._errors import SdkError
-from ._values import Check, Finding, Sdk
+Nothing is imported until a name is used. The hook loads modules of this package inside other
+people's imports, and must not pay for the public functions there.
+"""
 
-__all__ = ["Check", "Finding", "Sdk", "SdkError", "activate", "doctor", "ensure", "explain", "find"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._api import activate, arm, doctor, ensure, explain, find, has_intel_gpu
+    from ._errors import SdkError
+    from ._values import Check, Finding, Sdk
+else:  # Hidden from type checkers, which would take any name for one of ours.
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import _api
+
+        return getattr(_api, name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]
+
+
+__all__ = [
+    "Check",
+    "Finding",
+    "Sdk",
+    "SdkError",
+    "activate",
+    "arm",
+    "doctor",
+    "ensure",
+    "explain",
+    "find",
+    "has_intel_gpu",
+]
 __version__ = "0.4.0"

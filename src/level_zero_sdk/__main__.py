@@ -1,3 +1,5 @@
+"""Runs `lz-sdk` as `python -m level_zero_sdk`."""
+
 import os
 import sys
 from contextlib import suppress

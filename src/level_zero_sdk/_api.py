@@ -1,13 +1,9 @@
-"""The public functions.
-
-Each imports what it needs. `python -m level_zero_sdk` runs this module while the current folder is
-still on the path, where a user's json.py could take the place of a library.
-"""
+"""Holds the public functions. Each imports what it needs, so that a caller pays for no other."""
 
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ._errors import SdkError
 from ._values import Check, Finding, Sdk
@@ -47,6 +43,42 @@ def activate(version: str | None = None) -> Sdk:
         return _activate.activate(version)
 
 
+def arm() -> None:
+    """Do what the `.pth` file does, where that has not run. Call it before importing torch.
+
+    It downloads nothing and never raises. Where the GPUs are all other vendors', it does nothing.
+    """
+    with suppress(Exception):  # It runs before an application's own code, for every user.
+        import _level_zero_sdk_hook as hook
+
+        if hook.SUPPORTED and not hook.armed and not _has_only_another_gpu():
+            hook.install()
+
+
+def _has_only_another_gpu() -> bool:
+    from ._tool import hardware
+
+    vendors = {gpu.vendor for gpu in hardware.gpus() or ()}
+    return bool(vendors & {hardware.NVIDIA, hardware.AMD}) and has_intel_gpu() is False
+
+
+def has_intel_gpu() -> bool | None:
+    """Say whether this machine has an Intel GPU, with or without a driver.
+
+    It returns None where the PCI bus cannot be seen, as in WSL and on a Mac. It starts no process,
+    uses no network and never raises.
+    """
+    try:
+        from ._tool import hardware
+
+        gpus = hardware.intel_gpus()
+    except Exception:  # noqa: BLE001 - applications ask this on every system, even one unknown to us
+        return None
+    if gpus is None:
+        return None
+    return bool(gpus)
+
+
 def doctor(
     *, quick: bool = False, only: Iterable[str] = (), skip: Iterable[str] = ()
 ) -> list[Check]:
@@ -59,10 +91,11 @@ def doctor(
 
 def explain(log: str | bytes) -> list[Finding]:
     """Return each known cause that the text of a log shows, root cause first."""
-    from ._explain import diagnosis
+    from ._tool.problems import table
 
     if not isinstance(log, str | bytes | bytearray | memoryview):
         problem = f"explain takes the text of a log, not a {type(log).__name__}"
         raise SdkError(problem, "pass a str or bytes, such as `path.read_bytes()`")
-    content = log.encode("utf-8-sig", "replace") if isinstance(log, str) else log
-    return diagnosis.explain(io.BytesIO(content))
+    if isinstance(log, str):
+        log = log.encode("utf-8-sig", "replace")  # The mark saves guessing the encoding.
+    return table.explain(io.BytesIO(log))

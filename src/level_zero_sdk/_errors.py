@@ -1,10 +1,12 @@
-"""The errors, and keeping secrets out of them."""
+"""Defines the errors, and keeps secrets and control characters out of messages."""
 
 import re
+import sys
 
 # What stands before the host. The second form is a password whose `/` was not percent-encoded.
 _CREDENTIALS = r"://(?:[^\s/?#]*@|[^\s/:@\[]+:(?!\d+[/?#])\S*?@)"
-_QUERY = r"(://[^\s?]*)\?\S+"
+# A query may hold a key under any name. The quotes and brackets that close around a URL stay.
+_QUERY = r"(://[^\s?]*)\?\S+?(?=(?:[`'\")]+[,;:.]?)?(?:\s|$))"
 
 
 class SdkError(Exception):
@@ -40,15 +42,17 @@ class CacheError(SdkError):
 
 
 def as_sdk_error(error: Exception) -> SdkError:
-    """Any other error is a fault in this package, or in its installation."""
+    """Return an SdkError as it is. Any other is a fault in this package, or in its installation."""
     if isinstance(error, SdkError):
         return error
     fix = "reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1"
+    if getattr(sys, "frozen", False):
+        fix = "reinstall this application, or set LZ_SDK_DISABLE=1"
     return SdkError(f"cannot prepare Triton: {error!r}", fix)
 
 
 def reason(error: BaseException) -> str:
-    """The system's words for an error, without the number and the path."""
+    """Return the system's words for an error, without the number and the path."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
@@ -59,11 +63,18 @@ def redact(text: str) -> str:
 
 
 def shown(url: str) -> str:
-    """A URL without its secrets."""
+    """Return one URL without its secrets."""
     return redact(url.replace(" ", "%20"))
 
 
 def printable(text: str) -> str:
     """Replace the characters that would steer a terminal."""
-    spaced = (" " if c.isspace() and c != "\n" else c for c in text)
-    return "".join(c if c.isprintable() or c == "\n" else "?" for c in spaced)
+    return "".join(_printable_character(character) for character in text)
+
+
+def _printable_character(character: str) -> str:
+    if character.isprintable() or character == "\n":
+        return character
+    if character.isspace():
+        return " "
+    return "?"

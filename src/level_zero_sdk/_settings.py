@@ -1,4 +1,4 @@
-"""The settings. Each is read where it is needed, so that a bad one stops only what needs it."""
+"""Reads the `LZ_SDK_` variables: each where it is needed, so that a bad one stops nothing else."""
 
 import os
 from collections.abc import Mapping
@@ -18,8 +18,11 @@ _OFF = ("0", "false", "no", "off")
 
 
 def version(environ: Environ) -> Release | None:
+    """Return the release that is pinned, if one is."""
     value = text(environ, "LZ_SDK_VERSION")
-    return Release.parse(value, "LZ_SDK_VERSION") if value else None
+    if not value:
+        return None
+    return Release.parse(value, "LZ_SDK_VERSION")
 
 
 def mirror(environ: Environ) -> str | Path | None:
@@ -31,14 +34,13 @@ def torch_index(environ: Environ) -> str | Path:
 
 
 def _location(environ: Environ, name: str) -> str | Path | None:
-    """A folder as a Path, a URL as a str."""
+    """Read a variable that names a place. Return a folder as a Path, and a URL as a str."""
     value = text(environ, name)
     if not value:
         return None
-    scheme, _, rest = value.partition(":")
-    # One letter before the colon is a Windows drive.
-    if len(scheme) < 2 or not scheme.replace("+", "").isalnum() or rest[:1] not in ("/", "\\"):
+    if not _looks_like_a_url(value):
         return as_path(value)
+    scheme, _, rest = value.partition(":")
     scheme = scheme.lower()
     if scheme not in ("http", "https", "file"):
         raise SdkError(
@@ -46,21 +48,34 @@ def _location(environ: Environ, name: str) -> str | Path | None:
             "give an https:// or http:// URL, or a folder",
         )
     try:
-        parts = urlsplit(value)
-        if scheme == "file":
-            from urllib.request import url2pathname  # Slow to import, and seldom needed.
-
-            share = "" if parts.netloc in ("", "localhost") else f"//{parts.netloc}"
-            return as_path(url2pathname(share + parts.path))
-        if parts.hostname and parts.port != 0 and " " not in parts.netloc:
-            return value
+        return _read_url(value)
     except (ValueError, OSError):
-        pass
-    after_password = rest.rpartition("@")[2].lstrip("/\\")
-    raise SdkError(
-        f"{name} is not a valid URL: {redact(f'{scheme}://{after_password}')}",
-        "write it as https://host/folder, and percent-encode / ? # and spaces in a password",
-    )
+        after_password = rest.rpartition("@")[2].lstrip("/\\")
+        raise SdkError(
+            f"{name} is not a valid URL: {redact(f'{scheme}://{after_password}')}",
+            "write it as https://host/folder, and percent-encode / ? # and spaces in a password",
+        ) from None
+
+
+def _looks_like_a_url(value: str) -> bool:
+    """Say whether it starts with a scheme and a slash. One letter is a Windows drive, no scheme."""
+    scheme, _, rest = value.partition(":")
+    is_scheme = len(scheme) > 1 and scheme.replace("+", "").isalnum()
+    return is_scheme and rest.startswith(("/", "\\"))
+
+
+def _read_url(url: str) -> str | Path:
+    """Return the folder of a file: URL, and any other as it is. Raise ValueError for a bad one."""
+    parts = urlsplit(url)
+    if parts.scheme == "file":
+        from urllib.request import url2pathname  # Slow to import, and seldom needed.
+
+        if parts.netloc in ("", "localhost"):
+            return as_path(url2pathname(parts.path))
+        return as_path(url2pathname(f"//{parts.netloc}{parts.path}"))
+    if not parts.hostname or parts.port == 0 or " " in parts.netloc:
+        raise ValueError("no usable host")
+    return url
 
 
 def offline(environ: Environ) -> bool:
@@ -80,7 +95,7 @@ def repair(environ: Environ) -> bool:
 
 
 def errors(environ: Environ) -> list[SdkError]:
-    """One for each setting that cannot be read."""
+    """Return an error for each setting that cannot be read."""
     found = []
     for setting in (version, mirror, torch_index, offline, disabled, compiler, repair):
         try:
@@ -91,10 +106,12 @@ def errors(environ: Environ) -> list[SdkError]:
 
 
 def text(environ: Environ, name: str) -> str:
+    """Return a variable without the quotes and spaces around it. An unset one is empty."""
     return unquote(environ.get(name, ""))
 
 
 def as_path(value: str) -> Path:
+    """Turn what a user typed into an absolute path, with `~` expanded."""
     try:
         return Path(os.path.abspath(os.path.expanduser(unquote(value))))
     except FileNotFoundError:
@@ -105,17 +122,19 @@ def as_path(value: str) -> Path:
 
 
 def path_list(environ: Environ, name: str) -> list[str]:
-    """The entries of a variable like PATH."""
+    """Return the entries of a variable like PATH."""
     entries = map(unquote, environ.get(name, "").split(os.pathsep))
     return [entry for entry in entries if entry]
 
 
 def changed(environ: Environ, changes: Changes) -> dict[str, str]:
+    """Return a copy of the variables with the changes made."""
     merged = {**environ, **changes}
     return {name: value for name, value in merged.items() if value is not None}
 
 
 def _switch(environ: Environ, name: str, *, default: bool) -> bool:
+    """Read a variable that is on or off."""
     value = text(environ, name)
     if not value:
         return default

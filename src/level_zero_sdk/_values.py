@@ -1,4 +1,4 @@
-"""The plain values that the package passes around and returns."""
+"""Defines the plain values that the package passes around and returns."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,6 +11,8 @@ Status = Literal["ok", "warning", "failure", "skipped"]
 
 
 class Release(NamedTuple):
+    """The number of a Level Zero release."""
+
     major: int
     minor: int
     patch: int
@@ -20,14 +22,17 @@ class Release(NamedTuple):
 
     @classmethod
     def read(cls, text: str) -> "Release | None":
-        """The release that the text names (`1.28.2`, `v1.28.2`), if it names one."""
+        """Return the release that the text names (`1.28.2`, `v1.28.2`), or None."""
         parts = text.lower().removeprefix("v").split(".")
-        are_numbers = all(part.isascii() and part.isdigit() and len(part) <= 6 for part in parts)
-        return cls(*map(int, parts)) if are_numbers and len(parts) == 3 else None
+        if len(parts) != 3:
+            return None
+        if not all(part.isascii() and part.isdigit() and len(part) <= 6 for part in parts):
+            return None
+        return cls(*map(int, parts))
 
     @classmethod
     def parse(cls, text: object, label: str = "the version") -> "Release":
-        """The same for what a user typed, who gets an error."""
+        """Read a release that a user typed, or raise an error that starts with `label`."""
         release = cls.read(str(text).strip())
         if release is None:
             raise SdkError(

@@ -1,12 +1,8 @@
-"""A fix in the words of one system, and how this user would install its packages.
-
-Commands stand in backquotes, ready to paste.
-"""
+"""Writes advice: commands that this user can paste, and how to install this system's packages."""
 
 import os
 import platform
 import re
-import shlex
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,14 +19,17 @@ WINDOWS_DRIVER = "install the newest graphics driver from Intel's Download Cente
 ASK_THE_MAKERS = "update this application, or send this message to its makers"
 # By the family in os-release: how a system without apt gets g++.
 _INSTALL_COMPILER = {
-    "fedora": "dnf install gcc-c++",
-    "rhel": "yum install gcc-c++",
-    "suse": "zypper install gcc-c++",
-    "arch": "pacman -S gcc",
-    "alpine": "apk add g++",
+    "fedora": ("dnf", "install", "gcc-c++"),
+    "rhel": ("yum", "install", "gcc-c++"),
+    "suse": ("zypper", "install", "gcc-c++"),
+    "arch": ("pacman", "-S", "gcc"),
+    "alpine": ("apk", "add", "g++"),
 }
 # Without `--source`, winget would ask the Microsoft Store too, and for consent to its terms.
 INSTALL_REDISTRIBUTABLE = "winget install --id Microsoft.VCRedist.2015+.x64 -e --source winget"
+# The words of each command that `command` has written. A report hides the home folder wherever it
+# stands, and in a command it must do that so that the command still works.
+written: dict[str, Sequence[str]] = {}
 
 
 class BySystem(NamedTuple):
@@ -43,7 +42,9 @@ Advice = str | BySystem
 
 def command(words: Sequence[str]) -> str:
     """Write a command for use in a sentence: quoted for this system's shell, in backquotes."""
-    return f"`{interpreter.quoted(words)}`"
+    text = f"`{interpreter.quoted(words)}`"
+    written[text] = words
+    return text
 
 
 def lz_sdk(*words: str) -> str:
@@ -53,12 +54,12 @@ def lz_sdk(*words: str) -> str:
     """
     if interpreter.FROZEN:  # The caller has nothing better: see `unless_frozen`.
         return "this application's own set-up, if it has one (or else tell its makers)"
-    arguments = list(words)
-    program = interpreter.callers_command or interpreter.own_command()
-    is_guest = interpreter.callers_command is not None
-    if is_guest and arguments[0] in ("fix", "doctor") and "--python" not in arguments:
-        arguments[1:1] = ["--python", sys.executable]
-    return f"`{program} {interpreter.quoted(arguments)}`"
+    if interpreter.callers_command is None:
+        return command([*interpreter.own_command(), *words])
+    name, *arguments = words
+    if name in ("fix", "doctor") and "--python" not in arguments:
+        arguments = ["--python", sys.executable, *arguments]
+    return command([*interpreter.callers_command, name, *arguments])
 
 
 def unless_frozen(advice: str, instead: str = ASK_THE_MAKERS) -> str:
@@ -93,6 +94,7 @@ def for_system(advice: Advice, windows: bool = WINDOWS, *, is_here: bool = not W
 
 
 def os_release() -> dict[str, str]:
+    """Return the fields of /etc/os-release, or none where there is no such file."""
     try:
         return platform.freedesktop_os_release()
     except OSError:
@@ -100,45 +102,63 @@ def os_release() -> dict[str, str]:
 
 
 def install_advice(packages: Sequence[str], environ: Environ) -> str:
-    """How to install them by hand. Their names must be the same in every Debian and Ubuntu."""
-    other_system = _compiler_command(environ)
-    if other_system and list(packages) == ["g++"]:
-        return as_advice([other_system.split()], environ)
-    if other_system or not which(environ, "apt-get", "/usr/bin/apt-get"):
+    """Say how to install these packages by hand.
+
+    Their names must be the same in every Debian and Ubuntu. Of other systems, only the name of the
+    compiler's package is known.
+    """
+    without_apt = _compiler_command_without_apt(environ)
+    if without_apt and list(packages) == ["g++"]:
+        return as_advice([without_apt], environ)
+    if without_apt or not which(environ, "apt-get", "/usr/bin/apt-get"):
         return described(packages)
     return as_advice(apt_commands(packages), environ)
 
 
 def described(packages: Sequence[str]) -> str:
+    """Say which packages to install, where the commands for that are not known."""
     return f"install your distribution's equivalent of Debian's {', '.join(packages)}"
 
 
 def apt_commands(names: Sequence[str]) -> list[list[str]]:
-    """A container has no lists, and stale ones name files that are gone."""
+    """Return the commands that install these packages.
+
+    The update comes first, since a container has no lists, and stale ones name files that are gone.
+    """
     return [["apt-get", "update"], ["apt-get", "install", "-y", *names]]
 
 
 def as_root(environ: Environ) -> list[str] | None:
-    """The words before a command that needs root. None if this user has no way to be root."""
-    if getattr(os, "geteuid", lambda: None)() == 0:
+    """Return the words that go before a command that needs root, or None if there is no way."""
+    if sys.platform != "win32" and os.geteuid() == 0:
         return []
-    return ["sudo"] if which(environ, "sudo") else None
+    if which(environ, "sudo"):
+        return ["sudo"]
+    return None
 
 
 def as_advice(commands: Sequence[Sequence[str]], environ: Environ) -> str:
+    """Say how this user gets these commands run as root."""
     prefix = as_root(environ)
-    quoted = [f"`{shlex.join([*(prefix or []), *command])}`" for command in commands]
-    verb = "have an administrator run" if prefix is None else "run"
-    return f"{verb} {', then '.join(quoted)}"
+    verb = "run"
+    if prefix is None:
+        verb, prefix = "have an administrator run", []
+    in_turn = ", then ".join(command([*prefix, *words]) for words in commands)
+    return f"{verb} {in_turn}"
 
 
-def _compiler_command(environ: Environ) -> str | None:
-    """That of another package manager than apt: one on PATH, or else this system's usual one."""
+def _compiler_command_without_apt(environ: Environ) -> Sequence[str] | None:
+    """Return the command with which another package manager than apt installs g++.
+
+    It is that of a package manager on PATH, or else of this distribution's usual one.
+    """
     if which(environ, "apt-get"):
         return None
-    for command in _INSTALL_COMPILER.values():
-        if which(environ, command.split()[0]):
-            return command
+    for words in _INSTALL_COMPILER.values():
+        if which(environ, words[0]):
+            return words
     release = os_release()
-    families = f"{release.get('ID')} {release.get('ID_LIKE')}".split()
-    return next(filter(None, map(_INSTALL_COMPILER.get, families)), None)
+    for family in [release.get("ID", ""), *release.get("ID_LIKE", "").split()]:
+        if family in _INSTALL_COMPILER:
+            return _INSTALL_COMPILER[family]
+    return None

@@ -9,8 +9,8 @@ from support.driver import with_an_alchemist
 from support.machine import LZ_SDK
 
 import level_zero_sdk
-from level_zero_sdk._explain.diagnosis import PROBLEMS
 from level_zero_sdk._tool.doctor.checking import CHECKS
+from level_zero_sdk._tool.problems.table import PROBLEMS
 
 
 def in_terminal(machine, *words, columns=80, **variables):
@@ -50,7 +50,7 @@ def three_faults(machine):
 class TestOnATerminal:
     def test_three_faults_fit_one_screen(self, machine):
         lines = in_terminal(machine, "doctor", NO_COLOR="1")
-        assert len(lines) <= 25
+        assert len(lines) <= 24, "\n".join(lines)
         # A path that is longer than a line gets one to itself.
         assert [line for line in lines[2:] if len(line) >= 80 and " " in line.strip()] == []
         assert lines[2].startswith(f"level-zero-sdk {level_zero_sdk.__version__} on ")
@@ -135,7 +135,7 @@ class TestChoice:
         assert self.run(machine, "--only=sdk-missing") == {"sdk", "sdk-integrity"}
         every_problem = [f"--skip={problem.id}" for problem in PROBLEMS]
         assert self.run(machine, "--only=variables", *every_problem) == {"variables"}
-        found = {name for check in CHECKS for name in check.finds.split()}
+        found = {name for check in CHECKS for name in check.finds}
         assert found <= {problem.id for problem in PROBLEMS}
         machine.cli("doctor", "--only=forked-process").refused("no check looks for", code=2)
 

@@ -1,1 +1,1 @@
-"""`lz-sdk`: words in, text out."""
+"""Holds the commands of `lz-sdk`, which take words and print text."""

@@ -1,108 +1,35 @@
-"""`lz-sdk fix`: plans the remedies that the checks have found, runs them, and checks again."""
+"""Runs `lz-sdk fix`: plans the remedies that the checks have found, runs them, and checks again."""
 
 import os
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from ..._errors import SdkError, reason, redact, shown
-from ..._machine import interpreter, which
+from ... import _log
+from ..._errors import SdkError, reason, shown
+from ..._machine import advice, interpreter, which
 from .. import host
 from ..doctor import checking
-from ..doctor.checking import Results
-from ..doctor.facts import Command, Remedy
+from ..doctor.checking import CHECKS, Results
+from ..doctor.facts import Command, Remedy, Result
+from ..doctor.privacy import scrub, without_secrets
 from ..wheels import swap
-from . import console, doctor
+from . import console, doctor, report
 
 StepStatus = Literal["planned", "done", "failed", "skipped"]
 Say = Callable[[str], None]
+_RESTART = "restart programs that use torch; in a notebook, restart the kernel"
 
 
 class Step(NamedTuple):
+    """One remedy of the plan, and how far it has come."""
+
     remedy: Remedy
     checks: Sequence[str]  # The ids of those that asked for it.
     status: StepStatus
     remark: str = ""  # Why it failed or was skipped, or what else the user should know.
     next: str = ""  # After a failure, or licences that were not accepted: what to do.
-
-
-def _plan(results: Results, earlier: Sequence[Step]) -> list[Step]:
-    """The remedies that have not been planned before. Two checks may share one."""
-    steps: dict[str, Step] = {}
-    for check, result in results.items():
-        remedy = result.remedy
-        if remedy and not any(_is_same(remedy, step.remedy) for step in earlier):
-            status: StepStatus = "skipped" if remedy.refusal else "planned"
-            step = steps.get(remedy.problem) or Step(remedy, [], status, remedy.refusal)
-            steps[remedy.problem] = step._replace(checks=[*step.checks, check])
-    return sorted(steps.values(), key=lambda step: not step.remedy.changes_the_system)
-
-
-def _is_same(first: Remedy | None, second: Remedy) -> bool:
-    return first is not None and (first.problem, first.summary) == (second.problem, second.summary)
-
-
-def _without_secrets(command: Command) -> list[str]:
-    return [shown(word) if "://" in word else word for word in command.words]
-
-
-def _carry_out(step: Step, say: Callable[[str], None]) -> Step:
-    """The first command that fails ends the step. What they print goes to stderr."""
-    remedy = step.remedy
-    remarks = []
-    try:
-        if remedy.action:
-            say(f"run      {remedy.summary}")
-            remark = remedy.action()
-            remarks.append(remark if isinstance(remark, str) else "")
-        else:
-            for command in remedy.commands:
-                say(f"run      {interpreter.quoted(_without_secrets(command))}")
-                remarks.append(_run(command))
-    except SdkError as error:
-        return step._replace(status="failed", remark=error.problem, next=error.fix or error.problem)
-    return step._replace(status="done", remark="; ".join(filter(None, remarks)))
-
-
-def _judged(step: Step, results: Results) -> Step:
-    """A step is done only if its checks no longer ask for anything."""
-    if step.status != "done" or step.remedy.only_prepares:
-        return step
-    for check in step.checks:
-        result = results[check]
-        is_asked_again = _is_same(result.remedy, step.remedy)
-        if result.status == "failure" or is_asked_again:
-            remark = f"it ran, but the {check} check still finds that {result.detail}"
-            unexplained = step.remark or "see whether its output, above, says why"
-            advice = unexplained if is_asked_again else ""
-            return step._replace(status="failed", remark=remark, next=advice)
-    return step
-
-
-def _with_failures(results: Results, steps: Sequence[Step]) -> Results:
-    """A check does not advise the step that has just failed, but what must change first."""
-    results = dict(results)
-    for step in steps:
-        for check in step.checks:
-            if results[check].status != "ok" and step.next:
-                results[check] = results[check]._replace(fix=interpreter.pasteable(step.next))
-    return results
-
-
-def _run(command: Command) -> str:
-    """What its exit code tells, if that is no failure."""
-    program, *arguments = command.words
-    try:
-        words = [which(os.environ, program) or program, *arguments]
-        code = host.run_in_terminal(words, os.environ, sys.stderr.fileno())
-    except OSError as error:
-        raise SdkError(f"cannot run {program}: {reason(error)}", f"repair {program}") from None
-    if code == 0 or code in command.harmless:
-        return command.harmless.get(code, "")
-    number = f"0x{code:X}" if code > 0xFFFF else str(code)
-    meaning = command.failures.get(code, "mend what its own output, above, reports")
-    raise SdkError(f"the command ended with exit code {number}", meaning)
+    ran_through: bool = False  # It has made its changes, whether or not they helped.
 
 
 def fix(arguments: Namespace) -> int:
@@ -110,111 +37,294 @@ def fix(arguments: Namespace) -> int:
 
 
 def _fix(arguments: Namespace, selected: set[str]) -> int:
-    say = console.aside if arguments.json else console.prose
-    for line in doctor.header(os.environ):
+    """Mend this Python, say how that ended, and return the exit code."""
+    say = console.aside if arguments.json else console.narrate
+    for line in report.header(os.environ):
         say(line)
     if not arguments.dry_run:
         swap.sweep()
-    before = results = doctor.examine(selected, may_use_network=True)
-    steps: list[Step] = []
-    # A step can uncover another, as a new driver asks for its own SDK.
-    while new_steps := _plan(results, steps):
-        for line in ["", *_plan_lines(new_steps)]:
-            say(line)
-        new_steps = _with_consent(new_steps, arguments, say)
-        if any(step.status in ("done", "failed") for step in new_steps):
-            results = doctor.examine(selected, may_use_network=True)
-        steps += [_judged(step, results) for step in new_steps]
+    before = doctor.examine(selected, may_use_network=True)
+    steps, results = _mend(before, selected, arguments, say)
     if not steps:
         say("\nThere is nothing for `lz-sdk fix` to do.")
 
     results = _with_failures(results, steps)
     if arguments.json:
         checks = [check._asdict() for check in checking.as_checks(results)]
-        console.data({"steps": list(map(_describe, steps)), "checks": checks})
-    if not any(step.status == "planned" for step in steps):
-        results = _without_lines(results)
-        outcome = [*_outcome_lines(steps, before, results), *doctor.what_is_left(results)]
-        for line in ["", *outcome, *doctor.next_step(results)]:
+        console.data({"steps": [_as_json(step) for step in steps], "checks": checks})
+    if not _any_is("planned", steps):
+        for line in ["", *_outcome_lines(steps, before, results), *_closing_lines(steps, results)]:
             say(line)
-    has_failed = checking.has_failure(results) or any(step.status == "failed" for step in steps)
+    has_failed = checking.has_failure(results) or _has_failed_step(steps)
     return 1 if has_failed else 0
 
 
-def _with_consent(steps: list[Step], arguments: Namespace, say: Say) -> list[Step]:
-    """The steps as they end."""
-    if not any(step.status == "planned" for step in steps):
-        return steps
+def _mend(
+    results: Results, selected: set[str], arguments: Namespace, say: Say
+) -> tuple[list[Step], Results]:
+    """Plan, ask, act and check again, until nothing new is asked for. Return how it all ended.
+
+    A step can uncover another, as a new driver asks for its own SDK.
+    """
+    steps: list[Step] = []
+    while new_steps := _plan(results, steps):
+        for line in ["", *_plan_lines(new_steps), *_what_the_plan_leaves(new_steps, results)]:
+            say(line)
+        new_steps, is_agreed = _with_consent(new_steps, arguments, say)
+        if is_agreed and _any_is("planned", new_steps):
+            console.show_log(verbose=arguments.verbose, quiet=arguments.quiet)
+            say("")
+            new_steps = [_carry_out(step, say) for step in new_steps]
+            results = doctor.examine(selected, may_use_network=True)
+        steps += [_judged(step, results) for step in new_steps]
+    return steps, results
+
+
+def _any_is(status: StepStatus, steps: Sequence[Step]) -> bool:
+    return any(step.status == status for step in steps)
+
+
+def _plan(results: Results, earlier: Sequence[Step]) -> list[Step]:
+    """Make a step of each remedy that has not been planned before. Two checks may share one."""
+    steps: dict[str, Step] = {}
+    for check, result in results.items():
+        remedy = _untried(result.remedy, earlier)
+        if remedy is None:
+            continue
+        if remedy.problem not in steps:
+            status: StepStatus = "skipped" if remedy.refusal else "planned"
+            steps[remedy.problem] = Step(remedy, [], status, remedy.refusal)
+        step = steps[remedy.problem]
+        steps[remedy.problem] = step._replace(checks=[*step.checks, check])
+    return sorted(steps.values(), key=lambda step: not step.remedy.changes_the_system)
+
+
+def _untried(remedy: Remedy | None, earlier: Sequence[Step]) -> Remedy | None:
+    """Return the remedy if it is new, its fallback if one of its commands failed, or else None."""
+    for step in earlier:
+        if not _is_same(remedy, step.remedy):
+            continue
+        if step.status == "failed" and not step.ran_through:
+            return _untried(step.remedy.fallback, earlier)
+        return None
+    return remedy
+
+
+def _is_same(first: Remedy | None, second: Remedy) -> bool:
+    return first is not None and (first.problem, first.summary) == (second.problem, second.summary)
+
+
+def _with_consent(steps: list[Step], arguments: Namespace, say: Say) -> tuple[list[Step], bool]:
+    """Ask the user. Return the steps, with those that were declined skipped, and whether to act."""
+    if not _any_is("planned", steps):
+        return steps, False
     if arguments.dry_run:
         say("\nNothing was changed. Leave out --dry-run to do this.")
-        return steps
+        return steps, False
     if not arguments.yes and not console.can_ask():
         say("\nNothing was changed, as there is no terminal to ask on. Add --yes to do this.")
-        return steps
+        return steps, False
     if not arguments.yes and not console.ask("\nDo this? [y/N] "):
         say("That was left undone.")
-        return [step._replace(status="skipped") for step in steps]
-    steps = [_with_licences_accepted(step, arguments) for step in steps]
-
-    console.show_log(verbose=arguments.verbose, quiet=arguments.quiet)
-    say("")
-    return [_carry_out(step, say) if step.status == "planned" else step for step in steps]
+        return [step._replace(status="skipped") for step in steps], False
+    return [_with_licences_accepted(step, arguments) for step in steps], True
 
 
 def _with_licences_accepted(step: Step, arguments: Namespace) -> Step:
-    """--yes agrees to our plan, not to another company's terms."""
+    """Skip a step whose licences are not accepted. --yes agrees to our plan, not to those."""
     if step.status != "planned" or not step.remedy.licences or arguments.accept_license:
         return step
     if not arguments.yes and console.ask("Do you accept both of Microsoft's licences? [y/N] "):
         return step
-    advice = f"to accept them, run `lz-sdk fix --accept-license`; or {step.remedy.instead}"
-    return step._replace(status="skipped", remark="the licences were not accepted", next=advice)
+    accept = f"run {advice.lz_sdk('fix', '--accept-license')} to accept the licences"
+    return step._replace(
+        status="skipped",
+        remark="the licences were not accepted",
+        next=advice.either(accept, step.remedy.instead),
+    )
+
+
+def _carry_out(step: Step, say: Say) -> Step:
+    """Run a planned step, and return it as done or failed."""
+    if step.status != "planned":
+        return step
+    try:
+        remark = _run_remedy(step.remedy, say)
+    except SdkError as error:
+        return step._replace(status="failed", remark=error.problem, next=error.fix or error.problem)
+    return step._replace(status="done", remark=remark, ran_through=True)
+
+
+def _run_remedy(remedy: Remedy, say: Say) -> str:
+    """Call the action, or run the commands until one fails. Return what the user should know."""
+    if remedy.action:
+        for line in report.wrap("run", _safe(remedy.summary)):
+            say(line)
+        remark = remedy.action()
+        return remark if isinstance(remark, str) else ""
+    remarks = []
+    for command in remedy.commands:
+        say(f"run      {interpreter.quoted(_words_without_secrets(command))}")
+        remarks.append(_run_command(command))
+    return _joined("; ", *remarks)
+
+
+def _run_command(command: Command) -> str:
+    """Run a command with its output on stderr. Return what its exit code tells, or raise."""
+    program, *arguments = command.words
+    try:
+        words = [which(os.environ, program) or program, *arguments]
+        code = host.run_in_terminal(words, os.environ, _log.stderr_for_children())
+    except OSError as error:
+        raise SdkError(f"cannot run {program}: {reason(error)}", f"repair {program}") from None
+    if code == 0 or code in command.harmless:
+        return command.harmless.get(code, "")
+    number = f"0x{code:X}" if code > 0xFFFF else str(code)  # Windows documents those in hex.
+    meaning = command.failures.get(code, "mend what its own output, above, reports")
+    raise SdkError(f"the command ended with exit code {number}", meaning)
+
+
+def _judged(step: Step, results: Results) -> Step:
+    """Mark a step that ran as failed if one of its checks still fails, or asks for it again."""
+    if step.status != "done" or step.remedy.only_prepares:
+        return step
+    for check in step.checks:
+        result = results[check]
+        remark = f"it ran, but the {check} check still finds that {result.detail}"
+        if _asks_for(result, step.remedy):
+            what_now = step.remark or "see whether its output, above, says why"
+            return step._replace(status="failed", remark=remark, next=what_now)
+        if result.status == "failure":
+            return step._replace(status="failed", remark=remark)
+    return step
+
+
+def _asks_for(result: Result, remedy: Remedy) -> bool:
+    """Say whether this is the result's remedy, or that one's fallback."""
+    if result.remedy is None:
+        return False
+    return _is_same(result.remedy, remedy) or _is_same(result.remedy.fallback, remedy)
+
+
+def _has_failed_step(steps: Sequence[Step]) -> bool:
+    """Say whether a step has failed, and no fallback has made up for it."""
+    done = [step.remedy for step in steps if step.status == "done"]
+    failed = [step.remedy for step in steps if step.status == "failed"]
+    return any(remedy.fallback not in done for remedy in failed)
+
+
+def _with_failures(results: Results, steps: Sequence[Step]) -> Results:
+    """Replace the advice to run a step that has just failed by what must change first."""
+    results = dict(results)
+    for step in steps:
+        for check in step.checks:
+            if results[check].status != "ok" and step.next:
+                what_now = scrub(interpreter.pasteable(step.next), os.environ)
+                results[check] = results[check]._replace(fix=what_now, needs_only_fix=False)
+    return results
 
 
 def _plan_lines(steps: list[Step]) -> Iterator[str]:
+    """Show each step with all that the user should know before agreeing to it."""
     for step in steps:
         label = "plan" if step.status == "planned" else "skipped"
-        yield from doctor.wrap(label, f"{step.remedy.problem}: {_summary(step)}")
+        yield from report.wrap(label, f"{step.remedy.problem}: {_summary(step)}")
         if step.remedy.lines:
             yield from ["", *step.remedy.lines, ""]
         for note in _notes(step.remedy):
-            yield from doctor.wrap("", f"- {note}")
+            yield from report.wrap("", f"- {note}")
         for command in step.remedy.commands:
-            yield f"{'':9}{interpreter.quoted(_without_secrets(command))}"
+            yield report.INDENT + interpreter.quoted(_words_without_secrets(command))
 
 
-def _notes(remedy: Remedy) -> list[str]:
-    terms = [each if isinstance(each, str) else ": ".join(each) for each in remedy.licences]
-    return [*remedy.notes, *(f"you must accept the licence of {each}" for each in terms)]
+def _notes(remedy: Remedy) -> Iterator[str]:
+    """List the remedy's notes, its size and its licences, whose links are public and stay whole."""
+    for note in remedy.notes:
+        yield _safe(note)
+    if remedy.download_bytes:
+        yield f"it downloads {_in_megabytes(remedy.download_bytes)}"
+    for licence in remedy.licences:
+        terms = licence if isinstance(licence, str) else ": ".join(licence)
+        yield f"you must accept the licence of {terms}"
+
+
+def _in_megabytes(size: int) -> str:
+    megabytes = size / 1e6
+    if megabytes < 10:
+        return f"{max(megabytes, 0.1):.1f} MB"
+    return f"{megabytes:,.0f} MB"
+
+
+def _what_the_plan_leaves(steps: list[Step], results: Results) -> Iterator[str]:
+    """Warn of each failure of the GPU that no planned step mends, if any step is planned."""
+    planned = {check for step in steps if step.status == "planned" for check in step.checks}
+    if not planned:
+        return
+    of_the_gpu = {check.id for check in CHECKS if check.group == "gpu"}
+    for name in report.triage(results).to_mend:
+        result = results[name]
+        if name in of_the_gpu and name not in planned and result.status == "failure":
+            text = f"the GPU will still not work after this plan. {name}: {result.detail}"
+            yield from report.wrap("warning", text)
+            if result.fix and not result.remedy:  # A skipped step has given its advice.
+                yield from report.wrap("", f"fix: {result.fix}")
 
 
 def _outcome_lines(steps: list[Step], before: Results, after: Results) -> Iterator[str]:
+    """Show how each step ended, and which checks pass only now."""
     for step in steps:
         if step.status in ("done", "failed") or step.next:
-            yield from doctor.wrap(step.status, f"{step.remedy.problem}: {_summary(step)}")
+            yield from report.wrap(step.status, f"{step.remedy.problem}: {_summary(step)}")
     passing = [name for name in after if after[name].status == "ok"]
     mended = [name for name in passing if before[name].status != "ok"]
     if mended:
-        yield from doctor.wrap("passed", f"these checks now pass: {', '.join(mended)}")
+        yield from report.wrap("passed", f"these checks now pass: {', '.join(mended)}")
 
 
-def _without_lines(results: Results) -> Results:
-    """The plan has shown a project's lines already."""
+def _closing_lines(steps: list[Step], results: Results) -> Iterator[str]:
+    """Show what is left to mend and what to do next, which after new packages is a restart."""
+    results = {name: _without_lines(result) for name, result in results.items()}
+    yield from report.what_is_left(results)
+    if not any(step.ran_through and step.remedy.changes_packages for step in steps):
+        yield from report.next_step(results)
+    elif report.triage(results).to_mend:
+        yield from report.next_step(results)
+        yield from report.wrap("then", _RESTART)
+    else:
+        yield from report.wrap("next", _RESTART)
+
+
+def _without_lines(result: Result) -> Result:
+    """Leave out a project's lines, which the plan has shown already."""
+    if result.remedy is None:
+        return result
+    return result._replace(remedy=result.remedy._replace(lines=()))
+
+
+def _as_json(step: Step) -> dict[str, object]:
+    remedy = step.remedy
+    summary = _joined("; ", _summary(step), _safe(step.next), *_notes(remedy))
     return {
-        name: result._replace(fix=result.fix and result.fix.partition("\n")[0])
-        for name, result in results.items()
-    }
-
-
-def _summary(step: Step, *more: str) -> str:
-    summary = ": ".join(filter(None, [step.remedy.summary, step.remark]))
-    return redact(interpreter.pasteable("; ".join(filter(None, [summary, *more]))))
-
-
-def _describe(step: Step) -> dict[str, object]:
-    return {
-        "id": step.remedy.problem,
-        "summary": "\n".join([_summary(step, step.next, *_notes(step.remedy)), *step.remedy.lines]),
-        "commands": list(map(_without_secrets, step.remedy.commands)),
+        "id": remedy.problem,
+        "summary": "\n".join([summary, *remedy.lines]),
+        "commands": [_words_without_secrets(command) for command in remedy.commands],
         "status": step.status,
+        "licenses": [each._asdict() for each in remedy.licences if not isinstance(each, str)],
+        "download_bytes": remedy.download_bytes,
     }
+
+
+def _summary(step: Step) -> str:
+    return _safe(_joined(": ", step.remedy.summary, step.remark))
+
+
+def _joined(separator: str, *parts: str) -> str:
+    return separator.join(part for part in parts if part)
+
+
+def _safe(text: str) -> str:
+    return without_secrets(interpreter.pasteable(text), os.environ)
+
+
+def _words_without_secrets(command: Command) -> list[str]:
+    return [shown(word) if "://" in word else word for word in command.words]

@@ -1,4 +1,4 @@
-"""The command line's grammar; running one command, and turning how it ends into an exit code."""
+"""Reads the command line, runs one command, and turns how it ends into an exit code."""
 
 import argparse
 import re
@@ -12,6 +12,7 @@ from typing import Any
 
 from ... import __version__, _log
 from ..._errors import SdkError
+from ..._machine import advice
 from . import console
 
 _SHELLS = ("bash", "zsh", "fish", "powershell", "cmd", "github", "json")
@@ -33,7 +34,7 @@ _AUDIENCES = {
     "to look after the cache": {
         "install": ("put an SDK in the cache and choose it", "1.34.0"),
         "list": ("show the cache", "--json"),
-        "clean": ("remove the cached SDKs that are not chosen", "--dry-run"),
+        "clean": ("remove from the cache what is not in use", "--dry-run"),
     },
     "for labs and shipped applications": {
         "mirror": ("write a mirror for machines without GitHub", "share 1.34.0"),
@@ -47,29 +48,41 @@ _SETTINGS = """settings:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `lz-sdk`, and return its exit code."""
+    console.drop_broken_streams()
     try:
-        try:
-            arguments = parse(sys.argv[1:] if argv is None else argv)
-        finally:
-            if sys.stdout:
-                console.write(b"")  # argparse may have left its help in the buffer.
-        console.show_log(verbose=arguments.verbose, quiet=arguments.quiet)
-        return _run(arguments)
+        code = _parse_and_run(sys.argv[1:] if argv is None else argv)
+        console.require_results_written()
+        return code
     except SdkError as error:
         console.remark(str(error))
     except BrokenPipeError:  # `lz-sdk list | head`
         pass
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as stop:
+        return int(getattr(stop, "exit_code", 130))  # Another signal than Ctrl-C brings its own.
     except Exception as error:  # noqa: BLE001 - other packages share our libraries, and break them
         _log.debug(traceback.format_exc())
         fix = "reinstall level-zero-sdk and its dependencies; else report this, with -v"
         console.remark(str(SdkError(f"unexpected error: {error!r}", fix)))
+    finally:
+        console.drop_broken_streams()
     return 1
 
 
+def _parse_and_run(argv: Sequence[str]) -> int:
+    try:
+        arguments = parse(argv)
+    except SystemExit:
+        if sys.stdout:
+            console.write(b"")  # argparse may have left its help in the buffer.
+        console.require_results_written()
+        raise
+    console.show_log(verbose=arguments.verbose, quiet=arguments.quiet)
+    return _run(arguments)
+
+
 def _run(arguments: Namespace) -> int:
-    """Only the command's own module is imported, so that `path` stays quick."""
+    """Import the command's own module and no other, so that `path` stays quick, and call it."""
     match arguments.command:
         case "doctor":
             from .doctor import doctor as command
@@ -96,12 +109,15 @@ def _run(arguments: Namespace) -> int:
     return command(arguments)
 
 
-def parse(argv: Sequence[str]) -> argparse.Namespace:
-    name = next((word for word in argv if not word.startswith("-")), None)
+def parse(argv: Sequence[str]) -> Namespace:
+    """Return the arguments. For --help, --version and wrong usage, print and exit."""
     parser = _parser()
+    name = next((word for word in argv if not word.startswith("-")), None)
     if name and name not in COMMANDS:
-        for close in get_close_matches(name.lower(), COMMANDS, n=1):
-            parser.error(f"there is no command {name!r}; did you mean `lz-sdk {close}`?")
+        close = get_close_matches(name.lower(), COMMANDS, n=1)
+        if close:
+            guess = advice.lz_sdk(close[0])
+            parser.error(f"there is no command {name!r}; did you mean {guess}?")
     arguments = parser.parse_args(argv, argparse.Namespace(verbose=False, quiet=False))
     if arguments.command is None:
         parser.print_help()
@@ -135,6 +151,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _overview() -> str:
+    """List the commands by who needs them."""
     lines = ["Get torch.compile working on an Intel GPU. Start with `lz-sdk fix`."]
     for audience, commands in _AUDIENCES.items():
         lines += ["", f"{audience}:"]
@@ -143,6 +160,7 @@ def _overview() -> str:
 
 
 def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
+    """Give one command's parser its arguments and flags."""
     add = parser.add_argument
     flag = partial(add, action="store_true")
     if command == "path":
@@ -159,7 +177,7 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         flag("--explain", help="if it fails, name the cause from its output")
         add("words", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
     elif command == "clean":
-        flag("--all", help="remove every entry: helpers, headers and the compiler too")
+        flag("--all", help="empty the cache")
         flag("--dry-run", help="list what would go, and remove nothing")
     elif command == "mirror":
         add("folder", metavar="FOLDER")
@@ -167,6 +185,7 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add(
             "--python", action="append", default=[], metavar="X.Y.Z", help="add its Windows headers"
         )
+        flag("--gpu-runtime", help="add Intel's GPU runtime for Linux")
     elif command == "prebuild":
         add("--into", metavar="FOLDER", help="also add them to this mirror")
     elif command == "doctor":
@@ -189,6 +208,7 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
 
 
 def _digest(text: str) -> str:
+    """Read the value of --sha256, as people copy it."""
     digest = text.strip().lower().removeprefix("sha256:")
     if not re.fullmatch("[0-9a-f]{64}", digest):
         raise argparse.ArgumentTypeError("give the 64 hexadecimal digits of a SHA-256 digest")

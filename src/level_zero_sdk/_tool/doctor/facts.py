@@ -1,6 +1,5 @@
-"""What a check is given, and what it gives. Only a scratch folder is written to."""
+"""Defines what a check is given and what it gives, and runs the child processes that it asks."""
 
-import io
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -11,9 +10,7 @@ from typing import Any, NamedTuple
 import _level_zero_sdk_hook as hook
 
 from ... import _activate, _settings
-from ..._errors import SdkError
-from ..._explain import diagnosis
-from ..._explain.patterns import INTEL_GPU, NEW_HELPER
+from ..._errors import SdkError, redact
 from ..._explain.signs import Problem
 from ..._machine import advice, interpreter, packages, process, system
 from ..._machine.advice import Advice, for_system
@@ -24,15 +21,18 @@ from ..._settings import Changes, Environ
 from ..._store import Store
 from ..._values import Licence, Sdk, Status
 from .. import hardware
+from ..problems import table
 from . import other_python
 
 AN_EARLIER_CHECK = ""
 _LONGEST_LINE = 300
 _BUILD_SECONDS = 180.0
+# For each task of child.py that is no build.
 _SECONDS = {"devices": 20.0, "load": 60.0, "capabilities": 60.0, "compiled": 300.0}
 _ANSWER_MARK = b"lz-sdk-answer:"  # Drivers and compilers print too.
 # For these a log's advice is to run doctor, and the check that is running knows better.
 _VAGUE = ("no-device", "opencl-missing", "driver-kernel", "triton-inactive", "device-crash")
+# Triton, Inductor and the GPU driver each keep a cache.
 _FOLDERS = (
     *("TRITON_CACHE_DIR", "TRITON_HOME", "TORCHINDUCTOR_CACHE_DIR"),
     *("NEO_CACHE_DIR", "SYCL_CACHE_DIR", "TMPDIR", "TEMP", "TMP"),
@@ -43,28 +43,40 @@ _STILL_NEEDED = (
 
 
 class Command(NamedTuple):
+    """One command of a remedy."""
+
     words: Sequence[str]
-    harmless: Mapping[int, str] = {}  # The exit codes that are no failure, and what each means.
+    # By exit code, what it means: those that are no failure, and what to do about the others.
+    harmless: Mapping[int, str] = {}
     failures: Mapping[int, str] = {}
 
 
 class Remedy(NamedTuple):
-    problem: str
-    summary: str  # It follows "to".
+    """What `fix` can do about a problem. `doctor` gives it as advice."""
+
+    problem: str  # The id of the problem, and of the step.
+    summary: str  # It follows "to", as in "install the GPU's driver".
+
+    # What is done.
     commands: Sequence[Command] = ()
     # What this process does in place of the commands. It may return a remark for the user.
     action: Callable[[], object] | None = None
-    notes: Sequence[str] = ()  # What the user should know before agreeing.
+    fallback: "Remedy | None" = None  # It is planned if one of the commands fails.
+    changes_the_system: bool = False  # It comes first, since a wheel may need it to import.
+    changes_packages: bool = False  # A Python that is running must then be started again.
+    only_prepares: bool = False  # Its check goes on to ask for another remedy.
+
+    # What the user is told.
+    notes: Sequence[str] = ()  # What to know before agreeing.
+    download_bytes: int | None = None  # None if that is not known before the step runs.
+    by_hand: str = ""  # The same commands, as advice.
     # The user must accept these, apart from agreeing to the plan.
     licences: Sequence[Licence | str] = ()
-    download_bytes: int | None = None  # None if that is not known before the step runs.
-    changes_packages: bool = False  # A Python that is running must then be started again.
     instead: str = ""  # What the user can do who does not accept them.
-    by_hand: str = ""  # The same commands, as advice.
-    refusal: str = ""  # Why `fix` does not act, and what the user can do.
+
+    # Where `fix` does not act.
+    refusal: str = ""  # What the user can do, and why `fix` does not.
     lines: Sequence[str] = ()  # They follow the refusal, and are printed as they are.
-    changes_the_system: bool = False  # It comes first, since a wheel may need it to import.
-    only_prepares: bool = False  # Its check goes on to ask for another remedy.
 
     @property
     def advice(self) -> str:
@@ -76,37 +88,26 @@ class Remedy(NamedTuple):
 
 
 class Result(NamedTuple):
+    """What one check has found."""
+
     status: Status
     detail: str
-    fix: str | None = None
+    fix: str | None = None  # Without one, the report points to a check that this one follows.
     repair: str = ""  # What will be done about a problem that needs nothing of the user.
     remedy: Remedy | None = None
     applies: bool = True  # If not, nothing could be mended to make the check run.
+    # The advice is only to run `fix`, which a report says once for all. checking.py sets it.
+    needs_only_fix: bool = False
 
     def with_remedy(self, remedy: Remedy) -> "Result":
-        return self._replace(remedy=remedy, fix=None if self.status == "ok" else remedy.advice)
+        """Add a remedy, and make it the advice unless the check has passed."""
+        if self.status == "ok":
+            return self._replace(remedy=remedy, fix=None)
+        return self._replace(remedy=remedy, fix=remedy.advice)
 
 
 class CannotCheck(SdkError):
     """The check is skipped, for this reason."""
-
-
-def ok(detail: str) -> Result:
-    return Result("ok", detail)
-
-
-def found(problem: Problem, status: Status, detail: str, fix: Advice = "") -> Result:
-    return Result(status, detail, for_system(fix or problem.fix))
-
-
-def only_on(system: str) -> Result:
-    return Result("skipped", f"applies to {system} only", applies=False)
-
-
-_NO_PYTHON = CannotCheck(
-    "it needs a child process, and a frozen application has no Python to start",
-    "run `lz-sdk doctor` in a Python",
-)
 
 
 class ChildFailed(SdkError):
@@ -117,16 +118,34 @@ class ChildFailed(SdkError):
         self.cause = cause
 
 
+def ok(detail: str) -> Result:
+    return Result("ok", detail)
+
+
+def found(problem: Problem, status: Status, detail: str, fix: Advice = "") -> Result:
+    """Report a known problem, with its usual advice unless the check has better."""
+    return Result(status, detail, for_system(fix) or problem.fix_here)
+
+
+def only_on(system: str) -> Result:
+    """Skip a check that is for the other operating system."""
+    return Result("skipped", f"applies to {system} only", applies=False)
+
+
 class Children:
-    """They get these variables, with the hook off so that nothing is fetched."""
+    """Runs child processes that fetch nothing, and write only to the scratch folder."""
 
     def __init__(self, environ: Environ, scratch: Path, *, repairs: bool) -> None:
-        self._environ = dict(environ, LZ_SDK_DISABLE="1", PYTHONDONTWRITEBYTECODE="1")
-        self._environ.update(LZ_SDK_OFFLINE="1", LZ_SDK_REPAIR=str(int(repairs)))
-        self._environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
-        self._environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # No workers that could outlive it.
-        for name in _FOLDERS:  # Triton, Inductor and the GPU driver each keep a cache.
-            self._environ[name] = str(scratch)
+        self._environ = {
+            **environ,
+            **dict.fromkeys(_FOLDERS, str(scratch)),
+            "LZ_SDK_DISABLE": "1",
+            "LZ_SDK_OFFLINE": "1",
+            "LZ_SDK_REPAIR": str(int(repairs)),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "NODEFAULTCURRENTDIRECTORYINEXEPATH": "1",  # Windows: no program from this folder.
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",  # No workers that could outlive the child.
+        }
         self._outcomes: dict[tuple[str, ...], process.Outcome] = {}
 
     def run(self, command: list[str]) -> None:
@@ -134,48 +153,81 @@ class Children:
         # Not run inside the scratch folder: on Windows a helper that lingers there blocks removal.
         outcome = process.run(command, self._environ, _BUILD_SECONDS)
         if outcome.code != 0:
-            raise _failure(outcome, AN_EARLIER_CHECK)
+            raise _failure(outcome)
 
     def ask(
-        self,
-        task: str,
-        *arguments: str,
-        fix: str = AN_EARLIER_CHECK,
-        changes: Changes | None = None,
+        self, task: str, *arguments: str, fix: str = "", changes: Changes | None = None
     ) -> dict[str, Any]:
-        """Run a task of child.py, once. A crash, a hang or an exception is ChildFailed."""
+        """Run a task of child.py with these changes to its variables, and return its answer.
+
+        The answer also has `output`, the lines that the child printed. A crash, a hang or an
+        exception is raised as ChildFailed, with `fix` as its advice unless the cause is known.
+        """
         if interpreter.FROZEN:
-            raise _NO_PYTHON
-        question = (task, *arguments, str(changes or ""))
-        if question not in self._outcomes:
-            child = other_python.command(sys.executable, f"{__package__}.child")
-            environ = _settings.changed(self._environ, changes or {})
-            seconds = _SECONDS.get(task, _BUILD_SECONDS)
-            self._outcomes[question] = process.run([*child, task, *arguments], environ, seconds)
-        outcome = self._outcomes[question]
-        _, mark, rest = outcome.stdout.rpartition(_ANSWER_MARK)
-        answer = dict(json.loads(rest.splitlines()[0])) if mark else {}
-        if outcome.code != 0 or not mark:
+            raise CannotCheck("a frozen application has no Python to start for it")
+        outcome = self._run_once(task, arguments, changes or {})
+        answer = _answer_in(outcome.stdout)
+        if answer is None:
+            raise _failure(outcome, fix)
+        if outcome.code != 0:
             raise _failure(outcome, fix, answer.get("exception", ""))
         return {**answer, "output": outcome.lines}
 
+    def _run_once(self, task: str, arguments: Sequence[str], changes: Changes) -> process.Outcome:
+        """Run the task, unless an earlier check has asked just the same."""
+        question = (task, *arguments, str(changes))
+        if question not in self._outcomes:
+            child = other_python.command(sys.executable, f"{__package__}.child")
+            environ = _settings.changed(self._environ, changes)
+            seconds = _SECONDS.get(task, _BUILD_SECONDS)
+            self._outcomes[question] = process.run([*child, task, *arguments], environ, seconds)
+        return self._outcomes[question]
 
-def _failure(outcome: process.Outcome, fix: str, exception: str = "") -> ChildFailed:
-    """Say how a child ended, with the cause if its output shows one."""
+
+def _answer_in(stdout: bytes) -> dict[str, Any] | None:
+    """Return the object that child.py printed last, or None if it did not get that far."""
+    _, mark, rest = stdout.rpartition(_ANSWER_MARK)
+    if not mark:
+        return None
+    return dict(json.loads(rest.splitlines()[0]))
+
+
+def _failure(outcome: process.Outcome, fix: str = "", exception: str = "") -> ChildFailed:
+    """Say how a child ended: with the known cause that its output shows, or in its own words."""
     if outcome.code is None:
         return ChildFailed("it hung", fix)
-    output = io.BytesIO(outcome.stdout.partition(_ANSWER_MARK)[0] + b"\n" + outcome.stderr)
-    for finding in diagnosis.explain(output, known=[INTEL_GPU, NEW_HELPER]):
-        problem = f"{finding.summary} ({finding.id}): {finding.evidence}"
-        return ChildFailed(problem, fix if finding.id in _VAGUE else finding.fix, finding.id)
+    before_answer = outcome.stdout.partition(_ANSWER_MARK)[0]
+    findings = table.explain_child(before_answer + b"\n" + outcome.stderr)
+    if not findings:
+        return ChildFailed(_shortened(exception or _last_words(outcome)), fix)
+    cause = findings[0]
+    if cause.id not in _VAGUE:
+        fix = cause.fix
+    return ChildFailed(f"{cause.summary} ({cause.id}): {cause.evidence}", fix, cause.id)
+
+
+def _last_words(outcome: process.Outcome) -> str:
+    """Say how the child ended, with its first line about an error, or else its last line."""
     errors = [line for line in outcome.lines if "error" in line.lower()]
-    line = exception or f"it {outcome.ending}: {(errors or outcome.lines[-1:])[0].strip()}"
-    if len(line) > _LONGEST_LINE:
-        line = line[:_LONGEST_LINE].rsplit(" ", 1)[0] + " ..."
-    return ChildFailed(line, fix)
+    line = errors[0] if errors else outcome.lines[-1]
+    return f"it {outcome.ending}: {line.strip()}"
+
+
+def _shortened(line: str) -> str:
+    """Cut a long line after a whole word. Secrets go first, since half a URL would hide one."""
+    line = redact(line)
+    if len(line) <= _LONGEST_LINE:
+        return line
+    return line[:_LONGEST_LINE].rsplit(" ", 1)[0] + " ..."
 
 
 class Facts:
+    """What the checks share: this machine as it is, and as an import of Triton would leave it.
+
+    To learn the latter it rehearses the hook's repairs, with no network, and with every write kept
+    in the scratch folder.
+    """
+
     def __init__(
         self,
         shell: Environ,
@@ -184,40 +236,50 @@ class Facts:
         quick: bool,
         checks_the_gpu: bool,
         may_use_network: bool,
+        recheck: Callable[[set[str], Changes], dict[str, Result]],
     ) -> None:
-        self.shell = shell  # As doctor was started.
-        self.checks_the_gpu = checks_the_gpu  # If not, this set-up is for another machine.
-        readable = [name for name in shell if not _settings.errors({name: shell[name]})]
-        self.environ: Environ = {name: shell[name] for name in readable}
-        # A frozen application has no hook, and arms the repairs with `activate`.
-        is_armed = interpreter.FROZEN or hook.armed
-        self.repairs = is_armed and _settings.repair(self.environ)
+        # What was asked for.
         self.quick = quick
-        self.scratch = scratch
+        self.checks_the_gpu = checks_the_gpu  # If not, this set-up is for another machine.
         self.may_use_network = may_use_network  # `fix` may, to learn what a remedy must run.
-        self.cache = Store()  # As it is.
-        self.store = Store(scratch / "store")  # With what an import of Triton would add.
+        self.scratch = scratch
+        self.results: dict[str, Result] = {}  # Of the checks that have run.
+        # Runs the checks with these ids afresh, with these changes to the shell's variables.
+        self.recheck = recheck
+
+        # The machine as it is.
+        self.shell = shell  # The variables, as doctor was started.
+        self.environ = _without_bad_settings(shell)
+        self.cache = Store()
         self.loader = system.find_loader(self.environ)
+        self.intel_gpus = hardware.intel_gpus()  # None if that cannot be told.
+        # `activate` arms the repairs of a frozen application without the hook.
+        is_armed = hook.armed or interpreter.FROZEN
+        self.repairs = is_armed and _settings.repair(self.environ)  # Whether they are in force.
+
+        # The machine as an import of Triton would leave it.
+        self.store = Store(scratch / "store")  # The cache, and what the rehearsal adds.
         self.sdk: Sdk | None = None
         with suppress(SdkError):  # The SDK's repair fails in the same way, and says why.
             self.sdk = search.find(self.environ, self.store)
-        # The hook's own loop, with no network and with every write kept in the scratch folder.
         offline = {**self.environ, "LZ_SDK_OFFLINE": "1", "LZ_SDK_REPAIR": str(int(self.repairs))}
         self.prebuilt = self.repairs and prebuilt.cover_triton(offline, self.store)
         changes, self.unrepaired = _activate.plan(offline, Activation(self.store, sdk=self.sdk))
-        self.activated = _settings.changed(self.environ, changes)  # As Triton would see them.
+        self.activated = _settings.changed(self.environ, changes)  # The variables that Triton sees.
         children = Children(self.activated, scratch, repairs=self.repairs)
-        self.ask, self.run = children.ask, children.run
-        self.intel_gpus = hardware.intel_gpus()  # None if that cannot be told.
-        self.results: dict[str, Result] = {}  # Of the checks that have run.
+        self.ask = children.ask
+        self.run = children.run
 
     def has_failed(self, *checks: str) -> bool:
-        return any(
-            name in self.results and self.results[name].status == "failure" for name in checks
-        )
+        """Say whether one of these checks has run and failed."""
+        results = [self.results[name] for name in checks if name in self.results]
+        return any(result.status == "failure" for result in results)
 
     def lacking(self, problem: Problem, detail: str, fix: str = "") -> Result:
-        """Something that a build needs is missing. With prebuilt helpers Triton may make none."""
+        """Report that something which a build needs is missing.
+
+        That is only a warning where Triton's helpers are prebuilt and it builds nothing else.
+        """
         if self.prebuilt and packages.triton_version() >= packages.NO_LAUNCHERS_FROM:
             return found(problem, "warning", f"{detail}; {_STILL_NEEDED}", fix)
         return found(problem, "failure", detail, fix)
@@ -225,7 +287,12 @@ class Facts:
     def repaired(
         self, problem: Problem, detail: str, repair: str, otherwise: Status = "failure"
     ) -> Result:
-        """The problem is here. Where the repairs are in force, the user need do nothing."""
+        """Report a problem that a repair mends: as ok, or as `otherwise` if the repairs are off."""
         if not self.repairs:
             return found(problem, otherwise, detail)
         return Result("ok", f"{detail}; will be repaired: {repair}", repair=repair)
+
+
+def _without_bad_settings(shell: Environ) -> Environ:
+    """Leave out each setting that cannot be read, so that it fails one check and not all."""
+    return {name: value for name, value in shell.items() if not _settings.errors({name: value})}

@@ -22,28 +22,40 @@ _FIX = "give the path of a Python program or of its environment's folder"
 
 
 def command(python: str, module: str) -> list[str]:
-    """-B, since nothing may be written to either environment."""
+    """Return the command that runs one of our modules in that Python."""
+    caller = {
+        "ours": _folders(_OURS),
+        "libraries": _folders(_LIBRARIES),
+        "command": interpreter.own_command(),
+        "python": interpreter.callers_python or sys.executable,
+    }
+    flags = ["-B"]  # Nothing may be written to either environment.
+    if sys.flags.no_user_site and python == sys.executable:
+        flags.append("-s")
     script = Path(__file__).with_name("bootstrap.py")
-    places = [_folders(_OURS), _folders(_LIBRARIES), interpreter.own_command()]
-    same_flags = ["-s"] if sys.flags.no_user_site and python == sys.executable else []
-    return [python, "-B", *same_flags, str(script), json.dumps(places), module]
+    return [python, *flags, str(script), json.dumps(caller), module]
 
 
 def _folders(names: tuple[str, ...]) -> dict[str, str]:
-    """The folder from which each of these is imported here."""
+    """Find the folder from which each of these modules is imported here, if it is installed."""
     folders = {}
-    for spec in filter(None, map(importlib.util.find_spec, names)):
-        depth = 1 if spec.submodule_search_locations else 0
-        folders[spec.name] = str(Path(str(spec.origin)).parents[depth])
+    for name in names:
+        spec = importlib.util.find_spec(name)
+        if spec is None:
+            continue
+        place = Path(str(spec.origin))
+        if spec.submodule_search_locations:  # A package, whose origin is its __init__.py.
+            place = place.parent
+        folders[name] = str(place.parent)
     return folders
 
 
 def find_python(word: str, environ: Environ) -> str:
-    """Links are not followed: a virtual environment's Python is a link to another one."""
-    path = as_path(word)
-    inside = ("Scripts/python.exe", "python.exe") if WINDOWS else ("bin/python", "bin/python3")
-    candidates = [str(path / name) for name in inside] if path.is_dir() else [str(path), word]
-    python = which(environ, *candidates) if word.strip() else None
+    """Return the Python that `--python` names, once it has run and is new enough.
+
+    Links are not followed: a virtual environment's Python is a link to another one.
+    """
+    python = which(environ, *_candidates(word))
     if python is None:
         raise SdkError(f"there is no Python at {word!r}", _FIX)
     question = "import sys; sys.stdout.write('python %d %d' % sys.version_info[:2])"
@@ -55,3 +67,15 @@ def find_python(word: str, environ: Environ) -> str:
         problem = f"{python} is Python {major}.{minor}, which level-zero-sdk does not support"
         raise SdkError(problem, "use Python 3.10 or later")
     return os.path.abspath(python)
+
+
+def _candidates(word: str) -> list[str]:
+    """List the programs that the word may mean: a path, a name on PATH, or a folder's Python."""
+    if not word.strip():
+        return []
+    path = as_path(word)
+    if not path.is_dir():
+        return [str(path), word]
+    if WINDOWS:
+        return [str(path / "Scripts/python.exe"), str(path / "python.exe")]
+    return [str(path / "bin/python"), str(path / "bin/python3")]
