@@ -19,12 +19,13 @@ from _level_zero_sdk_hook import path_key
 
 from ... import _settings
 from ..._errors import SdkError, SourceError, shown
-from ..._explain.wheels import NO_NUMPY, WITHOUT_XPU, WRONG_TRITON
+from ..._explain.wheels import NO_NUMPY, WRONG_TRITON
 from ..._machine import WINDOWS, interpreter, packages, process, wheels, which
 from ..._store import Store
 from ..._store.entry import BAD_DATA_ERRORS
 from ..._values import Status
 from .. import hardware, host
+from ..problems.wheels import WITHOUT_XPU
 from ..wheels import installer, owners, projects, swap
 from ..wheels.installer import TorchIndex
 from .facts import (

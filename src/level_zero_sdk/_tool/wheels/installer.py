@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
@@ -16,7 +17,6 @@ from ..._errors import MissingError, RefusedError, SdkError, redact, shown
 from ..._fetch.download import Downloader
 from ..._machine import names_in, packages, process, which
 from ..._settings import Environ, text
-from .. import host
 
 _AGAIN = "run `lz-sdk fix` again"
 _SENDS_ELSEWHERE = ("user", "target", "prefix", "root", "python")
@@ -73,17 +73,25 @@ def install(environ: Environ, wanted: Sequence[str], links: Sequence[str], tempo
         escaped = [link.replace(",", "%2C").replace(" ", "%20") for link in links]
         variables[name] = joint.join(filter(None, [*escaped, environ.get(name)]))
     words = install_command(environ, wanted, [] if has_secret else links)
-    lines: list[str] = []
-
-    def pass_on(line: bytes) -> None:
-        lines.append(redact(line.decode(errors="replace")))
-        sys.stderr.write(lines[-1])
-
-    # pip draws its progress bars on stdout, and only on a terminal. It also shows a URL's query.
-    stdout = host.WITH_STDERR if has_secret else sys.stderr.fileno()
-    code = host.run_in_terminal(words, variables, stdout, pass_on)
+    code, output = _run(words, variables)
     if code != 0:
-        raise _failure(environ, code, "".join(lines))
+        raise _failure(environ, code, output)
+
+
+def _run(command: Sequence[str], environ: Environ) -> tuple[int, str]:
+    lines = []
+    with subprocess.Popen(
+        command, env=environ, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as child:
+        try:
+            for line in child.stdout or ():
+                lines.append(redact(line.decode(errors="replace")))
+                sys.stderr.write(lines[-1])
+        except BaseException:
+            child.kill()
+            child.wait()
+            raise
+    return child.returncode, "".join(lines)
 
 
 def suspects(environ: Environ) -> str:
