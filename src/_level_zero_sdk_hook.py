@@ -1,7 +1,8 @@
-"""Runs at every Python start: exports a cached SDK and waits for Intel's Triton."""
+"""Runs at every Python start: exports a cached SDK, and waits for torch and Triton."""
 
-# It may import only what Python has already loaded, and every line costs every start some time.
-# So the rules that it shares with the `level_zero_sdk` package are here, and that imports them.
+# It may import only what Python has already loaded, so the rules that it shares with the
+# `level_zero_sdk` package are here, and that imports them. Every statement and docstring costs
+# every start some time, so comments say what the functions do.
 
 import os
 import sys
@@ -19,6 +20,7 @@ armed = False
 
 
 def install() -> None:
+    # Start to watch imports, and export the SDK that this environment last used.
     global armed
     if armed or not SUPPORTED or _setting("LZ_SDK_DISABLE").lower() in ON:
         return
@@ -31,7 +33,7 @@ def install() -> None:
 
 
 def unquote(value: str) -> str:
-    # cmd's `set X="C:\a b" ` leaves the quotes and the space in the value.
+    # Strip the quotes and the space that cmd's `set X="C:\a b" ` leaves in a value.
     value = value.strip()
     if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
         return value[1:-1].strip()
@@ -43,18 +45,19 @@ def _setting(name: str) -> str:
 
 
 def is_sdk(root: "str | None") -> bool:
+    # Tell whether the folder has the files that every build needs.
     if not root or not os.path.isfile(root + "/include/level_zero/ze_api.h"):
         return False
     return sys.platform != "win32" or os.path.isfile(root + "/lib/ze_loader.lib")
 
 
 def path_key(path: str) -> str:
-    # A file name that stands for a path. hashlib is not loaded yet.
+    # Make a file name that stands for a path. hashlib is not loaded yet.
     return f"{int.from_bytes(os.fsencode(path), 'big') % 0xFFFFFFFFFFFFFFC5:016x}"
 
 
 def cache_folder() -> str:
-    # Where the start record is. Empty if the user has no home.
+    # Return the folder that holds the records, or nothing if the user has no home.
     chosen = _setting("LZ_SDK_CACHE")
     if chosen:
         return os.path.expanduser(chosen)
@@ -76,6 +79,7 @@ def cache_folder() -> str:
 
 
 def _export() -> None:
+    # Set both variables to the SDK in the start record, unless the user has chosen another.
     cache = cache_folder()
     if not cache:
         return
@@ -95,15 +99,28 @@ def _export() -> None:
 
 
 class _Finder:
-    # Watches for Intel's Triton. It never leaves the list: Python would skip the next finder.
+    # Watches for the few modules that the package acts on, and wraps their loaders.
+    # It never leaves `sys.meta_path`: Python would skip the next finder.
 
     searching = False
     activated = False
-    # The package sets this. It is called when a watched module has run, with its error if any.
+    # The package sets these. The first is called when one of Triton's watched modules has run,
+    # with its error if any, and the second when Inductor's C++ builder has.
     after_import: "Callable[[Exception | None], None] | None" = None
+    after_inductor: "Callable[[], None] | None" = None
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name not in ("triton.backends", "triton.backends.intel.driver") or self.searching:
+        if name == "torch":
+            # level_zero_sdk/_gpu_libraries.py describes this record.
+            if not os.path.exists(f"{cache_folder()}/.lz-sdk/gpu-{path_key(sys.prefix)}"):
+                return None
+        elif name not in (
+            "triton.backends",
+            "triton.backends.intel.driver",
+            "torch._inductor.cpp_builder",
+        ):
+            return None
+        if self.searching:
             return None
         self.searching = True  # Another import hook may ask every finder, this one included.
         spec = None
@@ -117,9 +134,13 @@ class _Finder:
             return spec
         # The work waits for exec_module: this method runs under the global import lock, and for
         # mere probes too.
-        folders = spec.submodule_search_locations or ()
-        if name != "triton.backends" or any(os.path.isdir(f + "/intel") for f in folders):
+        if name != "triton.backends":
             _replace_loader(spec)
+            return spec
+        for folder in spec.submodule_search_locations or ():
+            if os.path.isdir(folder + "/intel"):
+                _replace_loader(spec)
+                break
         return spec
 
 
@@ -127,6 +148,7 @@ finder = _Finder()
 
 
 def _replace_loader(spec: "Any") -> None:
+    # Give the spec a loader that calls the package before and after the module runs.
     real = spec.loader
 
     class Loader:  # Not at the top level, where every start would pay for building it.
@@ -135,20 +157,34 @@ def _replace_loader(spec: "Any") -> None:
 
         def exec_module(self, module: "Any") -> None:
             spec.loader = module.__loader__ = real
-            if armed and not finder.activated and _setting("LZ_SDK_DISABLE").lower() not in ON:
-                finder.activated = True
+            if spec.name == "torch._inductor.cpp_builder":
+                real.exec_module(module)
+                if finder.after_inductor:
+                    finder.after_inductor()
+                return
+            if armed and _setting("LZ_SDK_DISABLE").lower() not in ON:
                 try:
-                    from level_zero_sdk._activate import on_import
+                    if spec.name == "torch":
+                        from level_zero_sdk._repairs.gpu_runtime import on_import
 
-                    on_import()
+                        on_import()
+                    elif not finder.activated:
+                        finder.activated = True
+                        from level_zero_sdk._activate import on_import
+
+                        on_import()
                 except Exception as error:  # noqa: BLE001 - nothing may break the import
                     import logging
 
                     logging.getLogger("level_zero_sdk").warning(
-                        "level-zero-sdk: cannot prepare Triton: %r\n"
+                        "level-zero-sdk: cannot prepare %s: %r\n"
                         "fix: reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1",
+                        "torch" if spec.name == "torch" else "Triton",
                         error,
                     )
+            if spec.name == "torch":
+                real.exec_module(module)
+                return
             try:
                 real.exec_module(module)
             except Exception as error:

@@ -281,6 +281,8 @@ def test_a_broken_installation_is_one_warning(machine, mirror):
 def test_another_platform_is_left_alone(machine):
     machine.install("1.21.1")
     before = "import sys, argparse, shutil, importlib, _level_zero_sdk_hook as hook\n"
+    # sysconfig looks for its data under the platform's name, so it must have loaded them by now.
+    before += "import sysconfig; sysconfig.get_config_vars()\n"
     before += "sys.platform = 'darwin'; importlib.reload(hook)\n"
     code = f"{before}import os; del os.environ['LZ_SDK_DISABLE']; hook.install(); {DUMP}"
     assert "ZE_PATH" not in machine.py(code, LZ_SDK_DISABLE="1").json

@@ -1,4 +1,4 @@
-"""Facts about this machine. Each system's module offers the same names."""
+"""Tells facts about this machine. `system` offers the same names on Linux and on Windows."""
 
 import sys
 

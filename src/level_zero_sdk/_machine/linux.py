@@ -1,57 +1,67 @@
-"""The loader, installed SDKs and the linker's search path on Linux."""
+"""Finds the loader and installed SDKs on Linux, and tells what the linker can find."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .._settings import Environ, path_list
+from .. import _gpu_libraries
+from .._settings import Environ
 from .._values import Release
 from .places import SYCL_MAJORS, Loader, conda_prefixes, include_parents
 
 LINK_NAME = "libze_loader.so"
-SONAME = f"{LINK_NAME}.1"
+SONAME = _gpu_libraries.LOADER
 SYSTEM_PREFIXES = (Path("/usr/local"), Path("/usr"))
-_MULTIARCH = getattr(sys.implementation, "_multiarch", "")
-_LIB_NAMES = ("lib", f"lib/{_MULTIARCH}", "lib64")
-_SYSTEM_FOLDERS = [f"{top}/{lib}" for top in ("/usr/local", "/usr", "") for lib in _LIB_NAMES]
 _ONLY_IF_LOADED = 4  # RTLD_NOLOAD
-_ELF_32_BIT = b"\x7fELF\x01"
 
 
 def find_loader(environ: Environ) -> Loader | None:
+    """Return the loader that torch gets: the GPU runtime's, or else the system's first."""
+    private = _gpu_libraries.in_use(environ).get(SONAME)
+    if private:
+        return _loader_at(private.path)._replace(is_private=True)
     return next(loaders(environ), None)
 
 
 def loaders(environ: Environ) -> Iterator[Loader]:
-    for path in copies(SONAME, environ):
-        yield Loader(path, Release.read(path.resolve().name.removeprefix(f"{LINK_NAME}.")))
+    """Yield each of the system's loaders, in the order in which the dynamic linker meets them."""
+    return map(_loader_at, _gpu_libraries.system_copies(SONAME, environ))
 
 
-def copies(library: str, environ: Environ) -> Iterator[Path]:
-    """Each copy of the library, in the order in which the dynamic linker meets them."""
-    for folder in _library_folders(library, environ):
-        if _is_64_bit(f"{folder}/{library}"):
-            yield Path(os.path.abspath(f"{folder}/{library}"))
+def _loader_at(path: str) -> Loader:
+    """Read a loader's release from the name of the file that its links lead to."""
+    name = os.path.basename(os.path.realpath(path))
+    return Loader(Path(path), Release.read(name.removeprefix(f"{LINK_NAME}.")))
+
+
+def has_private_driver(environ: Environ) -> bool:
+    """Tell whether torch gets the GPU runtime's driver in place of the system's."""
+    return _gpu_libraries.DRIVER in _gpu_libraries.in_use(environ)
+
+
+def _has_private_loader(environ: Environ) -> bool:
+    return SONAME in _gpu_libraries.in_use(environ)
 
 
 def installed_sdks(environ: Environ, distance: Callable[[str], tuple[int, ...]]) -> Iterator[Path]:
-    """The folders where an SDK may be installed, best first."""
+    """Yield the folders where an SDK may be installed, best first."""
     yield from include_parents(environ)
     yield from conda_prefixes(environ)
-    yield from SYSTEM_PREFIXES
+    if not _has_private_loader(environ):  # The system's SDK is that of the system's loader.
+        yield from SYSTEM_PREFIXES
 
 
 def library_dir(root: Path) -> Path:
-    for name in _LIB_NAMES:
+    """Return the folder in which an SDK has the loader for the linker, or else its `lib`."""
+    for name in _gpu_libraries.LIB_NAMES:
         if os.path.isfile(root / name / LINK_NAME):
             return root / name
     return root / "lib"
 
 
 def loaded_sycl_runtimes() -> list[str]:
-    """The names of the SYCL runtimes in this process."""
+    """Return the names of the SYCL runtimes in this process."""
     import ctypes  # A search for the SDK does without it.
 
     loaded = []
@@ -63,24 +73,7 @@ def loaded_sycl_runtimes() -> list[str]:
 
 
 def system_can_link() -> bool:
-    """Whether `-lze_loader` resolves with no variable set."""
-    return any(os.path.isfile(f"{folder}/{LINK_NAME}") for folder in _SYSTEM_FOLDERS)
-
-
-def _library_folders(library: str, environ: Environ) -> Iterator[str]:
-    yield from path_list(environ, "LD_LIBRARY_PATH")
-    # The cache holds each path as a C string; reading it spares a run of ldconfig.
-    cache = b""
-    with suppress(OSError):
-        cache = Path("/etc/ld.so.cache").read_bytes()
-    for before_name in cache.split(f"/{library}\0".encode())[:-1]:
-        yield os.fsdecode(before_name.rpartition(b"\0")[2])
-    yield from _SYSTEM_FOLDERS
-
-
-def _is_64_bit(path: str) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return file.read(len(_ELF_32_BIT)) != _ELF_32_BIT
-    except OSError:
+    """Tell whether `-lze_loader` finds the loader that torch gets, with no variable set."""
+    if _has_private_loader(os.environ):
         return False
+    return any(os.path.isfile(f"{folder}/{LINK_NAME}") for folder in _gpu_libraries.SYSTEM_FOLDERS)

@@ -1,4 +1,4 @@
-"""The GPUs on the PCI bus, their families, and the driver's version. No driver is loaded."""
+"""Finds the GPUs on the PCI bus, their families, and the driver's version. No driver is loaded."""
 
 import json
 import os
@@ -9,65 +9,105 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from .._machine import linux, names_in, system
+from packaging.version import InvalidVersion, Version
+
+from .. import _gpu_libraries
+from .._machine import WINDOWS, names_in, system
 from .._settings import Environ
 
 INTEL, NVIDIA, AMD = 0x8086, 0x10DE, 0x1002  # As PCI numbers them.
-DRIVER_LIBRARY = "libze_intel_gpu.so.1"
 # A row holds the oldest release of intel/compute-runtime whose devices*.inl files give those ids
 # as numbers. The families that it left to its legacy packages have null.
 FAMILIES = Path(__file__).with_name("gpu_families.json")
+KERNEL_DRIVERS = ("i915", "xe")
+_BUS = Path("/sys/bus/pci/devices")
 _DISPLAY_CLASS = 3
 _PCI_KEY = r"SYSTEM\CurrentControlSet\Enum\PCI"
 _ADAPTERS_KEY = r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
 
 
 class Gpu(NamedTuple):
-    """A display device on the PCI bus, whether or not it has a driver."""
+    """Describes a display device on the PCI bus, whether or not it has a driver."""
 
     vendor: int
     device: int
     family: str = ""  # An id that the table lacks has none, and is no failure.
     oldest_driver: str | None = None
+    # Linux: the kernel's driver that is bound to it. Empty for none; None if the bus does not say.
+    kernel_driver: str | None = None
+    render_nodes: tuple[str, ...] = ()  # Linux: its files in /dev/dri, if the bus names them.
 
     def __str__(self) -> str:
-        return f"{self.vendor:04x}:{self.device:04x}" + (f" ({self.family})" if self.family else "")
+        ids = f"{self.vendor:04x}:{self.device:04x}"
+        return f"{ids} ({self.family})" if self.family else ids
 
     @property
     def is_legacy(self) -> bool:
+        """Tell whether Intel's current driver has dropped this GPU."""
         return bool(self.family) and self.oldest_driver is None
+
+    def is_too_new_for(self, driver_version: str) -> bool:
+        """Tell whether a driver of this version is known to predate the GPU.
+
+        A driver's version is YEAR.WEEK.BUILD. Some of Intel's packages have 1.X.BUILD.
+        """
+        version = read_version(driver_version)
+        if version is None or self.oldest_driver is None:
+            return False
+        year, week, build = Version(self.oldest_driver).release
+        if version.major != 1:
+            return (version.major, version.minor) < (year, week)
+        has_build = len(version.release) > 2
+        return has_build and version.micro < build
 
 
 class Driver(NamedTuple):
-    """Intel's driver on Linux."""
+    """Describes Intel's Level Zero driver on Linux."""
 
     path: Path
     version: str  # Such as 22.43.24595. Empty if the file does not say.
     kernel_compiler: list[str]  # The libraries that it loads to compile a kernel.
 
 
-def gpus() -> list[Gpu] | None:
-    """None where the bus is hidden: in WSL, and in some containers and virtual machines."""
-    ids = _in_registry() if sys.platform == "win32" else _on_bus()
-    if ids is None:
+def read_version(text: str) -> Version | None:
+    """Read the dotted numbers that a version starts with, such as 6.8.0 in `6.8.0-41-generic`."""
+    try:
+        return Version(re.split(r"[^0-9.]", text)[0].rstrip("."))
+    except InvalidVersion:
         return None
-    intels = {}
+
+
+def gpus() -> list[Gpu] | None:
+    """List every vendor's GPUs. Return None where the bus is hidden, as in WSL."""
+    found = _in_registry() if WINDOWS else _on_bus()
+    if found is None:
+        return None
+    return [_with_family(gpu) for gpu in found]
+
+
+def _with_family(gpu: Gpu) -> Gpu:
+    """Add what the table knows of an Intel GPU."""
+    if gpu.vendor != INTEL:
+        return gpu
     for row in json.loads(FAMILIES.read_bytes()):
-        for device in [int(number, 16) for number in row["devices"].split()]:
-            intels[INTEL, device] = Gpu(INTEL, device, row["family"], row["oldest_driver"])
-    return [intels.get(pair, Gpu(*pair)) for pair in ids]
+        if f"{gpu.device:04x}" in row["devices"].split():
+            return gpu._replace(family=row["family"], oldest_driver=row["oldest_driver"])
+    return gpu
 
 
 def intel_gpus() -> list[Gpu] | None:
+    """List Intel's GPUs. Return None if it cannot be told whether there are any."""
     on_bus = gpus()
     if on_bus is None:
         return None
     intels = [gpu for gpu in on_bus if gpu.vendor == INTEL]
-    return None if not intels and intel_adapters() else intels
+    if not intels and intel_adapters():  # Windows has a driver for a GPU that the bus lacks.
+        return None
+    return intels
 
 
 def intel_adapters() -> list[tuple[str, str]]:
-    """On Windows, the name and driver version of each Intel display adapter."""
+    """List the name and the driver's version of each Intel display adapter, on Windows."""
     adapters: list[tuple[str, str]] = []
     if sys.platform == "win32":
         for number in filter(str.isdigit, system.subkeys(_ADAPTERS_KEY)):
@@ -79,47 +119,87 @@ def intel_adapters() -> list[tuple[str, str]]:
 
 
 def linux_driver(environ: Environ) -> Driver | None:
-    path = None if sys.platform == "win32" else next(linux.copies(DRIVER_LIBRARY, environ), None)
-    return _read_driver(path) if path else None
+    """Return the driver that torch gets: the GPU runtime's, or else the system's first."""
+    if WINDOWS:
+        return None
+    private = _gpu_libraries.in_use(environ).get(_gpu_libraries.DRIVER)
+    if private:
+        return _read_driver(Path(private.path))
+    path = next(_gpu_libraries.system_copies(_gpu_libraries.DRIVER, environ), None)
+    return _read_driver(Path(path).resolve()) if path else None
 
 
 @cache
 def _read_driver(path: Path) -> Driver:
-    """The file's name ends in the number of its build. Its text has the release before that."""
+    """Read a driver's version, and the names of its kernel compiler, from its file."""
     content = path.read_bytes()
-    build = re.escape(path.resolve().suffix.encode())
+    libraries = {name.decode() for name in re.findall(rb"libig(?:c|dfcl)\.so\.[0-9]+", content)}
+    # The file's name ends in the build, as `.24595`. Its text has `22.43` in front of that.
+    build = re.escape(path.suffix.encode())
     release = re.search(rb"%s(?<=([0-9]{2}\.[0-9]{2})%s)[\0.]" % (build, build), content)
-    version = f"{release[1].decode()}{path.resolve().suffix}" if release else ""
-    names = set(re.findall(rb"libig(?:c|dfcl)\.so\.[0-9]+", content))
-    return Driver(path, version, sorted(name.decode() for name in names))
+    version = f"{release[1].decode()}{path.suffix}" if release else ""
+    return Driver(path, version, sorted(libraries))
 
 
-def _on_bus() -> list[tuple[int, int]] | None:
-    bus = Path("/sys/bus/pci/devices")
-    is_wsl = "microsoft" in platform.release().lower()
-    if not names_in(bus) or is_wsl or os.path.exists("/dev/dxg"):
+def render_nodes(intels: list[Gpu] | None) -> list[str]:
+    """List the files through which a program on Linux can reach one of these GPUs."""
+    named = [node for gpu in intels or () for node in gpu.render_nodes]
+    if named:
+        return [node for node in named if os.path.exists(node)]
+    return sorted(map(str, [*Path("/dev/dri").glob("renderD*"), *Path("/dev").glob("dxg")]))
+
+
+def _on_bus() -> list[Gpu] | None:
+    """Read the GPUs from Linux's sysfs."""
+    folders = [_BUS / name for name in names_in(_BUS)]
+    is_wsl = "microsoft" in platform.release().lower() or os.path.exists("/dev/dxg")
+    if not folders or is_wsl:
         return None
-    found = []
-    for name in names_in(bus):
-        try:
-            kind, vendor, device = (
-                int((bus / name / part).read_text(), 16) for part in ("class", "vendor", "device")
-            )
-        except (OSError, ValueError):
-            return None
-        if kind >> 16 == _DISPLAY_CLASS:
-            found.append((vendor, device))
-    is_passed_through = not found and any(Path("/dev/dri").glob("renderD*"))
-    return None if is_passed_through else found
+    try:
+        displays = [each for each in folders if _number(each / "class") >> 16 == _DISPLAY_CLASS]
+        found = [_gpu_at(folder, folders) for folder in displays]
+    except (OSError, ValueError):
+        return None
+    has_render_node = any(name.startswith("renderD") for name in names_in("/dev/dri"))
+    if not found and has_render_node:  # A virtual machine passes a GPU through by another bus.
+        return None
+    return found
 
 
-def _in_registry() -> list[tuple[int, int]] | None:
-    found: list[tuple[int, int]] = []
+def _number(file: Path) -> int:
+    return int(file.read_text(), 16)
+
+
+def _gpu_at(folder: Path, whole_bus: list[Path]) -> Gpu:
+    nodes = [name for name in names_in(folder / "drm") if name.startswith("renderD")]
+    return Gpu(
+        _number(folder / "vendor"),
+        _number(folder / "device"),
+        kernel_driver=_kernel_driver(folder, whole_bus),
+        render_nodes=tuple(f"/dev/dri/{name}" for name in nodes),
+    )
+
+
+def _kernel_driver(folder: Path, whole_bus: list[Path]) -> str | None:
+    """Name the driver that is bound to a device. A sandbox's made-up bus may not say."""
+    if os.path.lexists(folder / "driver"):
+        return os.path.basename(os.path.realpath(folder / "driver"))
+    if os.path.isfile(folder / "uevent"):
+        bound = re.search(r"(?m)^DRIVER=(.*)", (folder / "uevent").read_text())
+        return bound[1] if bound else ""
+    if any(os.path.lexists(other / "driver") for other in whole_bus):
+        return ""
+    return None
+
+
+def _in_registry() -> list[Gpu] | None:
+    """Read the GPUs from Windows' list of PCI devices."""
+    found: list[Gpu] = []
     if sys.platform == "win32":
         for model in system.subkeys(_PCI_KEY):
             for instance in system.subkeys(rf"{_PCI_KEY}\{model}"):
                 ids = system.registry(rf"{_PCI_KEY}\{model}\{instance}", "HardwareID").upper()
                 match = re.search("VEN_([0-9A-F]{4})&DEV_([0-9A-F]{4})&CC_03", ids)
                 if match:
-                    found.append((int(match[1], 16), int(match[2], 16)))
+                    found.append(Gpu(int(match[1], 16), int(match[2], 16)))
     return found or None

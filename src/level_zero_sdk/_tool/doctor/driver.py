@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from ... import _gpu_libraries
 from ..._explain.device import (
     DRIVER_KERNEL,
     JOIN_RENDER,
@@ -117,7 +118,7 @@ def check_driver(facts: Facts) -> Result:
         return with_packages(Result("failure", detail), facts, NO_DEVICE, "", [])
     driver = hardware.linux_driver(facts.environ)
     if driver is None:
-        return Result("skipped", f"there is no {hardware.DRIVER_LIBRARY}")
+        return Result("skipped", f"there is no {_gpu_libraries.DRIVER}")
     return ok(f"{driver.path}, version {driver.version or 'unknown'}; {about_gpu(facts)}")
 
 

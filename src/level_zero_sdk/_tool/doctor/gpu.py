@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from ... import _gpu_libraries
 from ..._errors import SdkError
 from ..._explain import ze_results
 from ..._explain.device import NO_DEVICE
@@ -79,13 +80,13 @@ def check_devices(facts: Facts) -> Result:
 
     result = result._replace(detail=f"{result.detail}; {too_old or about_gpu(facts)}")
     if not WINDOWS and facts.intel_gpus != [] and not too_old:
-        errors = facts.ask("load", hardware.DRIVER_LIBRARY, fix=_REINSTALL)["errors"]
+        errors = facts.ask("load", _gpu_libraries.DRIVER, fix=_REINSTALL)["errors"]
         if not errors:  # The package is there, and installing it again would change nothing.
             module = "see whether the kernel's i915 or xe module drives this GPU"
             fix = f"{module}; if it does, the driver is at fault: {UPDATE_DRIVER}"
             is_explained = facts.has_failed("gpu-access", "kernel-compiler")
             return result._replace(fix=AN_EARLIER_CHECK if is_explained else fix)
-        detail = f"{result.detail}; its driver does not load: {errors[hardware.DRIVER_LIBRARY]}"
+        detail = f"{result.detail}; its driver does not load: {errors[_gpu_libraries.DRIVER]}"
         result = result._replace(detail=detail)
     return with_packages(result, facts, NO_DEVICE, "install the GPU's driver", [GPU_DRIVER, OPENCL])
 
