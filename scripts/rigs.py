@@ -101,7 +101,8 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "wine": wine,
     "pythons": pythons,
     "poetry": lambda folder: pip(folder, "poetry.console.application", "poetry"),
-    "pdm": lambda folder: pip(folder, "pdm.core", "pdm"),
+    # With the newest releases of its dependencies, PDM does not run.
+    "pdm": lambda folder: pip(folder, "pdm.core", "pdm[locked]"),
     "pixi": lambda folder: conda(folder, "pixi"),
     "tools": lambda folder: conda(folder, "powershell", "actionlint"),
 }

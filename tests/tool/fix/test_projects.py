@@ -1,113 +1,183 @@
-"""Environments that another tool keeps: real uv and real Poetry projects, and `uvx`."""
+"""Environments that another tool keeps: real uv, Poetry, PDM and pixi projects, and `uvx`."""
 
 import re
 import sys
 
 import pytest
-from support import index, rigs
+from support import index, projects, rigs
 from support.index import Environment, statuses
 from support.machine import SCRIPTS
-from support.recipes import blocks
+from support.projects import Project
 from support.servers import Server
 from support.zips import write_tree
 
-pytestmark = pytest.mark.linux
-PROJECT = """\
-[project]
-name = "app"
-version = "1"
-requires-python = ">=3.10"
-dependencies = ["torch==2.12.0+cu128", "xgrammar"]
-"""
-WORKS = "import torch.version, triton.backends.intel.driver; print(torch.version.__version__)"
+pytestmark = [pytest.mark.linux, pytest.mark.slow]
+TOOLS = ["uv", "poetry", "pdm", "pixi"]
+UVS_CUDA_INDEX = '[[tool.uv.index]]\nname = "cuda"\nurl = "URL/cu128"\nexplicit = true\n'
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        projects.fill(server)
+        yield server
+
+
+def assert_mended(project, version):
+    """Intel's builds outlast the tool's next run, and nothing is left to advise."""
+    assert project.imported_torch() == version
+    project.sync()
+    assert project.imported_torch() == version
+    assert project.cli("doctor", "--json").code == 0
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("release", ["2.12.0", "2.13.0"], ids=["no empty triton", "Intel's"])
+def test_the_lines_mend_this_system_and_change_no_other(machine, server, tool, release):
+    project = Project(machine, server, tool)
+    project.create(f"=={release}")
+    before = {system: project.locked(system) for system in ("mac", "arm")}
+    assert "triton" in before["arm"]
+    assert "triton" not in before["mac"]
+
+    done = project.cli("fix", "--yes")
+    assert done.code == 1
+    assert project.imported_torch() == ""
+    project.follow(done.out)
+    assert_mended(project, f"{release}+xpu")
+    project.add("other")  # The next change locks all systems anew.
+    assert project.imported_torch() == f"{release}+xpu"
+    before = {system: {**versions, "other": "1"} for system, versions in before.items()}
+    assert project.locked("mac") == before["mac"]
+    if tool != "pdm":  # Its lock file has room for only one other system.
+        assert project.locked("arm") == before["arm"]
+    if tool != "pixi":  # That project does not list Windows.
+        assert project.locked("windows")["torch"] == f"{release}+xpu"
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        '[tool.uv.sources]\nother = { index = "cuda" }\n',
+        "[tool.uv]\npackage = false\n",
+        """[tool.uv]\noverride-dependencies = ["other==1"]\n""",
+    ],
+)
+def test_uvs_lines_fit_a_file_that_has_its_tables(machine, server, more):
+    project = Project(machine, server, "uv")
+    project.create("==2.12.0", more + UVS_CUDA_INDEX)
+    project.follow(project.cli("doctor").out)
+    assert_mended(project, "2.12.0+xpu")
+    assert ("other==1" in project.file.read_text()) == ("other==1" in more)
+
+
+def test_new_sources_can_be_pasted_at_the_end_of_a_file_that_has_others(machine, server):
+    project = Project(machine, server, "uv")
+    project.create("==2.12.0", '[tool.uv.sources]\nother = { index = "cuda" }\n' + UVS_CUDA_INDEX)
+    assert "#" not in project.cli("doctor").out
+
+
+@pytest.mark.parametrize(
+    ("tool", "more"),
+    [
+        ("uv", '[tool.uv.sources]\ntorch = { index = "cuda" }\n' + UVS_CUDA_INDEX),
+        (
+            "poetry",
+            '[[tool.poetry.source]]\nname = "cuda"\nurl = "URL/cu128"\npriority = "explicit"\n'
+            '[tool.poetry.dependencies]\ntorch = { source = "cuda" }\n',
+        ),
+        ("pdm", '[[tool.pdm.source]]\nname = "cuda"\nurl = "URL/cu128"\n'),
+    ],
+    ids=TOOLS[:3],
+)
+def test_a_pinned_cuda_build_stays_on_the_other_systems(machine, server, tool, more):
+    project = Project(machine, server, tool)
+    project.create("==2.12.0+cu128", more)
+    project.follow(project.cli("doctor").out)
+    assert_mended(project, "2.12.0+xpu")
+    assert project.locked("arm")["torch"] == "2.12.0+cu128"
+
+
+def test_a_package_that_is_added_later_brings_no_other_triton(machine, server):
+    project = Project(machine, server, "uv")
+    project.create("==2.12.0", dependents=[])
+    project.follow(project.cli("doctor").out)
+    project.add("xgrammar")
+    assert_mended(project, "2.12.0+xpu")
+
+
+def test_poetry_is_advised_anew_when_a_later_package_brings_one(machine, server):
+    project = Project(machine, server, "poetry")
+    project.create("==2.12.0", dependents=[])
+    project.follow(project.cli("doctor").out)
+    project.add("xgrammar")
+    assert project.imported_torch() == ""
+    project.follow(project.cli("doctor").out)
+    assert_mended(project, "2.12.0+xpu")
+
+
+def follow_the_manual(project, heading):
+    """An empty wheel stands for this package, whose dependencies this index lacks."""
+    name, content = index.wheel("level-zero-sdk", "1")
+    wheel = write_tree(project.machine.folder, {name: content}) / name
+    page = (rigs.ROOT / "docs/projects.md").read_text("utf-8").replace("WHEEL", str(wheel))
+    page = page.replace("https://download.pytorch.org/whl/xpu", f"{project.url}/xpu")
+    section = page.partition(f"## {heading}\n")[2]
+    lines, commands = re.findall(r"(?s)```\w+\n(.*?)```", section)[:2]
+    project.write([], lines)
+    project.paste(commands)
+
+
+@pytest.mark.parametrize("tool", ["uv", "Poetry"])
+def test_the_manuals_recipes_for_a_new_project(machine, server, tool):
+    project = Project(machine, server, tool.lower())
+    follow_the_manual(project, f"A new {tool} project")
+    project.add("xgrammar")
+    assert project.imported_torch() == "2.13.0+xpu"
+    assert project.locked("mac") == {"torch": "2.13.0", "xgrammar": "1", "level-zero-sdk": "1"}
+    assert project.locked("arm")["triton"] == "3.7.0"
+
+
+def test_the_manuals_extras_serve_each_vendor(machine, server):
+    project = Project(machine, server, "uv")
+    follow_the_manual(project, "A team with several vendors' GPUs")
+    project.paste("uv add --no-sync xgrammar && uv sync --extra intel")
+    assert project.imported_torch() == "2.13.0+xpu"
+    project.paste("uv sync --extra usual --dry-run --python-platform aarch64-apple-darwin")
+    project.paste("uv sync --extra usual")
+    project.paste(".venv/bin/python -c 'from triton._C.libtriton import nvidia'")
+
+    [step] = project.cli("fix", "--json").json["steps"]
+    [command] = re.findall("`(.*?)`", step["summary"])
+    project.paste(command)
+    assert project.imported_torch() == "2.13.0+xpu"
+
+
+def test_a_file_that_is_not_toml_is_named(machine, server):
+    project = Project(machine, server, "uv")
+    project.create("==2.12.0")
+    project.file.write_text("[project\n")
+    [step] = project.cli("fix", "--json").json["steps"]
+    assert step["status"] == "skipped"
+    assert str(project.file) in step["summary"]
+    assert "line 1" in step["summary"]
+
+
+def test_poetrys_environment_is_known_by_its_name(machine):
+    with Server() as server:
+        index.fill(server)
+        environment = Environment(machine, server, "uv", "virtualenvs/app-Ab_d1234-py3.11")
+        environment.install("torch==2.12.0+cpu")
+        [step] = environment.fix("--yes", "--json").json["steps"]
+    assert step["status"] == "skipped"
+    assert "[[tool.poetry.source]]" in step["summary"].splitlines()
 
 
 @pytest.fixture
 def project(machine):
-    """The machine's folder is the project's."""
     with Server() as server:
         index.fill(server)
-        index.publish(server, "/simple", [index.wheel("xgrammar", "1", None, ["triton"])])
-        write_tree(machine.folder, {"pyproject.toml": PROJECT})
         yield Environment(machine, server, "uv", ".venv")
-
-
-def paste(machine, commands):
-    done = machine.run("/bin/sh", "-ec", commands)
-    assert done.code == 0, done.out + done.err
-    return done.out
-
-
-def follow_the_advice(project):
-    before = project.files()
-    done = project.fix("--yes")
-    assert "skipped  torch-without-xpu" in done.out
-    assert done.code == 1
-    assert project.files() == before
-    advice = project.machine.cli("doctor", "--only=torch", "--python", project.root).out
-    assert "lz-sdk fix" not in advice
-    [(lines, commands)] = re.findall(r"(?s)\n\n(\[.*?)\n\n(.*?)\n\n", done.out)
-    with open(project.machine.folder / "pyproject.toml", "a") as file:
-        file.write(f"\n{lines}\n")
-    paste(project.machine, commands)
-
-
-def test_a_uv_project(machine, project):
-    machine.env["UV_NO_CONFIG"] = None
-    paste(machine, "uv sync")
-    follow_the_advice(project)
-    assert paste(machine, f"uv sync -q && uv run python -c '{WORKS}'") == "2.12.0+xpu\n"
-    assert project.fix("--yes", "--json").json["steps"] == []
-
-
-def test_a_poetry_project(machine, project):
-    index.publish(project.server, "/xpu", [index.placeholder("3.7.1")])
-    rigs.tool(sys.executable, "-m", "venv", project.root)  # With pip, as Poetry's own have.
-    source = f'[[tool.poetry.source]]\nname = "usual"\nurl = "{project.server.url}/simple"\n'
-    write_tree(machine.folder, {"pyproject.toml": PROJECT + source})
-    machine.env.update(PATH=f"{SCRIPTS}:{rigs.rig('poetry')}/bin", POETRY_KEYRING_ENABLED="false")
-    machine.env["COVERAGE_PROCESS_START"] = None
-    paste(machine, "poetry install --no-root")
-    follow_the_advice(project)
-    check = f"poetry sync -q --no-root && poetry run python -c '{WORKS}'"
-    assert paste(machine, check) == "2.12.0+xpu\n"
-
-
-@pytest.mark.parametrize("tool", ["uv", "Poetry"])
-def test_the_manuals_recipes_for_a_new_project(machine, project, tool):
-    """An empty wheel stands for this package, whose dependencies this index lacks."""
-    name, content = index.wheel("level-zero-sdk", "1")
-    places = {"WHEEL": write_tree(machine.folder, {name: content}) / name}
-    places["https://download.pytorch.org/whl/xpu"] = f"{project.server.url}/xpu"
-    [lines], [commands] = (blocks(f"A {tool} project", kind, **places) for kind in ("toml", "sh"))
-    start = PROJECT.replace('"torch==2.12.0+cu128", "xgrammar"', "")
-    start += "[tool.poetry]\npackage-mode = false\n"
-    start += f'[[tool.poetry.source]]\nname = "usual"\nurl = "{project.server.url}/simple"\n'
-    write_tree(machine.folder, {"pyproject.toml": start + lines})
-    index.publish(project.server, "/xpu", [index.placeholder("3.7.2")])
-    machine.env.update(PATH=f"{SCRIPTS}:{rigs.rig('poetry')}/bin", POETRY_KEYRING_ENABLED="false")
-    machine.env.update(UV_NO_CONFIG=None, COVERAGE_PROCESS_START=None)
-    paste(machine, commands.replace("torch triton-xpu\n", "torch triton-xpu triton\n"))
-    paste(machine, f"{tool.lower()} add xgrammar")
-    assert paste(machine, f"{tool.lower()} run python -c '{WORKS}'") == "2.13.0+xpu\n"
-    assert "level_zero_sdk" in project.packages()
-
-
-@pytest.mark.parametrize(
-    ("folder", "files", "words"),
-    [
-        ("app/.pixi/envs/default", {"app/pixi.toml": ""}, "[pypi-dependencies]"),
-        ("app/.venv", {"app/pdm.lock": ""}, "[[tool.pdm.source]]"),
-        ("virtualenvs/app-Ab_d1234-py3.11", {}, "[[tool.poetry.source]]"),
-    ],
-)
-def test_other_tools_are_known_by_their_files(machine, project, folder, files, words):
-    write_tree(machine.folder, files)
-    environment = Environment(machine, project.server, "uv", folder)
-    environment.install("torch==2.12.0+cpu")
-    [step] = environment.fix("--yes", "--json").json["steps"]
-    assert step["status"] == "skipped"
-    assert words in step["summary"].splitlines()
 
 
 def test_under_uvx_it_names_the_environment_that_is_meant(machine, project, distributions):
@@ -124,5 +194,5 @@ def test_under_uvx_it_names_the_environment_that_is_meant(machine, project, dist
     machine.use_system_programs()
     [command] = re.findall("`(.*?)`", done.json["steps"][0]["summary"])
     assert command.startswith(where)
-    paste(machine, f"{command} --only=wheels --yes")
+    assert machine.run("/bin/sh", "-ec", f"{command} --only=wheels --yes").code == 0
     assert project.packages()["torch"] == "2.12.0+xpu"
