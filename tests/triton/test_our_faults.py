@@ -67,10 +67,10 @@ class TestRemovedWhileTritonRuns:
 
 @pytest.mark.parametrize(
     "broken",
-    ["job.Job.run", "job.Job.supply", "attempt._read_build", "job.system.loaded_sycl_runtimes"],
+    ["job.Job.run", "job.Job.supply", "calls.read_build", "job.system.loaded_sycl_runtimes"],
 )
 def test_a_fault_in_the_seam_leaves_tritons_own_call_and_a_debug_line(machine, driver, broken):
-    code = f"{STANDIN}from level_zero_sdk._triton import attempt, job\n"
+    code = f"{STANDIN}from level_zero_sdk._triton import calls, job\n"
     code += f"{broken} = lambda *args: 1 / 0\n{DEBUG}{STANDIN_ALL}"
     done = machine.py(code)
     assert done.out == LOADED[1]

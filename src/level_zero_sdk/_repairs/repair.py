@@ -1,4 +1,4 @@
-"""What a repair is: of this process's variables, or of one build."""
+"""Defines what a repair is: a change to this process's variables, or to one build of a helper."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Literal, NamedTuple
@@ -7,14 +7,28 @@ from .._settings import Changes, Environ
 from .._store import Store
 from .._values import Sdk
 
-# It starts a comment that is added to a source. Triton's cache goes by the source's text, so that
-# gives the helper another key there.
+# Starts the comment that is added to a source to give its helper another key in Triton's cache.
 KEY_COMMENT = "\n// level-zero-sdk: "
 # The helper did not compile, was compiled and did not load, or is in Triton's cache and is useless.
 Failure = Literal["compile", "load", "cached"]
 
 
+class Activation(NamedTuple):
+    """Holds what a repair of the process is told beside the variables."""
+
+    store: Store
+    implicit: bool = False  # Inside someone's import: wait less, and remember failure.
+    version: str | None = None  # What `activate(version)` pins.
+    sdk: Sdk | None = None  # Where the caller has found it already.
+
+
+# Returns its changes to the variables. It does not touch os.environ.
+ProcessRepair = Callable[[Environ, Activation], Changes]
+
+
 class Build(NamedTuple):
+    """Describes one compile of a helper. Only repairs set the fields that have defaults."""
+
     name: str
     source: bytes
     library_dirs: list[str]
@@ -26,39 +40,28 @@ class Build(NamedTuple):
     library: bytes | None = None  # The finished result, so that no compiler runs.
 
 
-class Activation(NamedTuple):
-    """What a repair of the process is told beside the variables."""
-
-    store: Store
-    implicit: bool = False  # Inside someone's import: wait less, and remember failure.
-    version: str | None = None  # What `activate(version)` pins.
-    sdk: Sdk | None = None  # Where the caller has found it already.
-
-
-ProcessRepair = Callable[[Environ, Activation], Changes]  # It does not touch os.environ.
-
-
 class Situation(NamedTuple):
-    """What a repair of a build is told."""
+    """Holds what a repair of a build is told."""
 
     build: Build
     store: Store
     failure: Failure | None = None  # None: Triton is about to compile.
-    causes: Collection[str] = ()  # The problems that a failed compile shows.
-    repaired: Collection[str] = ()  # The problems that were repaired earlier in this process.
+    causes: Collection[str] = ()  # The ids of the problems that a failed compile shows.
+    repaired: Collection[str] = ()  # The ids of those that were repaired earlier in this process.
 
 
 class Repair(NamedTuple):
-    """A repair of one build. Where it cannot be made, `change` raises an SdkError that says why.
+    """Repairs one build.
 
-    One with a `cache_key` is another way to get the helper, under that key in Triton's cache. So
-    nothing there is replaced, and environments that share that cache do not take each other's.
-    One without a key supplies what a compiler lacks, and is made just before any compile.
+    One without a `cache_key` supplies what a compiler lacks, just before any compile. One with it
+    is another way to get the helper, under that key in Triton's cache. So nothing there is
+    replaced, and environments that share that cache do not take each other's.
     """
 
-    problem: str
+    problem: str  # Its id.
     applies: Callable[[Situation], bool]
-    change: Callable[[Situation], Build | None]  # None: there is nothing to do after all.
-    notice: str
+    # Returns None if there is nothing to do after all. Raises an SdkError if it cannot be made.
+    change: Callable[[Situation], Build | None]
+    notice: str  # Is logged when it has been made.
     cache_key: Callable[[Build], str] | None = None
     notice_if_it_fails: str = ""

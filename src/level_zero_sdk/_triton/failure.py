@@ -1,109 +1,141 @@
-"""What is said of an error of Triton's: the compiler's lost output, the cause and the fix."""
+"""Adds a note to an error of Triton's: the compiler's lost output, the cause and the fix."""
 
-import io
 import sys
 import traceback
 from functools import cache
+from typing import NamedTuple
 
 from .. import _log, _text
 from .._errors import SdkError, printable, redact
-from .._machine import interpreter
+from .._explain import diagnosis
+from .._explain.build import LOADER_LINK, SDK_MISSING
+from .._explain.wheels import WRONG_TRITON
+from .._machine import advice, wheels
 from .._values import Finding
 from .attempt import Attempt
 
 Unrepaired = list[tuple[str, SdkError]]  # A problem's id, and why it was not repaired.
-_MAX_LINES = 30
-_NOTED = "_level_zero_sdk_noted"
+_MAX_OUTPUT_LINES = 30
+_HAS_NOTE = "_level_zero_sdk_noted"  # An attribute that marks an error.
 _warn_once = cache(_log.warning)  # torch tries a failed import again and again.
 
 
-def causes(attempt: Attempt) -> list[str]:
-    return [finding.id for finding in findings_of(attempt)]
+class Cause(NamedTuple):
+    """Says why a helper failed, why that was not repaired, and what the user can do."""
+
+    finding: Finding
+    obstacles: list[str]
+    fix: str
+
+    @property
+    def lines(self) -> list[str]:
+        """All but the fix."""
+        lines = [f"{self.finding.summary} ({self.finding.id})"]
+        lines += [f"it was not repaired: {obstacle}" for obstacle in self.obstacles]
+        return lines
 
 
 def annotate(attempt: Attempt, unrepaired: Unrepaired) -> None:
     """Add the cause and the fix to the attempt's error, which keeps its type and its text."""
-    with _log.guard("naming the cause of Triton's error"):
-        if attempt.error:
-            _add_note(
-                attempt.error,
-                dropped_output(attempt) + cause_lines(findings_of(attempt), unrepaired),
-            )
+    if attempt.error is None:
+        return
+    lines = dropped_output(attempt)
+    cause = cause_of(attempt, unrepaired)
+    if cause:
+        lines += [*cause.lines, f"fix: {cause.fix}"]
+    if lines:
+        _add_note(attempt.error, lines)
 
 
 def annotate_import(error: Exception) -> None:
-    """Intel's backend did not import. What pip has recorded tells more than the error's words."""
-    from .._explain.wheels import WRONG_TRITON
-    from .._machine import wheels  # Only a failure needs these.
+    """Add a note to a failed import of Intel's backend, if another Triton has overwritten it.
 
+    What pip has recorded tells that better than the error's words.
+    """
+    if hasattr(error, _HAS_NOTE):  # It passes through both modules that the hook watches.
+        return
     tritons = wheels.tritons()
-    intels = list(filter(wheels.is_intels, tritons))
+    intels = [wheel for wheel in tritons if wheels.is_intels(wheel)]
     others = [f"{wheel.name} {wheel.version}" for wheel in tritons if wheel not in intels]
-    if intels and (others or not wheels.is_intact_triton(intels[0])) and not hasattr(error, _NOTED):
-        setattr(error, _NOTED, True)  # It passes through both modules that the hook watches.
-        cause = f"{' and '.join(others) or 'another Triton'} has overwritten {intels[0].name}"
-        _add_note(error, [f"{cause} ({WRONG_TRITON.id})", f"fix: {WRONG_TRITON.fix_here}"])
+    if not intels:
+        return
+    if not others and wheels.is_intact_triton(intels[0]):
+        return
+
+    setattr(error, _HAS_NOTE, True)
+    culprit = " and ".join(others) or "another Triton"
+    cause = f"{culprit} has overwritten {intels[0].name} ({WRONG_TRITON.id})"
+    _add_note(error, [cause, f"fix: {WRONG_TRITON.fix_here}"])
 
 
-def cause_lines(findings: list[Finding], unrepaired: Unrepaired) -> list[str]:
+def findings_of(attempt: Attempt) -> list[Finding]:
+    """Find the known problems in the attempt's error and the compiler's output, root first."""
+    parts = []
+    if attempt.compiler_output:
+        parts += [attempt.compiler_output.stdout, attempt.compiler_output.stderr]
+    lines = traceback.format_exception(attempt.error)
+    if attempt.build:  # From 3.7 on the error lacks the command, which tells whose SYCL was used.
+        lines += attempt.build.include_dirs
+    parts += [line.encode(errors="replace") for line in lines]
+    return diagnosis.explain_helper(b"\n".join(parts), is_new=attempt.compiled)
+
+
+def cause_of(attempt: Attempt, unrepaired: Unrepaired) -> Cause | None:
+    """Name the root cause of a failed attempt, if it is a known problem.
+
+    Where a repair of that problem was prevented, the fix is to remove what prevented it.
+    """
+    findings = findings_of(attempt)
     if not findings:
-        return []
+        return None
     finding = _root_cause(findings[0], unrepaired)
-    fixes = {error.problem: error.fix for problem, error in unrepaired if problem == finding.id}
-    return [
-        f"{finding.summary} ({finding.id})",
-        *(f"it was not repaired: {why}" for why in fixes),
-        f"fix: {'; or '.join(filter(None, fixes.values())) or finding.fix}",
-    ]
+    fix_by_obstacle = {}
+    for problem, error in unrepaired:
+        if problem == finding.id:
+            fix_by_obstacle[error.problem] = error.fix
+    fix = advice.either(*fix_by_obstacle.values())
+    return Cause(finding, list(fix_by_obstacle), fix or finding.fix)
+
+
+def dropped_output(attempt: Attempt) -> list[str]:
+    """Quote what the compiler printed and Triton threw away. Of a long output, only the errors."""
+    if attempt.compiler_output is None or not attempt.compiler_output.stdout.strip():
+        return []
+    lines = _text.decode(attempt.compiler_output.stdout).splitlines()
+    errors = [line for line in lines if "error" in line]
+    if len(lines) > _MAX_OUTPUT_LINES and errors:
+        lines = errors
+    return ["the compiler said:", *lines[:_MAX_OUTPUT_LINES]]
 
 
 def _root_cause(finding: Finding, unrepaired: Unrepaired) -> Finding:
-    """Without the SDK, a helper that includes none of its headers gets as far as the linker."""
-    from .._explain.build import (
-        LOADER_LINK,
-        SDK_MISSING,  # Only a failure needs these.
-    )
+    """Blame the missing SDK for a failure to link the loader.
 
-    if finding.id == LOADER_LINK.id and SDK_MISSING.id in dict(unrepaired):
+    Without the SDK, a helper that includes none of its headers gets as far as the linker.
+    """
+    has_no_sdk = any(problem == SDK_MISSING.id for problem, _ in unrepaired)
+    if finding.id == LOADER_LINK.id and has_no_sdk:
         return Finding(SDK_MISSING.id, SDK_MISSING.summary, finding.evidence, SDK_MISSING.fix_here)
     return finding
 
 
 def _add_note(error: BaseException, lines: list[str]) -> None:
-    if not lines:
-        return
-    text = printable(redact(interpreter.pasteable("\n".join(lines))))
+    """Make these lines show in the error's traceback."""
+    text = printable(redact("\n".join(lines)))
     if sys.version_info >= (3, 11):
         error.add_note(f"level-zero-sdk: {text}")
     else:  # It shows no notes, but it shows what led to an error.
-        first = error
-        while first.__cause__ or (first.__context__ and not first.__suppress_context__):
-            first = first.__cause__ or first.__context__ or first
-        first.__cause__ = SdkError(f"level-zero-sdk: {text}")
+        _first_of_chain(error).__cause__ = SdkError(f"level-zero-sdk: {text}")
     if "torch._dynamo" in sys.modules:  # torch.compile raises another error, with only the text.
         _warn_once(text)
 
 
-def dropped_output(attempt: Attempt) -> list[str]:
-    if attempt.compiler_output is None or not attempt.compiler_output.stdout.strip():
-        return []
-    lines = _text.decode(attempt.compiler_output.stdout).splitlines()
-    if len(lines) > _MAX_LINES:
-        lines = [line for line in lines if "error" in line] or lines
-    return ["the compiler said:", *lines[:_MAX_LINES]]
-
-
-def findings_of(attempt: Attempt) -> list[Finding]:
-    from .._explain import (
-        diagnosis,  # Only a failure needs these large tables.
-        patterns,
-    )
-
-    lines = traceback.format_exception(attempt.error)
-    if attempt.build:  # From 3.7 on the error lacks the command, which tells whose SYCL was used.
-        lines += attempt.build.include_dirs
-    parts = ["\n".join(lines).encode(errors="replace")]
-    if attempt.compiler_output:
-        parts = [attempt.compiler_output.stdout, attempt.compiler_output.stderr, *parts]
-    known = [patterns.INTEL_GPU, patterns.NEW_HELPER if attempt.compiled else patterns.HELPER]
-    return diagnosis.explain(io.BytesIO(b"\n".join(parts)), known)
+def _first_of_chain(error: BaseException) -> BaseException:
+    """Return the exception with which this one's traceback starts."""
+    while True:
+        if error.__cause__:
+            error = error.__cause__
+        elif error.__context__ and not error.__suppress_context__:
+            error = error.__context__
+        else:
+            return error

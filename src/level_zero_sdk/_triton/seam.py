@@ -1,138 +1,146 @@
-"""The seam: it stands around `compile_module_from_src` and `_build` in Intel's driver.py.
+"""Wraps `compile_module_from_src` and `_build` in Intel's driver.py: the seam.
 
 Both are private to Triton. So arguments pass through whatever they are, and where Triton looks
 different from what is expected here, nothing is touched. There is no lock, which a fork could
 copy while it is held.
+
+Triton enters our code in two places, `_after_import` and the wrapper of `compile_module_from_src`.
+Each has one guard, which catches every fault of the code behind it.
 """
 
 import codecs
 import locale
 import os
 import sys
-from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import Any
 
 from _level_zero_sdk_hook import finder
 
 from .. import _log, _settings
 from .._errors import SdkError
-from .._machine.packages import unreadable_source
+from .._machine import packages
 from .._store import Store
-from . import attempt, failure
-from .job import Job
+from .diversion import Function, divertible
 
 COMPILE = "compile_module_from_src"
-BACKENDS = "triton.backends"
 DRIVER = "triton.backends.intel.driver"
-Namespace = dict[str, Any]
-_SOURCES = (".c", ".cpp")
+_BACKENDS = "triton.backends"
+Namespace = dict[str, Any]  # The globals of one of Triton's modules.
 
 
 def arm(store: Store, unrepaired: dict[str, SdkError]) -> None:
-    """Wrap Intel's backend, now or once it is imported. `unrepaired` is for an error's note."""
-    finder.after_import = partial(_attach, store, unrepaired)
+    """Wrap Intel's backend, now or once it is imported.
+
+    `unrepaired` has the repairs of the process that failed, by their problem's id. The note on a
+    failed build names them.
+    """
+    finder.after_import = partial(_after_import, store, unrepaired)
     if finder not in sys.meta_path:  # The hook is off, or has not run.
         sys.meta_path.insert(0, finder)
-    _attach(store, unrepaired)
+    _after_import(store, unrepaired, None)
 
 
-def _attach(store: Store, unrepaired: dict[str, SdkError], error: Exception | None = None) -> None:
+def _after_import(store: Store, unrepaired: dict[str, SdkError], error: Exception | None) -> None:
+    """Wrap what has been imported of Intel's backend, or add a note to the import's error."""
     with _log.guard("wrapping Triton"):
         if not _settings.repair(os.environ):
             return
         if error:
+            from . import failure
+
             failure.annotate_import(error)
             return
         namespaces = _intel_namespaces()
         for namespace in namespaces:
-            original = namespace.get(COMPILE)
-            if is_expected(original, namespace):
-                namespace["_build"] = attempt.wrap_build(namespace["_build"])
-                wrapped = _wrap(namespace[COMPILE], store, unrepaired)
-                for importer in namespaces:  # Some have imported it by name.
-                    if importer.get(COMPILE) is original:
-                        importer[COMPILE] = wrapped
+            if defines_expected_function(namespace):
+                _wrap_driver(namespace, namespaces, store, unrepaired)
         repair_code_page(namespaces)
 
 
-def _wrap(
-    original: Callable[..., object], store: Store, unrepaired: dict[str, SdkError]
-) -> Callable[..., object]:
-    @wraps(original)
-    def compile_module(*args: object, **kwargs: object) -> object:
-        result = None
-        with _log.guard("getting a helper"):
-            result = Job(attempt.Call(original, args, kwargs), store).run(unrepaired)
-        if result is None:
-            return original(*args, **kwargs)
-        if result.error:
-            raise result.error
-        return result.helper
-
-    return compile_module
-
-
-def is_expected(function: Any, namespace: Namespace) -> bool:
-    """Whether it is defined here, as Triton's is, and not yet wrapped."""
+def defines_expected_function(namespace: Namespace) -> bool:
+    """Tell whether this module defines `compile_module_from_src` as we know it, still unwrapped."""
+    function: Any = namespace.get(COMPILE)
     if getattr(function, "__globals__", None) is not namespace:
         return False
     takes_source_first = function.__code__.co_varnames[:2] == ("src", "name")
     return takes_source_first and callable(namespace.get("_build"))
 
 
+def _wrap_driver(
+    driver: Namespace, backend: list[Namespace], store: Store, unrepaired: dict[str, SdkError]
+) -> None:
+    """Replace the two functions in driver.py, and in the modules that have imported the first."""
+    # Only in Intel's module: other backends keep the one in triton.runtime.build.
+    driver["_build"] = divertible(driver["_build"])
+    original = driver[COMPILE]
+    wrapper = _with_repairs(original, store, unrepaired)
+    for namespace in backend:
+        if namespace.get(COMPILE) is original:
+            namespace[COMPILE] = wrapper
+
+
+def _with_repairs(original: Function, store: Store, unrepaired: dict[str, SdkError]) -> Function:
+    """Wrap `compile_module_from_src`. If our code fails, Triton's call is made as it was asked."""
+
+    @wraps(original)
+    def compile_module(*args: object, **kwargs: object) -> object:
+        attempt = None
+        with _log.guard("getting a helper"):
+            # Inside the guard, since this package may have been removed after Triton's import.
+            from .calls import Call
+            from .job import Job
+
+            attempt = Job(Call(original, args, kwargs), store).run(unrepaired)
+        if attempt is None:
+            return original(*args, **kwargs)
+        if attempt.error:
+            raise attempt.error
+        return attempt.helper
+
+    return compile_module
+
+
 def _intel_namespaces() -> list[Namespace]:
-    """Triton 3.3 also runs two of the files by path. Only its table of backends leads to those."""
-    holders: list[Any] = []
+    """List the namespaces of the modules of Intel's backend that have run, each once."""
+    namespaces = []
     for name, module in list(sys.modules.items()):
-        if name.startswith(f"{BACKENDS}.intel.") and module:
-            holders.append(module)
-    table = getattr(sys.modules.get(BACKENDS), "backends", None)
-    intel = table.get("intel") if isinstance(table, dict) else None
-    holders += [intel, getattr(intel, "driver", None), getattr(intel, "compiler", None)]
-    found = {}
-    for holder in holders:
-        if isinstance(holder, type(sys)):
-            found[id(vars(holder))] = vars(holder)
-        elif isinstance(holder, type):
-            for method in vars(holder).values():
-                namespace = getattr(method, "__globals__", {})
-                if COMPILE in namespace:
-                    found[id(namespace)] = namespace
-    return list(found.values())
+        if name.startswith(f"{_BACKENDS}.intel.") and isinstance(module, ModuleType):
+            namespaces.append(vars(module))
+    namespaces += _namespaces_loaded_by_path()
+    by_identity = {id(namespace): namespace for namespace in namespaces}
+    return list(by_identity.values())
 
 
-# Triton 3.7.1 to 3.8 read their UTF-8 source, and write it again, in the system's code page.
-if TYPE_CHECKING:
-    _SystemPath = Path
-else:
-    _SystemPath = type(Path())  # Before Python 3.12, Path itself takes no subclass.
+def _namespaces_loaded_by_path() -> list[Namespace]:
+    """Find the copies of driver.py and compiler.py that Triton 3.3 runs by their paths.
+
+    They are not in sys.modules. Only the classes in Triton's table of backends lead to them.
+    """
+    table = getattr(sys.modules.get(_BACKENDS), "backends", None)
+    if not isinstance(table, dict):
+        return []
+    namespaces = []
+    for role in ("driver", "compiler"):
+        backend_class = getattr(table.get("intel"), role, None)
+        if not isinstance(backend_class, type):
+            continue
+        for method in vars(backend_class).values():
+            namespace = getattr(method, "__globals__", {})
+            if COMPILE in namespace:
+                namespaces.append(namespace)
+    return namespaces
 
 
-def repair_code_page(namespaces: list[dict[str, Any]]) -> None:
-    """Only where Triton is certain to fail, and only for the files of Intel's backend."""
+def repair_code_page(namespaces: list[Namespace]) -> None:
+    """Make these modules read their C files as UTF-8, if they are certain to fail otherwise."""
     if codecs.lookup(locale.getpreferredencoding(False)).name == "utf-8":
         return
-    namespaces = [each for each in namespaces if each.get("open") is not _open_as_utf8]
-    folders = {Path(each["__file__"]).parent for each in namespaces if each.get("__file__")}
-    if not any(map(unreadable_source, folders)):
-        return
-    _log.info("Triton cannot read its source in this code page; it now reads it as UTF-8")
-    for namespace in namespaces:
-        namespace.setdefault("open", _open_as_utf8)
-        if namespace.get("Path") is Path:
-            namespace["Path"] = _Utf8Path
+    files = [namespace.get("__file__") for namespace in namespaces]
+    folders = {Path(file).parent for file in files if file}
+    if any(packages.unreadable_source(folder) for folder in folders):
+        from . import code_page
 
-
-class _Utf8Path(_SystemPath):
-    def read_text(self, encoding: str | None = None, *args: Any, **kwargs: Any) -> str:
-        if self.suffix in _SOURCES:
-            encoding = encoding or "utf-8"
-        return super().read_text(encoding, *args, **kwargs)
-
-
-def _open_as_utf8(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-    if str(file).endswith(_SOURCES) and "b" not in mode and not args:
-        kwargs.setdefault("encoding", "utf-8")
-    return open(file, mode, *args, **kwargs)
+        code_page.use_utf8(namespaces)

@@ -1,0 +1,75 @@
+"""Works out how much of the installed Triton its prebuilt helpers cover.
+
+Triton's files tell which helpers there are. Only its own function tells which variants it would
+build, so a child process asks that, unless no stored helper is for this Triton.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ... import _settings
+from ..._errors import SdkError
+from ..._machine import interpreter, triton_helpers
+from ..._repairs import prebuilt
+from ..._settings import Environ
+from ..._store import Store
+from ..._store.helpers import name_in
+
+
+class Cover(NamedTuple):
+    """Names the helpers that are at hand in every variant, and the rest."""
+
+    served: list[str]
+    lacking: list[str]
+    unknown: str = ""  # Why Triton may compile more than those.
+
+    @property
+    def is_whole(self) -> bool:
+        """Tell whether Triton would compile nothing, but for launchers."""
+        return bool(self.served) and not self.lacking and not self.unknown
+
+
+_NONE = Cover([], [])
+
+
+def assess(environ: Environ, store: Store, ask: Callable[[str], dict[str, Any]]) -> Cover:
+    """Compare the helpers at hand with those that Triton asks for. `ask` runs a task in a child."""
+    if not _settings.repair(environ) or not _any_is_for_this_triton(environ, store):
+        return _NONE
+    if interpreter.FROZEN:  # It has no Python to start, so Triton's files must do.
+        if prebuilt.cover_triton(environ, store):
+            return Cover(triton_helpers.names(), [])
+        return _NONE
+
+    try:
+        labels = ask("helper_labels")["labels"]
+    except SdkError as error:
+        return Cover([], [], f"Triton does not say what it would build: {error.problem}")
+    missing = {name_in(label) for label in labels if not _is_at_hand(label, environ, store)}
+    served = [name for name in triton_helpers.names() if name not in missing]
+    lacking = [name for name in triton_helpers.names() if name in missing]
+
+    unclear = triton_helpers.installed().unclear
+    if unclear:
+        unknown = f"level-zero-sdk cannot tell what Triton builds from {', '.join(unclear)}"
+        return Cover(served, lacking, unknown)
+    return Cover(served, lacking)
+
+
+def _any_is_for_this_triton(environ: Environ, store: Store) -> bool:
+    try:
+        if not prebuilt.any_are_offered(environ, store):
+            return False
+        return any(
+            prebuilt.has_variants(helper.name, helper.source, 1, environ, store)
+            for helper in triton_helpers.installed().helpers
+        )
+    except (SdkError, OSError):
+        return False
+
+
+def _is_at_hand(label: str, environ: Environ, store: Store) -> bool:
+    try:
+        return prebuilt.find(label, environ, store) is not None
+    except SdkError:
+        return False
