@@ -196,7 +196,7 @@ def test_a_notebook(machine, places, mirror):
     rigs.uv(user.python, "install", "ipykernel")
     install, fix = blocks("Notebooks", "python", **places)
     fix = fix.replace("--yes", "--yes --only sdk")  # This machine's driver is not ours to mend.
-    [activate] = blocks("Frozen applications", "python")
+    [arm] = blocks("Frozen applications", "python")
     cells = [install, STANDIN_ALL, fix.replace("--yes", ""), fix, "RESTART", STANDIN_ALL]
     path = f"{machine.env['PATH']}:{only('sh', into=machine.folder / 'shell')}"
 
@@ -214,7 +214,7 @@ def test_a_notebook(machine, places, mirror):
 
     rigs.uv(user.python, "uninstall", "level-zero-sdk")
     shutil.rmtree(user.env["TRITON_CACHE_DIR"])
-    assert run([install, activate, STANDIN_ALL])[-1] == LOADED[1]
+    assert run([install, arm, STANDIN_ALL])[-1] == LOADED[1]
 
 
 def test_uninstalling_leaves_nothing_of_size(machine, places):

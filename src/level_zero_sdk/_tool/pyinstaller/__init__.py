@@ -1,7 +1,8 @@
-"""PyInstaller finds the hook in this folder through the entry point `pyinstaller40`."""
+"""Tells PyInstaller what to collect of this package, and to arm it when the application starts."""
 
 import os
 
 
 def hook_folders() -> list[str]:
+    """Return this folder. PyInstaller asks through the entry point `pyinstaller40`."""
     return [os.path.dirname(__file__)]
