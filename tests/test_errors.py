@@ -26,3 +26,8 @@ def test_the_secrets_go_and_the_rest_stays():
         login = rng.choice(["", "token@", f"me:{password}@"])
         query = rng.choice(["", "?key=a@b"])
         assert redact(f"at https://{login}{place}{query} now") == f"at https://{place} now"
+
+
+@pytest.mark.parametrize("end", ["`", "`, then", "'`", "').", '"'])
+def test_what_closes_around_a_url_is_no_secret(end):
+    assert redact(f"https://host/x?key=a'b{end}") == f"https://host/x{end}"

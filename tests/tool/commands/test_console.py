@@ -1,4 +1,4 @@
-"""Standard streams that are full, closed or gone."""
+"""Standard streams that are full, closed, gone, or a GUI's own objects."""
 
 import pytest
 from support.zips import release_in
@@ -53,3 +53,70 @@ def test_a_reader_that_leaves_early_causes_no_traceback(machine):
     machine.install("1.21.1")
     before = "import os; r, w = os.pipe(); os.close(r); os.dup2(w, 1)"
     assert machine.cli("list", before=before) == (1, "", "")
+
+
+# What programs put in `sys.stdout` and `sys.stderr`. A Bare one keeps what it is given in a file.
+STREAMS = """
+import io, sys
+class Bare:
+    def write(self, text):
+        with open("written", "a") as file:
+            file.write(text)
+    def flush(self):
+        pass
+class Raising:
+    def __getattr__(self, name):
+        raise RuntimeError("the window is gone")
+closed = open("closed", "w")
+closed.close()
+"""
+STATES = ["Bare()", "None", "closed", "Raising()", "io.StringIO()"]
+
+
+def with_streams(state):
+    return f"{STREAMS}\nsys.stdout = sys.stderr = {state}\n"
+
+
+@pytest.mark.parametrize("state", STATES)
+class TestNoStateStopsTheJob:
+    RESTORE = "\nsys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__\n"
+
+    @pytest.fixture(autouse=True)
+    def _a_release_to_fetch(self, machine, mirror):
+        mirror.publish("1.21.1")
+        machine.add_triton()
+
+    def test_the_api(self, machine, state):
+        code = "import logging; logging.basicConfig(level='DEBUG')\n"
+        code += "import level_zero_sdk as lz; sdk = lz.activate(); checks = lz.doctor(only='sdk')"
+        code += (
+            self.RESTORE + "print(sdk.version, {check.status for check in checks} & {'failure'})"
+        )
+        assert machine.py(with_streams(state) + code) == (0, "1.21.1 set()\n", "")
+
+    def test_the_hook_with_a_warning_to_give(self, machine, state):
+        code = f"{with_streams(state)}import triton{self.RESTORE}"
+        assert release_in(machine.import_triton(code, LZ_SDK_COMPILER="2").path) == "1.21.1"
+
+    def test_fix(self, machine, state):
+        done = machine.cli("fix", "--yes", "--only=sdk", before=with_streams(state))
+        assert done == (0, "", "")
+        assert len(machine.entries()) == 1
+
+    def test_a_command_whose_result_may_be_lost(self, machine, state):
+        machine.install("1.20.9")
+        machine.install("1.21.1")
+        done = machine.cli("clean", "--all", before=with_streams(state))
+        assert done.err == ""
+        assert machine.entries() == []
+
+
+def test_a_result_reaches_a_stdout_that_takes_only_text(machine):
+    root = machine.install("1.21.1")
+    assert machine.cli("path", before=with_streams("Bare()")) == (0, "", "")
+    assert (machine.folder / "written").read_text() == f"{root}\n"
+
+
+def test_a_plan_that_stdout_does_not_take_is_shown_on_stderr(machine):
+    done = shell(machine, "lz-sdk fix --only sdk > /dev/full")
+    assert "fetch the Level Zero SDK" in done.err

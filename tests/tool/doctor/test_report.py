@@ -4,9 +4,10 @@ import os
 import re
 
 import pytest
-from support.doctor import add_distribution, add_torch, doctor, quick
+from support import rigs
+from support.doctor import add_distribution, add_torch, doctor, quick, with_gpus
 from support.driver import with_an_alchemist
-from support.machine import LZ_SDK
+from support.machine import LZ_SDK, WINDOWS
 
 import level_zero_sdk
 from level_zero_sdk._tool.doctor.checking import CHECKS
@@ -157,3 +158,64 @@ def test_every_command_of_ours_has_its_path_where_the_environment_is_not_activat
     for text in texts:
         assert "lz-sdk " in text
         assert "`lz-sdk " not in text
+
+
+def test_what_was_left_out_has_no_advice(machine):
+    done = machine.cli("doctor", "--quick", "-v", "--only", "settings")
+    assert "fix:" not in done.out
+
+
+class TestTheFirstReport:
+    """With no torch, no SDK, no compiler, and an environment that is not activated."""
+
+    def lines(self, machine):
+        return machine.cli("doctor", PATH="", LZ_SDK_COMPILER=None).out.splitlines()
+
+    @pytest.mark.portable
+    def test_it_fits_one_screen_with_the_programs_path_once(self, machine):
+        lines = self.lines(machine)
+        assert len(lines) <= 24, "\n".join(lines)
+        assert sum(str(LZ_SDK.with_suffix("")) in line for line in lines) == 1, "\n".join(lines)
+
+    @pytest.mark.linux
+    def test_with_an_intel_gpu(self, machine):
+        with_an_alchemist(machine)
+        lines = self.lines(machine)
+        assert len(lines) <= 24, "\n".join(lines)
+        assert sum(str(LZ_SDK) in line for line in lines) == 1, "\n".join(lines)
+
+    @pytest.mark.linux
+    def test_no_intel_gpu_is_the_one_finding(self, machine):
+        with_gpus(machine, "10de")
+        assert labels(self.lines(machine)) == ["failure  gpu-access"]
+        assert "failure  compiler" in labels(machine.cli("doctor", "--skip=gpu").out.splitlines())
+
+
+class TestHowAdviceStartsUs:
+    def advised(self, machine, *start):
+        """The command that a report advises, which must then work."""
+        done = machine.run(*start, "doctor", "--quick", "--json", "--only=sdk")
+        [fix] = [check["fix"] for check in done.json["checks"] if check["id"] == "sdk"]
+        command = fix.split("`")[1]
+        (machine.folder / "advice.cmd").write_text(f"{command} --only=sdk --dry-run")
+        shell = [os.environ["COMSPEC"], "/c"] if WINDOWS else ["/bin/sh"]
+        assert "sdk-missing" in machine.run(*shell, "advice.cmd").out
+        return command
+
+    @pytest.mark.portable
+    def test_as_we_were_started_with_s(self, machine):
+        command = self.advised(machine, machine.python, "-s", "-m", "level_zero_sdk")
+        assert command.endswith(" -s -m level_zero_sdk fix")
+
+    @pytest.mark.portable
+    def test_by_name_where_that_finds_us(self, machine):
+        assert self.advised(machine, LZ_SDK) == "lz-sdk fix"
+
+    @pytest.mark.linux
+    def test_not_by_a_launcher_whose_folder_has_moved(self, machine, distributions):
+        python = rigs.new_venv(machine.folder / "portable")
+        rigs.uv(python, "install", distributions["wheel"])
+        moved = python.parents[1].rename(machine.folder / "moved")
+        machine.env.update(PATH=moved / "bin", COVERAGE_PROCESS_START=None)
+        command = self.advised(machine, moved / "bin/python", "-m", "level_zero_sdk")
+        assert command == f"{moved}/bin/python -m level_zero_sdk fix"

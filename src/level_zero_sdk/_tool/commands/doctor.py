@@ -5,9 +5,9 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 
-from ... import __version__, _log
+from ... import __version__
 from ..._errors import SdkError
-from .. import host
+from .. import host, progress
 from ..doctor import checking, other_python
 from ..doctor.checking import CHECKS, Results
 from ..doctor.privacy import scrub
@@ -16,7 +16,8 @@ from . import console, report
 
 
 def doctor(arguments: Namespace) -> int:
-    return in_chosen_python(arguments, ("json", "quick"), _doctor)
+    with host.stopped_by_signals():
+        return in_chosen_python(arguments, ("json", "quick"), _doctor)
 
 
 def _doctor(arguments: Namespace, selected: set[str]) -> int:
@@ -74,22 +75,13 @@ def in_chosen_python(
 
 
 def examine(selected: set[str], *, quick: bool = False, may_use_network: bool = False) -> Results:
-    """Run the checks, and count them off on a terminal."""
+    """Run the checks, and show on a terminal which one is running."""
     console.show_log(verbose=False, quiet=True)  # The repairs are only rehearsed; the report tells.
     checks = checking.examine(os.environ, selected, quick=quick, may_use_network=may_use_network)
     results: Results = {}
-    try:
-        _show_progress(f"checking {CHECKS[0].id}")
+    with progress.ticking(f"checking {CHECKS[0].id}") as ticker:
         for name, result in checks:
             results[name] = result
             if len(results) < len(CHECKS):
-                _show_progress(f"checking {CHECKS[len(results)].id}")
-    finally:
-        _show_progress("")
+                ticker.label = f"checking {CHECKS[len(results)].id}"
     return results
-
-
-def _show_progress(text: str) -> None:
-    """Write over the terminal's current row."""
-    if _log.is_terminal():
-        _log.write(f"\r{text:<29}\r")

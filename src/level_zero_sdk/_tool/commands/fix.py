@@ -33,7 +33,9 @@ class Step(NamedTuple):
 
 
 def fix(arguments: Namespace) -> int:
-    return doctor.in_chosen_python(arguments, ("json", "dry_run", "yes", "accept_license"), _fix)
+    flags = ("json", "dry_run", "yes", "accept_license")
+    with host.stopped_by_signals():
+        return doctor.in_chosen_python(arguments, flags, _fix)
 
 
 def _fix(arguments: Namespace, selected: set[str]) -> int:
@@ -44,7 +46,11 @@ def _fix(arguments: Namespace, selected: set[str]) -> int:
     if not arguments.dry_run:
         swap.sweep()
     before = doctor.examine(selected, may_use_network=True)
-    steps, results = _mend(before, selected, arguments, say)
+    try:
+        steps, results = _mend(before, selected, arguments, say)
+    except KeyboardInterrupt:
+        console.remark(f"stopped; {host.builds_in_place()}")
+        raise
     if not steps:
         say("\nThere is nothing for `lz-sdk fix` to do.")
 
