@@ -86,9 +86,10 @@ def test_new_sources_can_be_pasted_at_the_end_of_a_file_that_has_others(machine,
             '[[tool.poetry.source]]\nname = "cuda"\nurl = "URL/cu128"\npriority = "explicit"\n'
             '[tool.poetry.dependencies]\ntorch = { source = "cuda" }\n',
         ),
+        ("poetry", '[[tool.poetry.source]]\nname = "cuda"\nurl = "URL/cu128"\n'),
         ("pdm", '[[tool.pdm.source]]\nname = "cuda"\nurl = "URL/cu128"\n'),
     ],
-    ids=TOOLS[:3],
+    ids=["uv", "poetry with its own entry", "poetry", "pdm"],
 )
 def test_a_pinned_cuda_build_stays_on_the_other_systems(machine, server, tool, more):
     project = Project(machine, server, tool)
