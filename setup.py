@@ -1,4 +1,4 @@
-"""What pyproject.toml cannot say: ship the .pth file, and the bundle if one is asked for."""
+"""Does what pyproject.toml cannot say: ships the .pth file, and a bundle if one is asked for."""
 
 import hashlib
 import os
@@ -19,7 +19,10 @@ class Project(Distribution):
     bundle: Path | None = None
 
     def run_commands(self) -> None:
-        """pip takes a wheel of the same version for installed, so the version tells the bundle."""
+        """Write the bundle first, and add its digest to the version.
+
+        pip takes a wheel of the same version for installed, whatever it carries.
+        """
         if not BUNDLE or self.commands == ["egg_info"]:  # That only asks what a build requires.
             super().run_commands()
             return
@@ -36,6 +39,7 @@ class Project(Distribution):
 
 class BuildPy(build_py):
     def run(self) -> None:
+        """Add the .pth file and the bundle to what setuptools has built."""
         super().run()
         # An editable wheel is made from install_lib; data_files would miss site-packages.
         install = self.get_finalized_command("install")
@@ -51,11 +55,12 @@ class BuildPy(build_py):
 
 
 def refusal(why: object) -> SystemExit:
-    # Not an Exception: in editable mode setuptools turns those into a warning.
+    """Make the error that ends the build. An editable build would only warn of an Exception."""
     return SystemExit(f"level-zero-sdk: LZ_SDK_BUNDLE is set, but {why}")
 
 
 def write_bundle(folder: Path) -> None:
+    """Fill the folder, with the code of this checkout."""
     sys.path.insert(0, str(HERE / "src"))
     # The hook of an installed copy may have loaded that copy's modules.
     for name in [name for name in sys.modules if "level_zero_sdk" in name]:
@@ -64,9 +69,9 @@ def write_bundle(folder: Path) -> None:
     from level_zero_sdk import SdkError
 
     try:
-        from level_zero_sdk._tool import mirror
+        from level_zero_sdk._tool import bundle
 
-        mirror.write_bundle(BUNDLE, folder, mit_terms)
+        bundle.write_bundle(BUNDLE, folder, mit_terms)
     except SdkError as error:
         raise refusal(f"the bundle cannot be made: {error}") from None
     except ImportError as error:
@@ -76,5 +81,5 @@ def write_bundle(folder: Path) -> None:
 setup(
     distclass=Project,
     cmdclass={"build_py": BuildPy},
-    setup_requires=["filelock", "requests", "tqdm", "truststore"] if BUNDLE else [],
+    setup_requires=["filelock", "packaging", "requests", "tqdm", "truststore"] if BUNDLE else [],
 )

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from level_zero_sdk import SdkError
 from level_zero_sdk._errors import SourceError
+from level_zero_sdk._fetch import catalog, github, sdk_sources
 from level_zero_sdk._fetch.download import Downloader
-from level_zero_sdk._sdk import sources, zips
 from level_zero_sdk._store import files
 from level_zero_sdk._values import Release
 
@@ -27,9 +27,10 @@ PAGE_SIZE = 100
 
 
 def published(downloader: Downloader) -> Iterator[tuple[Release, str]]:
-    """Each final release whose SDK has a digest."""
+    """Yield each final release whose SDK has a digest, with that digest."""
     for page in itertools.count(1):
-        replies = sources.ask_api(downloader, f"{sources.API}?per_page={PAGE_SIZE}&page={page}")
+        url = f"{github.releases_url(github.LEVEL_ZERO)}?per_page={PAGE_SIZE}&page={page}"
+        replies = github.ask(downloader, url)
         if not isinstance(replies, list) or not all(isinstance(item, dict) for item in replies):
             raise SdkError(f"page {page} of the releases is not a list of releases")
         if not replies:
@@ -38,12 +39,13 @@ def published(downloader: Downloader) -> Iterator[tuple[Release, str]]:
             release = Release.read(str(reply.get("tag_name")))
             if release and not reply.get("draft") and not reply.get("prerelease"):
                 try:
-                    yield release, sources.asset_digest(reply, release)
+                    yield release, sdk_sources.asset_digest(reply, release)
                 except SourceError as error:
                     print(f"skipped: {error.problem}")
 
 
 def refresh(known: dict[Release, str]) -> dict[Release, str]:
+    """Add the new releases to the known ones, and verify every zip."""
     downloader = Downloader(os.environ, 3600)
     found = dict(published(downloader))
     for release, digest in known.items():
@@ -55,7 +57,7 @@ def refresh(known: dict[Release, str]) -> dict[Release, str]:
     merged = dict(sorted({**found, **known}.items()))
     for release, digest in merged.items():
         with tempfile.TemporaryDirectory() as folder:
-            sources.github_offer(downloader, release, digest).unpack(Path(folder, "sdk"))
+            sdk_sources.github_offer(downloader, release, digest).unpack(Path(folder, "sdk"))
         print(f"{'verified' if release in known else 'new'}: {release}")
     return merged
 
@@ -66,7 +68,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="write nothing; fail if it is behind")
     args = parser.parse_args()
     try:
-        known = zips.catalog(args.file)
+        known = catalog.digests(args.file)
         merged = refresh(known)
     except SdkError as error:
         sys.exit(str(error))

@@ -4,8 +4,8 @@ import pytest
 from packaging.version import Version
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._sdk import zips
-from level_zero_sdk._sdk.cached import SearchStep
+from level_zero_sdk._fetch import sdk_zips
+from level_zero_sdk._store.sdks import SearchStep
 from level_zero_sdk._values import Release
 
 
@@ -44,7 +44,7 @@ def test_not_a_version(text):
     ],
 )
 def test_release_in_a_file_name(name, release):
-    assert zips.release_in(name) == release
+    assert sdk_zips.release_in(name) == release
 
 
 def test_nearest_is_older_newest_first_then_newer_oldest_first():

@@ -17,7 +17,7 @@ def found(machine, **variables):
 def test_public_names(tmp_path):
     assert level_zero_sdk.__all__ == [
         *("Check", "Finding", "Sdk", "SdkError"),
-        *("activate", "doctor", "ensure", "explain", "find"),
+        *("activate", "arm", "doctor", "ensure", "explain", "find", "has_intel_gpu"),
     ]
     sdk = level_zero_sdk.Sdk(tmp_path, tmp_path, tmp_path, None, "cache")
     with pytest.raises(AttributeError):
@@ -89,7 +89,7 @@ def test_the_systems_own_sdk_and_loader(machine):
         f"mount --bind {usr}/include /usr/local/include"
     )
     done = machine.cli("-v", "env", "--shell", "json")
-    assert f"loader: {hidden}/libze_loader.so.1, version 1.8.0" in done.err
+    assert f"loader: {hidden}/libze_loader.so.1, version 1.8.12" in done.err
     assert done.json["ZE_PATH"] == "/usr/local"
 
 

@@ -9,8 +9,7 @@ import pytest
 from support.zips import HEADER, make_zip, read_tree, sdk_files, sdk_zip
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._fetch import archive
-from level_zero_sdk._sdk import zips
+from level_zero_sdk._fetch import archive, sdk_zips
 
 FILES = sdk_files("1.21.1")
 
@@ -18,7 +17,7 @@ FILES = sdk_files("1.21.1")
 @pytest.fixture
 def unpack(tmp_path):
     def unpack(content, name="tree"):
-        archive.unpack(content, "a.zip", zips.select, tmp_path / name)
+        archive.unpack(content, "a.zip", sdk_zips.select, tmp_path / name)
         return read_tree(tmp_path / name)
 
     return unpack

@@ -160,7 +160,7 @@ def test_a_damaged_entry_is_rebuilt_as_the_release_that_it_was(machine, mirror, 
 def test_garbled_records_are_rewritten(machine, garbage):
     root = machine.install("1.21.1")
     state = machine.cache / ".lz-sdk"
-    for record in [*state.glob("chosen-*"), *state.glob("start-*"), state / "failed-network"]:
+    for record in [*state.glob("chosen-*"), *state.glob("start-*"), state / "failed-sdk"]:
         record.unlink(missing_ok=True)
         record.mkdir() if garbage is None else record.write_bytes(garbage)
     machine.add_triton()

@@ -4,7 +4,7 @@ import pytest
 
 from level_zero_sdk import SdkError
 from level_zero_sdk._fetch.mirror import parse_index
-from level_zero_sdk._tool.mirror import with_line
+from level_zero_sdk._tool.mirror import _with_line
 
 A, B = "a" * 64, "b" * 64
 
@@ -63,5 +63,5 @@ def test_a_decorated_line_still_lists_its_zip(line):
 @pytest.mark.parametrize("encoding", ["cp1252", "gbk", "cp932", "utf-8"])
 def test_a_persons_comment_keeps_its_bytes(encoding):
     comment = "# café 镜像 ミラー".encode(encoding, "ignore")
-    content = with_line(comment + f"\r\n{A}  a.zip\r\n".encode(), "a.zip", B)
+    content = _with_line(comment + f"\r\n{A}  a.zip\r\n".encode(), "a.zip", B)
     assert content == comment + f"\n{B}  a.zip\n".encode()

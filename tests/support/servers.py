@@ -1,6 +1,7 @@
 """Real servers on loopback: a web server with scripted faults, and a proxy."""
 
 import json
+import re
 import select
 import socket
 import threading
@@ -30,7 +31,19 @@ class Handler(BaseHTTPRequestHandler):
         route = routes.get(self.path, routes.get(self.path.partition("?")[0], status(404)))
         if isinstance(route, list):  # One after the other; the last one stays.
             route = route.pop(0) if len(route) > 1 else route[0]
-        route(self) if callable(route) else self.reply(200, route)
+        route(self) if callable(route) else self.serve(route)
+
+    def serve(self, content, cut_at=None):
+        """Send a file, or the rest of it that is asked for. With `cut_at`, stop at that byte."""
+        asked = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", ""))
+        if not asked:
+            return self.reply(200, content[:cut_at], Content_Length=len(content))
+        start, size = int(asked[1]), len(content)
+        if start >= size:
+            return self.reply(416)
+        span = f"bytes {start}-{size - 1}/{size}"
+        body = content[start:cut_at]
+        return self.reply(206, body, Content_Length=size - start, Content_Range=span)
 
     def do_HEAD(self):
         self.reply(405)
@@ -99,6 +112,10 @@ class Server(ThreadingHTTPServer):
     def paths(self, part=""):
         return [path for path, _ in self.requests if part in path]
 
+    def ranges(self, part=""):
+        """The `Range` of each request whose path holds `part`; None where it has none."""
+        return [headers["Range"] for path, headers in self.requests if part in path]
+
     def publish(self, version, route=None, content=None):
         """Offer a release as a mirror does. `route` replaces the plain answer."""
         content = content or sdk_zip(version)
@@ -138,6 +155,11 @@ class GitHub(Server):
 
 def status(code, body=b"", **headers):
     return lambda handler: handler.reply(code, body, **headers)
+
+
+def cut(content, at):
+    """Serve a file, or the rest of it, but close the connection at this byte of the file."""
+    return lambda handler: handler.serve(content, at)
 
 
 def stall(first=b"", length=None):

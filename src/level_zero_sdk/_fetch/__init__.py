@@ -1,1 +1,1 @@
-"""All that brings something into the cache: sources, HTTP, apt and archives."""
+"""Brings things into the cache: the one way to fetch, each kind's sources, HTTP and archives."""

@@ -1,8 +1,7 @@
-"""One search's use of the network: its time limit, its progress, and the hosts it gave up on."""
+"""Gives one search the network: its time limit, its progress, and the hosts it gave up on."""
 
 import io
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,11 +10,12 @@ from typing import IO, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from .. import _log, _settings
-from .._errors import SourceError, printable, shown
+from .._errors import SourceError, shown
 from .._settings import TOKEN_VARIABLES, Environ
 from .._store.entry import Entry, Kind
 from .._store.store import Backoff, Store
 from .archive import MAX_DOWNLOAD, Offer
+from .progress import Bar
 
 OFFLINE = SourceError(
     "LZ_SDK_OFFLINE forbids a download",
@@ -32,7 +32,7 @@ _LOCK_SECONDS = 3 * 3600.0  # The holder's download has no limit, and the waiter
 
 
 class Downloader:
-    """With no `seconds`, a download goes on while it makes progress.
+    """Downloads files within one time limit. With none, it goes on while it makes progress.
 
     `announce` says what is fetched, where the user has not asked for a download.
     """
@@ -41,7 +41,10 @@ class Downloader:
         self.environ = environ
         self.circumstances = [environ.get(name) or environ.get(name.lower()) for name in _VARIABLES]
         self._to_announce = announce
-        self._shows_progress = _log.shows_notices() if _log.on_command_line else bool(announce)
+        if _log.on_command_line:
+            self._shows_progress = _log.shows_notices()
+        else:
+            self._shows_progress = bool(announce)
         self._deadline = time.monotonic() + seconds
         self._dead_hosts: dict[str, SourceError] = {}
 
@@ -49,12 +52,14 @@ class Downloader:
         return self._deadline - time.monotonic()
 
     def announce(self, what: str) -> None:
-        """Only the first call speaks."""
+        """Tell the user what they are waiting for. Only the first call speaks."""
         if self._to_announce:
             _log.announce(f"fetching {self._to_announce}: {what}")
         self._to_announce = ""
 
     def offer(self, url: str, sha256: str, *, netrc: bool = False) -> Offer:
+        """Offer the file at this URL. It is downloaded when it is read."""
+
         def read() -> bytes:
             _log.info(f"downloading {shown(url)}")
             self.announce(shown(url))
@@ -63,19 +68,22 @@ class Downloader:
         return Offer(shown(url), read)
 
     def read(self, url: str, limit: int, **options: Any) -> bytes:
+        """Download into memory. The options are those of `http.Request`."""
         body = io.BytesIO()
         self.copy(url, limit, body, **options)
         return body.getvalue()
 
     def copy(self, url: str, limit: int, target: IO[bytes], **options: Any) -> None:
-        """The options are those of `http.Request`."""
-        from . import http  # It imports requests, which no warm path does.
+        """Download into a file. The options are those of `http.Request`."""
+        from . import http  # It imports requests, which a folder mirror does not need.
 
         host = urlsplit(url).netloc
         if host in self._dead_hosts:
             raise self._dead_hosts[host]
         request = http.Request(url, limit, **options)
-        name = shown(url).rpartition("/")[2] if request.sha256 else ""
+        name = ""  # An index, which has no digest, gets no bar.
+        if request.sha256:
+            name = unquote(shown(url).rpartition("/")[2])
         try:
             with self.progress(name, f"waiting for {urlsplit(url).hostname}") as show:
                 http.get(request, target, self.environ, self._deadline, show)
@@ -88,36 +96,23 @@ class Downloader:
 
     @contextmanager
     def progress(self, name: str, if_slow: str = "") -> Iterator[Callable[[int, int], None]]:
-        """A bar for what has a name. In a log it starts late, and is redrawn seldom."""
+        """Give a function that takes the bytes so far and the total, and draws a bar of this name.
+
+        With no name there is no bar. `if_slow` is announced once the block has run for a while.
+        """
         started = time.monotonic()
-        pause = 0 if sys.stderr and sys.stderr.isatty() else 5
-        is_shown = name and self._shows_progress and sys.stderr
-        bar = None
+        bar = Bar(name) if name and self._shows_progress else None
 
         def show(done: int, total: int) -> None:
-            nonlocal bar
-            seconds = time.monotonic() - started
-            if seconds > _SILENT_SECONDS:
+            if time.monotonic() - started > _SILENT_SECONDS:
                 self.announce(if_slow)
-            if bar is None and is_shown and seconds >= pause:
-                from tqdm import tqdm  # Its import takes longer than a download from nearby.
-
-                bar = tqdm(
-                    desc=printable(name),
-                    total=total,
-                    initial=done,
-                    unit="B",
-                    unit_scale=True,
-                    mininterval=pause or 0.1,
-                )
-            if bar is not None:
-                bar.total = total or None
-                bar.update(done - bar.n)
+            if bar:
+                bar.update(done, total)
 
         try:
             yield show
         finally:
-            if bar is not None:
+            if bar:
                 bar.close()
 
 

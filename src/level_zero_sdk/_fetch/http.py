@@ -1,4 +1,4 @@
-"""One URL through requests: its attempts, a clock that the other side cannot stop, and the errors.
+"""Downloads one URL through requests, with retries and a clock that the other side cannot stop.
 
 Socket timeouts do not bound a name look-up, or headers that come a byte at a time. So the request
 runs in a daemon thread that the caller can walk away from. The libraries' own messages can quote a
@@ -10,9 +10,11 @@ import queue
 import ssl
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
@@ -30,12 +32,16 @@ from .archive import TOO_LARGE
 _STALL_SECONDS = (10.0, 15.0, 20.0)
 _MAX_PAUSE = 10.0
 _BLOCK = 4096  # Also the least that counts as progress.
+_QUEUED_BLOCKS = 2000
+_HEADWAY = 1 << 20  # A resumed attempt that gains this much is not counted as a failure.
 _TUNNEL_FAILED = "Tunnel connection failed: "
 
 
 class Request(NamedTuple):
+    """Says what to download."""
+
     url: str
-    limit: int
+    limit: int  # Of its size.
     sha256: str | None = None
     token: str = ""
     netrc: bool = False  # Whether a login from that file may be sent. Public sources need none.
@@ -44,12 +50,14 @@ class Request(NamedTuple):
 
 @dataclass
 class TransferError(Exception):
+    """Tells why an attempt failed, and whether another is worth making."""
+
     problem: str
     fix: str = "check the connection and HTTPS_PROXY, or set LZ_SDK_MIRROR"
     kind: type[SourceError] = SourceError
     retry: bool = False
     whole_host: bool = False  # Asking this host for another file would fail the same way.
-    wait: float = 0.0
+    wait: float = 0.0  # The seconds that the server asks for.
 
 
 def get(
@@ -59,137 +67,193 @@ def get(
     deadline: float,
     show: Callable[[int, int], None],
 ) -> None:
-    """One count serves every fault. urllib3's own loop would end before a body is read."""
-    for attempt, stall in enumerate(_STALL_SECONDS, 1):
+    """Download into `target`, and try again after a fault that may pass.
+
+    One count serves every fault: urllib3's own loop would end before a body is read. `show` is told
+    the bytes so far, and the total if it is known.
+    """
+    failures = 0
+    most_kept = target.tell()
+    while True:
         _log.debug(f"GET {shown(request.url)}")
         try:
-            return _Transfer(request, environ, stall).copy_to(target, deadline, show)
+            transfer = _Transfer(request, environ, _STALL_SECONDS[failures])
+            return transfer.copy_to(target, deadline, show)
         except TransferError as error:
             _log.debug(error.problem)
-            has_spare_login = request.token or (request.netrc and _netrc_login(request))
-            if error.kind is RefusedError and has_spare_login:
+            if error.kind is RefusedError and _sends_optional_login(request):
                 _log.info("the server rejected the token or the .netrc login; going on without it")
-                return get(request._replace(token="", netrc=False), target, environ, deadline, show)
-            pause = min(max(error.wait, 0.2 * attempt), _MAX_PAUSE)
-            is_last = attempt == len(_STALL_SECONDS) or time.monotonic() + pause >= deadline
-            if is_last or not error.retry:
+                request = request._replace(token="", netrc=False)
+                continue
+
+            if request.resume and target.tell() >= most_kept + _HEADWAY:
+                most_kept = target.tell()
+                failures = 0
+            failures += 1
+            if not error.retry or failures == len(_STALL_SECONDS):
+                raise
+            pause = min(max(error.wait, 0.2 * failures), _MAX_PAUSE)
+            if time.monotonic() + pause >= deadline:
                 raise
         time.sleep(pause)
-    return None
+
+
+def _sends_optional_login(request: Request) -> bool:
+    if request.token:
+        return True
+    return request.netrc and requests.utils.get_netrc_auth(request.url) is not None
+
+
+class _Copy:
+    """Writes a download to its target, and keeps the digest of all that the target holds."""
+
+    def __init__(self, target: IO[bytes], resume: bool) -> None:
+        self._target = target
+        self._digest = hashlib.sha256()
+        if not resume:
+            self.empty()
+            return
+        target.seek(0)
+        while block := target.read(1 << 20):
+            self._digest.update(block)
+
+    @property
+    def size(self) -> int:
+        return self._target.tell()
+
+    @property
+    def sha256(self) -> str:
+        return self._digest.hexdigest()
+
+    def add(self, block: bytes) -> None:
+        self._target.write(block)
+        self._digest.update(block)
+
+    def empty(self) -> None:
+        self._target.seek(0)
+        self._target.truncate()
+        self._digest = hashlib.sha256()
 
 
 class _Transfer(threading.Thread):
-    def __init__(self, request: Request, environ: Environ, stall: float) -> None:
+    """Makes one attempt. The thread receives blocks, and the caller writes them and keeps time."""
+
+    def __init__(self, request: Request, environ: Environ, stall_seconds: float) -> None:
         super().__init__(name="level-zero-sdk download", daemon=True)
-        self._request, self._environ, self._stall = request, environ, stall
-        self._blocks: queue.Queue[bytes] = queue.Queue(2000)
+        self._request = request
+        self._environ = environ
+        self._stall_seconds = stall_seconds
+        # Each block with its place in the file.
+        self._blocks: queue.Queue[tuple[int, bytes]] = queue.Queue(_QUEUED_BLOCKS)
+        self._already_here = 0
         self._length = 0  # Of the whole file. Zero where the server does not say.
-        self._start = 0  # The place in the file of the first block.
         self._error: Exception | None = None
         self._is_abandoned = False
 
     def copy_to(self, target: IO[bytes], deadline: float, show: Callable[[int, int], None]) -> None:
-        digest = hashlib.sha256()
-        if self._request.resume:
-            digest = _digest_so_far(target)
-        else:
-            _empty(target)
-        if target.tell() and digest.hexdigest() == self._request.sha256:
+        """Complete the file in `target`, and verify it."""
+        copy = _Copy(target, self._request.resume)
+        if copy.size and copy.sha256 == self._request.sha256:
             return
-        self._start = kept = target.tell()
-        last_progress = time.monotonic()
+        self._already_here = copy.size
         self.start()
         try:
-            while self.is_alive() or not self._blocks.empty():
-                self.join(0.05)
-                for _ in range(self._blocks.qsize()):
-                    block = self._blocks.get()
-                    if kept != self._start:  # The server sends the whole file.
-                        _empty(target)
-                        digest, kept = hashlib.sha256(), 0
-                    target.write(block)
-                    digest.update(block)
-                    last_progress = time.monotonic()
-                show(target.tell(), self._length)
-                if max(self._length, target.tell()) > self._request.limit:
-                    problem = f"it is larger than {self._request.limit >> 20} MB"
-                    raise TransferError(problem, TOO_LARGE, UnfitError)
-                if time.monotonic() >= deadline:
-                    raise TransferError("too slow, and the time allowed ran out", whole_host=True)
-                if time.monotonic() - last_progress >= self._stall:
-                    raise TransferError("the transfer stalled", retry=True, whole_host=True)
+            self._write_blocks(copy, deadline, show)
         finally:
             self._is_abandoned = True
             with suppress(queue.Empty):  # The thread may be waiting for room.
                 self._blocks.get_nowait()
         if self._error:
             raise _meaning(self._error)
-        if self._request.sha256 not in (None, digest.hexdigest()):
-            _empty(target)
+        if self._request.sha256 not in (None, copy.sha256):
+            problem = f"its SHA-256 is {copy.sha256}, expected {self._request.sha256}"
+            copy.empty()
             # Worth another try: a cut body with no Content-Length also ends up here.
-            problem = f"its SHA-256 is {digest.hexdigest()}, expected {self._request.sha256}"
             raise TransferError(problem, "check the source", retry=True)
 
+    def _write_blocks(self, copy: _Copy, deadline: float, show: Callable[[int, int], None]) -> None:
+        """Write what the thread receives, until it ends or a limit is reached."""
+        last_progress = time.monotonic()
+        while self.is_alive() or not self._blocks.empty():
+            self.join(0.05)
+            for _ in range(self._blocks.qsize()):
+                place, block = self._blocks.get()
+                if place == 0:  # A server may answer a request for the rest with the whole file.
+                    copy.empty()
+                copy.add(block)
+                last_progress = time.monotonic()
+            show(copy.size, self._length)
+
+            if max(self._length, copy.size) > self._request.limit:
+                copy.empty()
+                problem = f"it is larger than {self._request.limit >> 20} MB"
+                raise TransferError(problem, TOO_LARGE, UnfitError)
+            if time.monotonic() >= deadline:
+                raise TransferError("too slow, and the time allowed ran out", whole_host=True)
+            if time.monotonic() - last_progress >= self._stall_seconds:
+                raise TransferError("the transfer stalled", retry=True, whole_host=True)
+
     def run(self) -> None:
+        timeout = self._stall_seconds + 1
         try:
             with _Session(self._environ) as session:
-                response = session.open(self._request, self._stall + 1, self._start)
-                if self._start and response.status_code == 416:
-                    response = session.open(self._request, self._stall + 1, 0)
+                response = session.open(self._request, timeout, self._already_here)
+                if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                    # What is here is longer than the file, so it is the start of another.
+                    response = session.open(self._request, timeout, 0)
                 self._receive(response)
         except Exception as error:  # noqa: BLE001 - raised again in the calling thread
             self._error = error
 
     def _receive(self, response: requests.Response) -> None:
-        if response.status_code == 200:
-            self._start = 0
-        elif response.status_code != 206 or not self._start:
+        """Queue the blocks of the reply's body."""
+        if response.status_code == HTTPStatus.OK:
+            place = 0
+        elif response.status_code == HTTPStatus.PARTIAL_CONTENT and self._already_here:
+            place = self._already_here
+        else:
             raise _refusal(response)
         if "Content-Encoding" not in response.headers and response.raw.length_remaining:
-            self._length = self._start + response.raw.length_remaining
+            self._length = place + response.raw.length_remaining
         response.raw.enforce_content_length = True  # The default only from urllib3 2 on.
-        path = urlsplit(self._request.url).path
-        for number, block in enumerate(response.iter_content(_BLOCK)):
-            is_first = number == 0 and not self._start
-            is_page = is_first and block.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
-            if is_page and not path.endswith("/"):  # That asks for a folder's listing.
-                expected = "a zip" if path.endswith(".zip") else "the file"
-                problem = f"the server sent a web page, not {expected} (a proxy sign-in?)"
-                raise TransferError(problem, "sign in and retry")
+
+        for block in response.iter_content(_BLOCK):
+            if place == 0:
+                _refuse_web_page(self._request.url, block)
             if self._is_abandoned:
                 return
-            self._blocks.put(block)
+            self._blocks.put((place, block))
+            place += len(block)
 
 
-def _empty(target: IO[bytes]) -> None:
-    target.seek(0)
-    target.truncate()
-
-
-def _digest_so_far(target: IO[bytes]) -> "hashlib._Hash":
-    target.seek(0)
-    digest = hashlib.sha256()
-    while block := target.read(1 << 20):
-        digest.update(block)
-    return digest
-
-
-def _netrc_login(request: Request) -> tuple[str, str] | None:
-    return requests.utils.get_netrc_auth(request.url)
+def _refuse_web_page(url: str, first_block: bytes) -> None:
+    """Raise an error if the server sends a page in place of a file, as a proxy's sign-in does."""
+    path = urlsplit(url).path
+    if path.endswith("/"):  # That asks for a folder's listing.
+        return
+    if first_block.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        expected = "a zip" if path.endswith(".zip") else "the file"
+        problem = f"the server sent a web page, not {expected} (a proxy sign-in?)"
+        raise TransferError(problem, "sign in and retry")
 
 
 class _Session(requests.Session):
+    """Sends a login only where it was meant to go, and never leaves HTTPS."""
+
     def __init__(self, environ: Environ) -> None:
         super().__init__()
         self._environ = environ
 
     def open(self, request: Request, timeout: float, start: int) -> requests.Response:
+        """Ask for the file from byte `start` on, and return the reply with its body unread."""
         self.headers.update({"Accept-Encoding": "identity", "User-Agent": "level-zero-sdk"})
         if request.token:
             self.headers["Authorization"] = f"Bearer {request.token}"
-        user, password = requests.utils.get_auth_from_url(request.url)
-        if urlsplit(request.url).username:
-            self.auth = (user or urlsplit(request.url).username or "", password)
+        user_as_written = urlsplit(request.url).username
+        if user_as_written:
+            # requests gives no user name where the URL has no password.
+            user, password = requests.utils.get_auth_from_url(request.url)
+            self.auth = (user or user_as_written, password)
         elif not request.netrc:
             self.auth = lambda prepared: prepared  # With none, requests would read .netrc.
         authorities = requests.utils.DEFAULT_CA_BUNDLE_PATH  # The adapter has the others.
@@ -199,6 +263,7 @@ class _Session(requests.Session):
         )
 
     def get_redirect_target(self, resp: requests.Response) -> str | None:
+        """Return where the reply redirects to, unless that is less safe."""
         target: str | None = super().get_redirect_target(resp)
         if target:
             resp.close()  # requests would read the body first, however long.
@@ -208,34 +273,38 @@ class _Session(requests.Session):
         return target
 
     def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
-        """The next host gets no login from .netrc, where a stale one may lie."""
+        """Drop the login for another host, and add none from .netrc, where a stale one may lie."""
         if self.should_strip_auth(response.request.url, prepared_request.url):  # type: ignore[no-untyped-call]
             prepared_request.headers.pop("Authorization", None)
 
     def get_adapter(self, url: str) -> Any:
-        # No two handshakes share a context: on Windows truststore relaxes it during one.
+        """Give each handshake its own context: on Windows truststore relaxes it during one."""
         if url.lower().startswith("https:"):
             self.mount("https://", _TrustingAdapter(self._environ))
         return super().get_adapter(url)
 
 
 class _TrustingAdapter(HTTPAdapter):
-    """It trusts the system's store, and whatever the user names. `ssl` itself is not patched."""
+    """Trusts the system's store, and whatever the user names. `ssl` itself is not patched."""
 
     def __init__(self, environ: Environ) -> None:
         self._context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
-            path = as_path(environ[name]) if text(environ, name) else None
-            try:
-                if path and path.is_dir():
-                    self._context.load_verify_locations(capath=path)
-                elif path:
-                    self._context.load_verify_locations(cafile=path)
-            except OSError:
-                problem = f"{name} names {path}, which is not a readable file of certificates"
-                fix = f"point {name} at a PEM file, or unset it"
-                raise TransferError(problem, fix, whole_host=True) from None
+            if text(environ, name):
+                self._trust(name, as_path(environ[name]))
         super().__init__()
+
+    def _trust(self, variable: str, path: Path) -> None:
+        """Add the authorities in the file or folder that a variable names."""
+        try:
+            if path.is_dir():
+                self._context.load_verify_locations(capath=path)
+            else:
+                self._context.load_verify_locations(cafile=path)
+        except OSError:
+            problem = f"{variable} names {path}, which is not a readable file of certificates"
+            fix = f"point {variable} at a PEM file, or unset it"
+            raise TransferError(problem, fix, whole_host=True) from None
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
         super().init_poolmanager(*args, **kwargs, ssl_context=self._context)
@@ -247,37 +316,44 @@ class _TrustingAdapter(HTTPAdapter):
 
 
 def _refusal(response: requests.Response) -> TransferError:
+    """Say what a reply with another status than success means."""
     status = response.status_code
     problem = f"the server answered HTTP {status}"
-    wait = 0.0
-    with suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
-        wait = urllib3.Retry().get_retry_after(response.raw) or 0.0
     if status in (403, 429) and response.headers.get("x-ratelimit-remaining") == "0":
         problem = f"GitHub's rate limit is used up (HTTP {status})"
         return TransferError(problem, "set GITHUB_TOKEN, or try again in an hour")
     if status == 429 or (status == 403 and "Retry-After" in response.headers):
-        problem = f"the server is limiting the rate of requests (HTTP {status})"
-    elif status in (401, 403, 407):
+        return _busy(f"the server is limiting the rate of requests (HTTP {status})", response)
+    if status == 408 or status >= 500:
+        return _busy(problem, response)
+    if status in (401, 403, 407):
         fix = "check the login in LZ_SDK_MIRROR, HTTPS_PROXY or .netrc"
         return TransferError(problem, fix, RefusedError)
-    elif status < 500 and status != 408:
-        kind = MissingError if status in (404, 410) else SourceError
-        return TransferError(problem, "check the version and LZ_SDK_MIRROR", kind)
+    kind = MissingError if status in (404, 410) else SourceError
+    return TransferError(problem, "check the version and LZ_SDK_MIRROR", kind)
+
+
+def _busy(problem: str, response: requests.Response) -> TransferError:
+    """Make the error for a server that may answer later, with the wait that it asks for."""
+    wait = 0.0
+    with suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        wait = urllib3.Retry().get_retry_after(response.raw) or 0.0
     return TransferError(problem, "try again later", retry=True, whole_host=wait > 0, wait=wait)
 
 
 def _meaning(error: Exception) -> Exception:
+    """Put a library's error in our own words. Any other error is returned as it is."""
     if not isinstance(error, OSError | ValueError | urllib3.exceptions.HTTPError):
         return error
-    causes: list[BaseException] = [error]
+    causes = list(_causes(error))
     for cause in causes:
-        inner = [cause.__cause__ or cause.__context__, *cause.args]  # urllib3 uses both.
-        causes += [each for each in inner if isinstance(each, BaseException)][:1]
         if isinstance(cause, ssl.SSLCertVerificationError):
-            problem = f"the certificate is not trusted ({getattr(cause, 'verify_message', '')})"
-            fix = "add your organisation's root certificate to the system's store, or name it in "
-            return TransferError(problem, f"{fix}SSL_CERT_FILE", whole_host=True)
-    root = causes[-1]
+            return TransferError(
+                f"the certificate is not trusted ({getattr(cause, 'verify_message', '')})",
+                "add your organisation's root certificate to the system's store, "
+                "or name it in SSL_CERT_FILE",
+                whole_host=True,
+            )
     if isinstance(error, requests.exceptions.ChunkedEncodingError):
         return TransferError("the connection was cut", retry=True)
     if isinstance(error, requests.TooManyRedirects):
@@ -287,14 +363,33 @@ def _meaning(error: Exception) -> Exception:
         return TransferError(problem, "install PySocks in this Python", whole_host=True)
     if isinstance(error, ValueError):
         return TransferError("the URL, a redirect or the proxy setting is malformed")
-    if str(root).startswith(_TUNNEL_FAILED):
-        status = str(root).removeprefix(_TUNNEL_FAILED)[:3]
-        failure = TransferError(f"the proxy answered HTTP {status}", whole_host=True)
-        failure.retry = status.startswith("5")
+    return _failed_connection(error, first_cause=causes[-1])
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """Yield the error, then its cause, and so on. urllib3 also passes a cause as an argument."""
+    yield error
+    for inner in (error.__cause__ or error.__context__, *error.args):
+        if isinstance(inner, BaseException):
+            yield from _causes(inner)
+            return
+
+
+def _failed_connection(error: Exception, first_cause: BaseException) -> TransferError:
+    """Say whether the proxy or the server failed, and how."""
+    if str(first_cause).startswith(_TUNNEL_FAILED):  # http.client gives the status only so.
+        status = str(first_cause).removeprefix(_TUNNEL_FAILED)[:3]
+        problem = f"the proxy answered HTTP {status}"
         if status == "407":
-            failure.fix = "put the user name and password in HTTPS_PROXY"
-        return failure
-    by_proxy = isinstance(error, requests.exceptions.ProxyError) or "SOCKS" in str(error)
-    words = reason(root) if getattr(root, "errno", None) else type(root).__name__
-    problem = f"the connection to the {'proxy' if by_proxy else 'server'} failed ({words})"
+            fix = "put the user name and password in HTTPS_PROXY"
+            return TransferError(problem, fix, whole_host=True)
+        return TransferError(problem, retry=status.startswith("5"), whole_host=True)
+
+    peer = "server"
+    if isinstance(error, requests.exceptions.ProxyError) or "SOCKS" in str(error):
+        peer = "proxy"
+    how = type(first_cause).__name__
+    if getattr(first_cause, "errno", None):  # Then the words are the system's, and hold no URL.
+        how = reason(first_cause)
+    problem = f"the connection to the {peer} failed ({how})"
     return TransferError(problem, retry=True, whole_host=True)

@@ -18,20 +18,27 @@ INDEX = "SHA256SUMS"
 _MAX_INDEX = 1 << 20
 _INDEX_FIX = "write one `DIGEST  PATH` line per zip, as `sha256sum *.zip` does"
 _DIGEST = "[0-9a-fA-F]{64}"
+# A path that names one zip, or a file beside one such as X.zip.sig; not two lines run together.
 _ONE_ZIP = r"((?!\.zip).)*(\.zip(\.\w+)*)?"
 _LINE_FORMS = (
-    rf"\\?(?P<digest>{_DIGEST})\s+\*?(?P<path>.+)",
-    rf"SHA2?-?256 ?\((?P<path>.+)\) ?= ?(?P<digest>{_DIGEST})",
+    rf"\\?(?P<digest>{_DIGEST})\s+\*?(?P<path>.+)",  # sha256sum
+    rf"SHA2?-?256 ?\((?P<path>.+)\) ?= ?(?P<digest>{_DIGEST})",  # sha256sum --tag, and openssl
 )
+_RELEASE_FOLDER = "[vV]?[0-9.]+"
 
 
 class FolderMirror:
+    """Reads a mirror in a folder, or the bundle."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @cached_property
     def index(self) -> dict[str, str]:
-        """The digests in the folder's SHA256SUMS, by path. It need not have one."""
+        return self.read_index()
+
+    def read_index(self) -> dict[str, str]:
+        """Read the digests in the folder's SHA256SUMS, by path. It need not have one."""
         if not os.path.isdir(self.folder):
             raise SourceError(
                 f"the mirror {self.folder} is not a folder that can be reached",
@@ -40,66 +47,88 @@ class FolderMirror:
         return parse_index(index_content(self.folder), str(self.folder / INDEX))
 
     def paths(self) -> list[str]:
-        """Its files: those at the top, those in a folder such as v1.28.2, and the listed ones."""
-        paths = names_in(self.folder)
-        for tag in [name for name in paths if re.fullmatch("[vV]?[0-9.]+", name)]:
-            paths += [f"{tag}/{name}" for name in names_in(self.folder / tag)]
+        """List its files: those at the top, in a folder such as v1.28.2, and in the index."""
+        at_top = names_in(self.folder)
+        paths = list(at_top)
+        for name in at_top:
+            if re.fullmatch(_RELEASE_FOLDER, name):
+                paths += [f"{name}/{file}" for file in names_in(self.folder / name)]
         paths += filter(safe_path, self.index)
         return [path for path in dict.fromkeys(paths) if os.path.isfile(self.folder / path)]
 
     def offer(self, path: str, sha256: str | None) -> Offer:
+        """Offer one file, held to this digest if there is one."""
         return local_offer(self.folder / path, sha256)
 
 
 class WebMirror:
-    """What goes wrong with its index joins `problems`, since it may serve files without one."""
+    """Reads a mirror at a URL."""
 
-    def __init__(self, url: str, downloader: Downloader, problems: list[SdkError]) -> None:
+    def __init__(
+        self, url: str, downloader: Downloader, problems: list[SdkError] | None = None
+    ) -> None:
         self.url = url
+        self.fault: SourceError | None = None  # Why its index could not be read.
         self._downloader = downloader
-        self._problems = problems
+        self._problems = [] if problems is None else problems
 
     @cached_property
     def index(self) -> dict[str, str]:
-        url = self._url(INDEX)
+        """Download the digests, by path. A failure gives none, as files may be served without."""
+        url = self.url_of(INDEX)
         try:
             return parse_index(self._downloader.read(url, _MAX_INDEX, netrc=True), shown(url))
         except SourceError as error:
+            self.fault = error
             self._problems.append(error)
             return {}
 
     def paths(self) -> list[str]:
+        """List the files in its index."""
         return list(self.index)
 
     def offer(self, path: str, sha256: str | None) -> Offer:
+        """Offer one file, held to this digest or else to the index's."""
+        return self._downloader.offer(self.url_of(path), sha256 or self.index[path], netrc=True)
+
+    def url_of(self, path: str) -> str:
+        """Make the URL of one file. It stays inside the mirror, and keeps the mirror's query."""
         # `sha256sum /full/path/*.zip` lists paths that only mean something on that machine.
         relative = safe_path(path) or path.rpartition("/")[2]
-        return self._downloader.offer(self._url(relative), sha256 or self.index[path], netrc=True)
-
-    def _url(self, path: str) -> str:
         base = urlsplit(self.url)
-        folder = re.sub(r"[/\\]+$", "", base.path).removesuffix(f"/{INDEX}")
-        return base._replace(path=f"{folder}/{quote(path)}", fragment="").geturl()
+        folder = base.path.rstrip("/\\").removesuffix(f"/{INDEX}")
+        return base._replace(path=f"{folder}/{quote(relative)}", fragment="").geturl()
 
 
 Mirror = FolderMirror | WebMirror
 
 
-def in_order(downloader: Downloader, problems: list[SdkError]) -> list[Mirror]:
-    """The bundle, then the user's mirror. Offline, a URL is left out and `problems` says so."""
-    mirrors: list[Mirror] = [FolderMirror(BUNDLE)] if os.path.isdir(BUNDLE) else []
+def in_order(downloader: Downloader, problems: list[SdkError] | None = None) -> list[Mirror]:
+    """List the bundle, then the user's mirror. Offline, a URL is left out."""
+    mirrors: list[Mirror] = []
+    if os.path.isdir(BUNDLE):
+        mirrors.append(FolderMirror(BUNDLE))
     setting = _settings.mirror(downloader.environ)
     if isinstance(setting, Path):
         mirrors.append(FolderMirror(setting))
     elif _settings.offline(downloader.environ):
-        problems.append(OFFLINE)
+        if problems is not None:
+            problems.append(OFFLINE)
     elif setting:
         mirrors.append(WebMirror(setting, downloader, problems))
     return mirrors
 
 
+def faults(mirrors: list[Mirror], environ: _settings.Environ) -> list[SourceError]:
+    """Say why these mirrors have offered less than they might: being offline, or a bad index."""
+    has_folder_mirror = isinstance(_settings.mirror(environ), Path)
+    if _settings.offline(environ) and not has_folder_mirror:
+        return [OFFLINE]
+    return [each.fault for each in mirrors if isinstance(each, WebMirror) and each.fault]
+
+
 def allows_public_source(environ: _settings.Environ) -> bool:
-    """A mirror takes the place of GitHub and python.org."""
+    """Tell whether GitHub and python.org may be asked. A mirror takes their place."""
     return not _settings.mirror(environ) and not _settings.offline(environ)
 
 
@@ -120,12 +149,14 @@ def recent_failure(environ: _settings.Environ, store: Store) -> Backoff:
 
 
 def index_content(folder: Path) -> bytes:
+    """Read a folder's SHA256SUMS as it is. A missing one is empty."""
     if not os.path.lexists(folder / INDEX):
         return b""
     return local_offer(folder / INDEX, None, _MAX_INDEX).read()
 
 
 def lines_of(content: bytes) -> list[str]:
+    """Decode an index, and drop the invisible characters that editors add."""
     if re.search(_DIGEST.encode(), content):
         # A digest in single bytes: any UTF-16 here is what PowerShell's `>>` added, or began.
         content = re.sub(b"\0|\xff\xfe|\xfe\xff", b"", content)
@@ -134,8 +165,9 @@ def lines_of(content: bytes) -> list[str]:
 
 
 def parse_line(line: str) -> tuple[str, str] | None:
-    """The path, with forward slashes, and the digest."""
-    bare = re.sub(r'"|\s+#.*', "", line).strip()
+    """Read a line's path, with forward slashes, and its digest."""
+    without_comment = re.sub(r"\s+#.*", "", line)
+    bare = without_comment.replace('"', "").strip()
     for form in _LINE_FORMS:
         match = re.fullmatch(form, bare)
         if match:
@@ -145,20 +177,31 @@ def parse_line(line: str) -> tuple[str, str] | None:
 
 
 def parse_index(content: bytes, origin: str) -> dict[str, str]:
-    """Digests by path. A line that was meant to list a zip is an error if it cannot be read."""
+    """Read the digests, by path. A line that was meant to list a zip must be readable."""
     digests: dict[str, str] = {}
-    others = []
+    other_lines = []
     for number, line in enumerate(map(str.strip, lines_of(content)), 1):
         if not line or line.startswith("#"):
             continue
-        path, digest = parse_line(line) or ("", "")
+        parsed = parse_line(line)
         # Passing over such a line would let a folder's zip in unverified.
-        if ".zip" in line.lower() and not (path and re.fullmatch(_ONE_ZIP, path.lower())):
+        if ".zip" in line.lower() and not _names_one_zip(parsed):
             raise SourceError(f"line {number} of {origin} is malformed: {line[:120]!r}", _INDEX_FIX)
-        if not path:
-            others.append(line)
-        elif digests.setdefault(path, digest) != digest:
+        if parsed is None or not parsed[0]:
+            other_lines.append(line)
+            continue
+        path, digest = parsed
+        if digests.get(path, digest) != digest:
             raise SourceError(f"{origin} gives two digests for {path!r}", "keep the right one")
-    if others and not digests:
-        raise SourceError(f"{origin} holds no checksum: it starts {others[0][:60]!r}", _INDEX_FIX)
+        digests[path] = digest
+    if other_lines and not digests:
+        problem = f"{origin} holds no checksum: it starts {other_lines[0][:60]!r}"
+        raise SourceError(problem, _INDEX_FIX)
     return digests
+
+
+def _names_one_zip(parsed: tuple[str, str] | None) -> bool:
+    if parsed is None:
+        return False
+    path, _ = parsed
+    return bool(re.fullmatch(_ONE_ZIP, path.lower()))

@@ -26,6 +26,7 @@ from .download import Downloader
 Result = TypeVar("Result")
 
 _BACKOFF_SECONDS = 600
+_LONGEST_WAIT = 3 * 3600.0  # The holder's download may have no limit, and the waiter needs it too.
 # A change in one of these could make a download succeed that has just failed.
 _VARIABLES = (
     *("LZ_SDK_VERSION", "LZ_SDK_MIRROR", "LZ_SDK_OFFLINE", "LZ_SDK_CACHE", "LZ_SDK_COMPILER"),
@@ -49,8 +50,8 @@ class Download(Generic[Result]):
     subject: object = None
     # Limits the wait for the lock and the download together.
     seconds: float = math.inf
-    # Limits the wait for the lock. The holder's download has no limit, and the waiter needs it too.
-    lock_seconds: float = 3 * 3600.0
+    # Limits the wait for the lock, where that should differ from `seconds`.
+    lock_seconds: float | None = None
 
 
 class RememberedError(SourceError):
@@ -79,6 +80,7 @@ class Backoff:
         return None
 
     def remember(self, error: SdkError) -> None:
+        """Record the failure, if the cache can be written to."""
         content = json.dumps([self._digest, time.time(), error.problem, error.fix])
         with suppress(CacheError):
             self._store.write(self._record, content.encode())
@@ -138,7 +140,7 @@ def fetch_once(
         make=lambda stage: download.fetch(downloader, store, stage),
         circumstances=_circumstances(environ, download.subject),
         backs_off=is_implicit and _may_use_network(environ),
-        lock_seconds=min(download.lock_seconds, download.seconds + 1),
+        lock_seconds=download.lock_seconds or min(download.seconds, _LONGEST_WAIT),
     )
 
 
@@ -149,7 +151,7 @@ def mirror_fault(environ: Environ, store: Store) -> SdkError | None:
         return Backoff(store, kinds.HELPER.prefix, _circumstances(environ, None)).recall()
     if isinstance(setting, Path):
         try:
-            mirror.FolderMirror(setting).index  # noqa: B018 - reading it is the test
+            mirror.FolderMirror(setting).read_index()
         except SourceError as error:
             return error
     return None

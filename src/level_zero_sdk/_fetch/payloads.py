@@ -5,7 +5,6 @@ name, and the start of one under that name and `.part`. The caller holds the kin
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -15,6 +14,7 @@ from .._store.entry import Kind
 from .download import Downloader
 
 MAX_PAYLOAD = 512 << 20
+PARTIAL = ".part"
 
 
 def name_in(url: str) -> str:
@@ -36,7 +36,7 @@ def fetch(
         return file
 
     _log.info(f"downloading {file.name}")
-    part = folder / f"{file.name}.part"
+    part = folder / (file.name + PARTIAL)
     try:
         with open(part, "a+b") as target:
             downloader.copy(url, MAX_PAYLOAD, target, sha256=sha256, netrc=netrc, resume=True)
@@ -50,8 +50,7 @@ def forget(fetched: Iterable[Path]) -> None:
     """Delete these files, once their entry is published."""
     for file in fetched:
         files.remove(file)
-        with suppress(OSError):  # It may hold the payloads of another entry.
-            file.parent.rmdir()
+        files.remove_if_empty(file.parent)
 
 
 def _remove_if_empty(part: Path) -> None:

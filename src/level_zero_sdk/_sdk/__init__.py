@@ -1,1 +1,1 @@
-"""Finding the SDK, fetching it, and showing it to build tools."""
+"""Finds the Level Zero SDK, and says what build tools need in order to use it."""

@@ -17,38 +17,54 @@ VARIABLES = ("LEVEL_ZERO_V1_SDK_PATH", "ZE_PATH")
 
 
 class UsersChoice(NamedTuple):
-    """What the user meant, with our own exports seen through."""
+    """Holds the variables as the user set them, and the release that they pinned."""
 
     values: dict[str, str | None]
     pin: Release | None
 
 
 def read(environ: Environ) -> UsersChoice:
+    """Work out what the user set, by taking back each value that is still ours."""
     values = {name: environ.get(name) for name in VARIABLES}
-    escaped = environ.get(NAME, "").split("*")
-    if len(escaped) != 5:
+    fields = [_unescape(field) for field in environ.get(NAME, "").split("*")]
+    if len(fields) != 1 + 2 * len(VARIABLES):
         return UsersChoice(values, None)
-    pinned, *pairs = [field.replace("?s", "*").replace("?q", "?") for field in escaped]
-    pin = Release.read(pinned)
-    for name, ours, replaced in zip(VARIABLES, pairs[::2], pairs[1::2], strict=True):
-        if ours and values[name] == ours:
-            values[name] = replaced.removeprefix("=") if replaced else None
+
+    pin = Release.read(fields[0])
+    for name, ours, replaced in zip(VARIABLES, fields[1::2], fields[2::2], strict=True):
+        if not ours or values[name] != ours:
+            pin = None  # The user has set a variable since, which ends the pin.
+        elif replaced:
+            values[name] = replaced.removeprefix("=")
         else:
-            pin = None
+            values[name] = None
     return UsersChoice(values, pin)
 
 
 def write(users_choice: UsersChoice, ours: Environ) -> str:
+    """Make the marker's value, for when `ours` replace the user's variables."""
     fields = [str(users_choice.pin or "")]
     for name in VARIABLES:
         replaced = users_choice.values[name]
-        fields.append(ours.get(name, ""))
-        fields.append("" if replaced is None or name not in ours else f"={replaced}")
-    return "*".join(field.replace("?", "?q").replace("*", "?s") for field in fields)
+        if name not in ours:
+            fields += ["", ""]
+        elif replaced is None:
+            fields += [ours[name], ""]
+        else:
+            fields += [ours[name], f"={replaced}"]
+    return "*".join(map(_escape, fields))
 
 
 def pinned(environ: Environ, version: str | None = None) -> Release | None:
-    """The release that is pinned: by this call, by the setting, or by an earlier `activate`."""
+    """Return the release that is pinned: by this call, the setting, or an earlier `activate`."""
     if version is not None:
         return Release.parse(version)
     return _settings.version(environ) or read(environ).pin
+
+
+def _escape(field: str) -> str:
+    return field.replace("?", "?q").replace("*", "?s")
+
+
+def _unescape(field: str) -> str:
+    return field.replace("?s", "*").replace("?q", "?")

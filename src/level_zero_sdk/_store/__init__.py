@@ -1,4 +1,4 @@
-"""The cache: its entries, and how they are listed, verified, locked, staged and published."""
+"""Keeps the cache: lists, verifies, locks, stages and publishes its entries."""
 
 from .store import LOCK_SECONDS, Store
 

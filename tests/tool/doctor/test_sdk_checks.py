@@ -47,7 +47,7 @@ class TestOurPart:
         quick(machine, ZE_PATH=root).expect("sdk-integrity", "ok")
         for content in ((root / HEADER).read_bytes().upper(), b""):
             (root / HEADER).write_bytes(content)
-            quick(machine).expect("sdk-integrity", "failure", "install 1.21.1 --force")
+            quick(machine).expect("sdk-integrity", "failure", "1.21.1 again")
 
     def test_a_folder_mirror_does_not_hide_damage(self, machine):
         machine.env["LZ_SDK_MIRROR"] = machine.add_zip("1.21.1", f"share/{asset('1.21.1')}").parent

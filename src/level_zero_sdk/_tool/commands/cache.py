@@ -1,157 +1,287 @@
-"""`lz-sdk list` and `lz-sdk clean`."""
+"""Runs `lz-sdk list` and `lz-sdk clean`."""
 
-import itertools
 import os
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
 from ... import _log
+from ..._errors import CacheError
+from ..._fetch.payloads import PARTIAL
 from ..._machine import names_in
-from ..._repairs.gxx import COMPILER
-from ..._repairs.prebuilt import HELPER
-from ..._repairs.python_headers import PYTHON
-from ..._repairs.visual_studio import MSVC
-from ..._sdk import cached, search
-from ..._sdk.cached import CHOSEN, SDK
-from ..._store import LOCK_SECONDS, Store, files
+from ..._sdk import marker, search
+from ..._store import LOCK_SECONDS, Store, files, kinds, sdks
 from ..._store.entry import Entry, Kind, Manifest
+from ..._store.kinds import COMPILER, HELPER, MSVC, PYTHON, RUNTIME, SDK
 from ..._store.store import Folder
 from . import console
 
-_KINDS = (SDK, HELPER, PYTHON, COMPILER, MSVC)
+_MIN_TITLE_WIDTH = len("unversioned")
+
+
+class _Payload(NamedTuple):
+    """Describes a large download that is kept because its entry is not whole yet."""
+
+    kind: Kind
+    path: Path
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind.prefix}-payload"
+
+    @property
+    def state(self) -> str:
+        return "partial" if self.path.name.endswith(PARTIAL) else "kept"
 
 
 def list_entries(arguments: Namespace) -> int:
+    """Print the cache's entries and kept payloads. Every file of an entry is held to its digest."""
     store = _readable_store()
-    sdks = sorted(store.entries(SDK), key=lambda entry: cached.distance(entry.release, None))
-    others = [entry for kind in _KINDS if kind != SDK for entry in store.entries(kind)]
     if arguments.json:
-        listing: dict[str, Any] = {"cache": str(store.home.root)}
-        listing["entries"] = [
-            _describe(entry, version=entry.label, chosen=_is_chosen(store, entry)) for entry in sdks
-        ]
-        listing["helpers"] = [
-            _describe(entry, name=_title(entry), key=entry.label) for entry in store.entries(HELPER)
-        ]
-        listing["python_headers"] = [
-            _describe(entry, version=entry.label) for entry in store.entries(PYTHON)
-        ]
-        listing["compilers"] = [
-            *(_describe(entry, system=entry.label) for entry in store.entries(COMPILER)),
-            *(_describe(entry, system=f"msvc-{entry.label}") for entry in store.entries(MSVC)),
-        ]
-        console.data(listing)
+        console.data(_listing(store))
         return 0
-    width = max([11, *(len(_title(entry)) for entry in others)])
-    for entry in [*sdks, *others]:
-        state: str = _state(entry)
-        if state == "ok" and _is_chosen(store, entry):
-            state = "chosen"
-        console.prose(f"{_title(entry):<{width}} {state:<9}{os.path.realpath(entry.root)}")
-    if not sdks:
+
+    rows = []
+    for kind in kinds.ALL:
+        for entry in _sorted_entries(store, kind):
+            rows.append((_title(entry), _state_in_words(store, entry), entry.root))
+    for payload in _all_payloads(store):
+        rows.append((payload.title, payload.state, payload.path))
+    width = max([_MIN_TITLE_WIDTH, *(len(title) for title, _, _ in rows)])
+    for title, state, path in rows:
+        console.prose(f"{title:<{width}} {state:<9}{os.path.realpath(path)}")
+    if not store.entries(SDK):
         _log.info(f"no SDK is cached in {store.home.root}")
     return 0
 
 
-def clean(arguments: Namespace) -> int:
-    store = _readable_store()
-
-    def is_kept(entry: Entry) -> bool:
-        """A machine with no compiler, or no network, could not get the other kinds again."""
-        return _is_chosen(store, entry) if entry.kind == SDK else _state(entry) == "ok"
-
-    def is_doomed(entry: Entry) -> bool:
-        return entry.manifest() != "newer" and (arguments.all or not is_kept(entry))
-
-    doomed = []
-    for folder, kind in itertools.product(store.folders(), _KINDS):
-        if arguments.dry_run:
-            for entry in filter(is_doomed, folder.entries(kind)):
-                console.prose(f"would remove {entry.root} ({_title(entry)}, {_size(entry)})")
-                doomed.append(entry)
-        elif folder.entries(kind) or os.path.isdir(folder.state):
-            doomed += _remove(folder, kind, is_doomed)
-    if arguments.all and not arguments.dry_run:
-        _remove_records(store)
-    for kind in _KINDS:
-        for entry in store.entries(kind):
-            if entry.manifest() == "newer":
-                _log.info(f"left {entry.root}: a newer level-zero-sdk made it")
-    # A pin lives in another environment's variables, where nothing here can see it.
-    releases = sorted({entry.release for entry in doomed if entry.kind == SDK and entry.release})
-    if releases:
-        pins = " or ".join(map(str, releases))
-        _log.info(f"an environment that pins {pins} must then fetch it again, which fails offline")
-    if not doomed:
-        _log.info("nothing to remove")
-    return 0
-
-
-def _remove(folder: Folder, kind: Kind, is_doomed: Callable[[Entry], bool]) -> list[Entry]:
-    with files.writing(folder.root):
-        folder.prepare()
-    with folder.locked(kind.suffix, LOCK_SECONDS):
-        doomed = list(filter(is_doomed, folder.entries(kind)))
-        for entry in doomed:
-            size = _size(entry)
-            folder.discard(entry)
-            _log.info(f"removed {entry.root} ({_title(entry)}, {size})")
-    return doomed
-
-
-def _remove_records(store: Store) -> None:
-    """Another process may be using a lock, a staging folder or a draft."""
-    for folder in store.folders():
-        for name in names_in(folder.state):
-            if not name.startswith(("lock", "staging", files.DRAFT)):
-                folder.drop(name)
-
-
-def _size(entry: Entry) -> str:
-    size = 0
-    for folder, _, names in os.walk(entry.root):
-        for name in names:
-            with suppress(OSError):  # Another `clean` is at work.
-                size += os.lstat(os.path.join(folder, name)).st_size
-    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
-
-
-def _readable_store() -> Store:
-    """A cache that cannot be read is not an empty one."""
-    store = search.open_store()
-    unreadable = store.unreadable(SDK) or store.unreadable(HELPER)
-    if unreadable and not any(entry.state() == "ok" for entry in store.entries(SDK)):
-        raise unreadable
-    if unreadable:
-        _log.warning(str(unreadable))
-    return store
-
-
-def _title(entry: Entry) -> str:
-    if entry.kind == SDK:
-        return entry.label or "unversioned"
-    first_word, _, _ = str(entry.label).partition("-")
-    return first_word if entry.kind == HELPER else f"{entry.kind.prefix}-{first_word}"
-
-
-def _state(entry: Entry) -> str:
-    return entry.state(digests=entry.kind == HELPER)  # As each is checked before it is used.
+def _listing(store: Store) -> dict[str, object]:
+    """Describe the cache for `--json`."""
+    return {
+        "cache": str(store.home.root),
+        "entries": [
+            _describe(entry, version=entry.label, chosen=_is_chosen(store, entry))
+            for entry in _sorted_entries(store, SDK)
+        ],
+        "helpers": [
+            _describe(entry, name=_title(entry), key=entry.label) for entry in store.entries(HELPER)
+        ],
+        "python_headers": [
+            _describe(entry, version=entry.label) for entry in store.entries(PYTHON)
+        ],
+        "compilers": [
+            *(_describe(entry, system=entry.label) for entry in store.entries(COMPILER)),
+            *(_describe(entry, system=f"msvc-{entry.label}") for entry in store.entries(MSVC)),
+        ],
+        "runtimes": [_describe_runtime(store, entry) for entry in store.entries(RUNTIME)],
+        "payloads": [_describe_payload(payload) for payload in _all_payloads(store)],
+    }
 
 
 def _describe(entry: Entry, **fields: object) -> dict[str, object]:
-    row = {**fields, "path": os.path.realpath(entry.root), "state": _state(entry)}
+    """Add the fields that every kind of entry has to those of its own kind."""
+    row = {**fields, "path": os.path.realpath(entry.root), "state": entry.state(digests=True)}
     manifest = entry.manifest()
     if isinstance(manifest, Manifest):
         return {**row, "source": manifest.source, "sha256": manifest.sha256}
     return {**row, "source": None, "sha256": None}
 
 
-def _is_chosen(store: Store, entry: Entry) -> bool:
-    """Whether the entry is recorded for any loader."""
+def _describe_runtime(store: Store, entry: Entry) -> dict[str, object]:
+    part, _, version = str(entry.label).partition("-")
+    return _describe(entry, part=part, version=version, chosen=_is_chosen(store, entry))
+
+
+def _describe_payload(payload: _Payload) -> dict[str, object]:
+    return {
+        "kind": payload.kind.prefix,
+        "path": os.path.realpath(payload.path),
+        "state": payload.state,
+        "size": _size(payload.path),
+    }
+
+
+def _sorted_entries(store: Store, kind: Kind) -> list[Entry]:
+    """List a kind's entries: SDKs newest first, and the others by name."""
+    return sorted(store.entries(kind), key=lambda entry: sdks.distance(entry.release, None))
+
+
+def _state_in_words(store: Store, entry: Entry) -> str:
+    state = entry.state(digests=True)
+    if state == "ok" and _is_chosen(store, entry):
+        return "chosen"
+    return state
+
+
+def clean(arguments: Namespace) -> int:
+    """Remove what is not in use, or with `--all` everything."""
+    store = _readable_store()
+    cleaning = _Cleaning(store, everything=arguments.all, dry_run=arguments.dry_run)
     for folder in store.folders():
-        for record in names_in(folder.state):
-            if record.startswith(CHOSEN) and store.read(record) == entry.root.name.encode():
-                return True
-    return False
+        cleaning.clean(folder)
+
+    for kind in kinds.ALL:
+        for entry in store.entries(kind):
+            if entry.manifest() == "newer":
+                _log.info(f"left {entry.root}: a newer level-zero-sdk made it")
+    if not arguments.all:
+        _warn_of_pins(cleaning.entries)
+    if not cleaning.entries and not cleaning.payloads:
+        _log.info("nothing to remove")
+    return 0
+
+
+class _Cleaning:
+    """Removes entries and payloads, or only names them, and remembers which."""
+
+    def __init__(self, store: Store, *, everything: bool, dry_run: bool) -> None:
+        self._store = store
+        self._everything = everything
+        self._dry_run = dry_run
+        self._pin = marker.pinned(os.environ)
+        self.entries: list[Entry] = []
+        self.payloads: list[_Payload] = []
+
+    def clean(self, folder: Folder) -> None:
+        """Clean one folder of the store. It waits for whoever is fetching into it."""
+        if self._dry_run:
+            for kind in kinds.ALL:
+                self._clean_kind(folder, kind)
+            return
+
+        present = [kind for kind in kinds.ALL if _has_traces(folder, kind)]
+        if present or os.path.isdir(folder.state):
+            with files.writing(folder.root):
+                folder.prepare()
+        for kind in present:
+            with folder.locked(kind.prefix, LOCK_SECONDS, remove=self._everything):
+                self._clean_kind(folder, kind)
+        if self._everything:
+            _remove_state(folder)
+
+    def _clean_kind(self, folder: Folder, kind: Kind) -> None:
+        for entry in folder.entries(kind):
+            if self._is_kept(entry):
+                continue
+            description = f"{entry.root} ({_title(entry)}, {_size_in_words(entry.root)})"
+            if not self._dry_run:
+                folder.discard(entry)
+            self._report(description)
+            self.entries.append(entry)
+
+        for payload in _payloads(folder, kind):
+            description = f"{payload.path} ({payload.title}, {_size_in_words(payload.path)})"
+            if not self._dry_run:
+                files.remove(payload.path)
+            self._report(description)
+            self.payloads.append(payload)
+        if not self._dry_run:
+            files.remove_if_empty(folder.payloads(kind))
+
+    def _is_kept(self, entry: Entry) -> bool:
+        if entry.manifest() == "newer":
+            return True
+        if self._everything:
+            return False
+        if _is_chosen(self._store, entry):
+            return True
+        is_pinned = self._pin is not None and entry.release == self._pin
+        if entry.kind in (SDK, RUNTIME) and not is_pinned:
+            return False
+        # A machine with no compiler, or no network, could not get these again.
+        return entry.state(digests=True) == "ok"
+
+    def _report(self, description: str) -> None:
+        if self._dry_run:
+            console.prose(f"would remove {description}")
+        else:
+            _log.info(f"removed {description}")
+
+
+def _has_traces(folder: Folder, kind: Kind) -> bool:
+    """Tell whether anything of this kind is in the folder, or is being fetched into it."""
+    if folder.entries(kind) or os.path.isdir(folder.payloads(kind)):
+        return True
+    return kind.prefix in folder.lock_names()
+
+
+def _remove_state(folder: Folder) -> None:
+    """Remove every record, and each lock and staging folder that no other process is using."""
+    for name in folder.lock_names():
+        with suppress(CacheError), folder.locked(name, 0, remove=True):
+            _log.debug(f"removing the lock {name}")
+
+    # Those that are still here belong to a process that has begun to fetch since.
+    in_use = [folder.payloads(kind) for kind in kinds.ALL]
+    for name in names_in(folder.state):
+        if not name.startswith(("lock", "staging")) and folder.state / name not in in_use:
+            folder.drop(name)
+    files.remove_if_empty(folder.state)
+
+
+def _warn_of_pins(removed: list[Entry]) -> None:
+    """Name the releases that went. Another shell may pin one, which nothing here can see."""
+    releases = {entry.release for entry in removed if entry.kind == SDK and entry.release}
+    if releases:
+        pins = " or ".join(map(str, sorted(releases)))
+        _log.info(f"an environment that pins {pins} must then fetch it again, which fails offline")
+
+
+def _readable_store() -> Store:
+    """Open the store, and say so if it cannot be read: that is not an empty one."""
+    store = search.open_store()
+    unreadable = store.unreadable(SDK) or store.unreadable(HELPER)
+    if unreadable is None:
+        return store
+    if not any(entry.state() == "ok" for entry in store.entries(SDK)):
+        raise unreadable
+    _log.warning(str(unreadable))
+    return store
+
+
+def _is_chosen(store: Store, entry: Entry) -> bool:
+    """Tell whether a loader has this SDK chosen for it, or an environment uses this runtime."""
+    if entry.kind == RUNTIME:
+        return True
+    return entry.kind == SDK and sdks.is_chosen(store, entry)
+
+
+def _all_payloads(store: Store) -> list[_Payload]:
+    found = []
+    for folder in store.folders():
+        for kind in kinds.ALL:
+            found += _payloads(folder, kind)
+    return found
+
+
+def _payloads(folder: Folder, kind: Kind) -> list[_Payload]:
+    kept = folder.payloads(kind)
+    return [_Payload(kind, kept / name) for name in names_in(kept)]
+
+
+def _title(entry: Entry) -> str:
+    """Name an entry briefly."""
+    if entry.kind in (SDK, RUNTIME):
+        return entry.label or "unversioned"
+    first_word, _, _ = str(entry.label).partition("-")
+    if entry.kind == HELPER:
+        return first_word
+    return f"{entry.kind.prefix}-{first_word}"
+
+
+def _size(path: Path) -> int:
+    """Add up the bytes in a file or a tree."""
+    inside = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
+    size = 0
+    for file in inside if os.path.isdir(path) else [str(path)]:
+        with suppress(OSError):  # Another process is at work.
+            size += os.lstat(file).st_size
+    return size
+
+
+def _size_in_words(path: Path) -> str:
+    size = _size(path)
+    if size >= 1e6:
+        return f"{size / 1e6:.1f} MB"
+    return f"{size / 1e3:.1f} kB"

@@ -1,18 +1,20 @@
-"""`lz-sdk path`. Scripts call it often, so it imports nothing that only the other commands need."""
+"""Runs `lz-sdk path`. Scripts call it often, so it imports only what it needs."""
 
 import gc
 import os
 from argparse import Namespace
 
 from ..._sdk import search
+from ..._values import Sdk
 from . import console
 
 
 def path(arguments: Namespace) -> int:
+    """Print the SDK's folder, and fetch the SDK if need be."""
     gc.disable()  # The run is short, and collecting would add a tenth to it.
     sdk = search.ensure(os.environ, search.open_store())
     if arguments.json:
-        console.data({name: value and str(value) for name, value in sdk._asdict().items()})
+        console.data(_fields(sdk))
     elif arguments.include:
         console.value(str(sdk.include_dir))
     elif arguments.lib:
@@ -21,3 +23,13 @@ def path(arguments: Namespace) -> int:
         console.value(str(sdk.root))
     gc.freeze()  # Python collects once more as it exits.
     return 0
+
+
+def _fields(sdk: Sdk) -> dict[str, str | None]:
+    return {
+        "root": str(sdk.root),
+        "include_dir": str(sdk.include_dir),
+        "library_dir": str(sdk.library_dir),
+        "version": sdk.version,
+        "origin": sdk.origin,
+    }

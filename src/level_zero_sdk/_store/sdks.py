@@ -1,4 +1,4 @@
-"""Which release suits a loader, the SDKs in the store, and the records that say which to use."""
+"""Ranks releases for a loader, finds SDKs in the store, and records which one to use."""
 
 import os
 import sys
@@ -9,24 +9,22 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from _level_zero_sdk_hook import cache_folder, path_key
 
-from .._machine import WINDOWS
+from .._machine import names_in
 from .._settings import as_path
-from .._store import Store
-from .._store.entry import Entry, Kind
-from .._store.store import Folder
 from .._values import Release
+from .entry import Entry
+from .kinds import SDK
+from .store import Folder, Store
 
-Numbered = TypeVar("Numbered", bound=Any)  # It has a `release`.
+HasRelease = TypeVar("HasRelease", bound=Any)
 OLDEST_FOR_TRITON = Release(1, 8, 0)
 # Older loaders may report patch 0 whatever their release: libze_loader.so.1.9.0 is 1.9.9.
 _PATCH_RELIABLE_FROM = Release(1, 17, 43)
-HEADER = "include/level_zero/ze_api.h"
-SDK = Kind("sdk", Release.read, (HEADER, "lib/ze_loader.lib") if WINDOWS else (HEADER,))
-CHOSEN = "chosen-"
+_CHOSEN = "chosen-"
 
 
 def matches(release: Release | None, loader: Release | None) -> bool:
-    """Whether this is the loader's own release, as far as the loader tells."""
+    """Tell whether this is the loader's own release, as far as the loader shows."""
     if release is None or loader is None:
         return False
     if loader.patch == 0 and loader < _PATCH_RELIABLE_FROM:
@@ -35,7 +33,10 @@ def matches(release: Release | None, loader: Release | None) -> bool:
 
 
 def distance(release: Release | None, loader: Release | None) -> tuple[int, ...]:
-    """Sorts older releases newest first, then newer ones oldest first, then unknown ones."""
+    """Make a key that sorts releases by how well they suit the loader.
+
+    Its own and older ones come first, newest first; then newer ones, oldest first; then unknown.
+    """
     if release is None:
         return (2,)
     if loader is None or release < loader or matches(release, loader):
@@ -44,7 +45,7 @@ def distance(release: Release | None, loader: Release | None) -> tuple[int, ...]
 
 
 class SearchStep(NamedTuple):
-    """One step of a search: this very release, a loader's own release, or the nearest to it."""
+    """Asks for this very release, for a loader's own release, or for the nearest to it."""
 
     kind: Literal["pinned", "exact", "nearest"]
     target: Release | None
@@ -56,14 +57,14 @@ class SearchStep(NamedTuple):
             return matches(release, self.target)
         return release is None or release >= OLDEST_FOR_TRITON
 
-    def rank(self, items: Iterable[Numbered]) -> list[Numbered]:
-        """The items whose `release` is acceptable, best first."""
+    def rank(self, items: Iterable[HasRelease]) -> list[HasRelease]:
+        """List the items whose `release` is acceptable, best first."""
         accepted = [item for item in items if self.accepts(item.release)]
         return sorted(accepted, key=lambda item: distance(item.release, self.target))
 
 
 def steps(pin: Release | None, loader: Release | None) -> list[SearchStep]:
-    """The steps of a search among the sources."""
+    """List what to ask for, in order."""
     if pin:
         return [SearchStep("pinned", pin)]
     if loader:
@@ -72,7 +73,7 @@ def steps(pin: Release | None, loader: Release | None) -> list[SearchStep]:
 
 
 def best(store: Store, steps: list[SearchStep]) -> Entry | None:
-    """The first whole entry that one of these steps accepts."""
+    """Find the first whole entry that one of these steps accepts."""
     entries = store.entries(SDK)
     for step in steps:
         for entry in step.rank(entries):
@@ -81,22 +82,40 @@ def best(store: Store, steps: list[SearchStep]) -> Entry | None:
     return None
 
 
+def settled(store: Store, pin: Release | None, loader: Release | None) -> Entry | None:
+    """Find the whole entry that ends a search: the pinned one, or else the chosen one."""
+    if pin:
+        return best(store, steps(pin, loader))
+    entry = recorded(store, loader)
+    if entry and entry.state() == "ok":
+        return entry
+    return None
+
+
 def choose(store: Store, loader: Release | None, entry: Entry) -> None:
+    """Record the entry as the one to use with this loader."""
     store.write(_chosen_record(loader), entry.root.name.encode())
 
 
 def recorded(store: Store, loader: Release | None) -> Entry | None:
-    """The entry recorded for this loader. It may be damaged or gone."""
+    """Return the entry that was chosen for this loader. It may be damaged or gone."""
     content = store.read(_chosen_record(loader)) or b""
     name = Path(content.decode("ascii", "replace")).name
-    paths = [folder.root / name for folder in store.folders()]
-    return SDK.entry_at(next(filter(os.path.isdir, paths), paths[-1])) if name else None
+    if not name:
+        return None
+    for folder in store.folders():
+        if os.path.isdir(folder.root / name):
+            return SDK.entry_at(folder.root / name)
+    return SDK.entry_at(store.home.root / name)
 
 
-def chosen(store: Store, loader: Release | None) -> Entry | None:
-    """The entry recorded for this loader, if it is whole."""
-    entry = recorded(store, loader)
-    return entry if entry and entry.state() == "ok" else None
+def is_chosen(store: Store, entry: Entry) -> bool:
+    """Tell whether the entry was chosen for any loader."""
+    for folder in store.folders():
+        for record in names_in(folder.state):
+            if record.startswith(_CHOSEN) and store.read(record) == entry.root.name.encode():
+                return True
+    return False
 
 
 def set_start(store: Store, entry: Entry | None) -> None:
@@ -119,4 +138,4 @@ def set_start(store: Store, entry: Entry | None) -> None:
 
 
 def _chosen_record(loader: Release | None) -> str:
-    return f"{CHOSEN}{sys.platform}-{loader or 'none'}"
+    return f"{_CHOSEN}{sys.platform}-{loader or 'none'}"
