@@ -8,71 +8,88 @@ import re
 import sys
 from pathlib import Path
 
-from level_zero_sdk._explain import build, device, loading, wheels
-from level_zero_sdk._explain.signs import Problem
-from level_zero_sdk._machine.advice import Advice, for_system
+from level_zero_sdk._explain.wording import Advice, Reader, render
 from level_zero_sdk._tool.doctor.checking import CHECKS
 from level_zero_sdk._tool.doctor.driver import BAD_DRIVERS
+from level_zero_sdk._tool.problems.table import FAMILIES
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
 
 
-FAMILIES = {
-    "torch and Triton as installed": wheels,
-    "Building a helper": build,
-    "Loading a library": loading,
-    "The GPU and its driver": device,
-}
-
-
 def causes() -> str:
-    """A short section for each problem."""
+    """Write a short section for each problem, under its family's heading."""
     parts = []
-    for title, module in FAMILIES.items():
+    for title, problems in FAMILIES.items():
         parts.append(f"### {title}")
-        for problem in vars(module).values():
-            if isinstance(problem, Problem):
-                parts += [
-                    f"#### {problem.id}",
-                    f"> `{problem.symptom}`",
-                    f"Cause: {problem.summary}.",
-                ]
-                parts.append(fix_for_both_systems(problem.fix))
+        for problem in problems:
+            parts.append(f"#### {problem.id}")
+            parts.append(f"> `{problem.symptom}`")
+            parts.append(f"Cause: {problem.summary}.")
+            parts.append(fix_for_both_systems(problem.advice))
     return "\n\n".join(parts)
 
 
 def fix_for_both_systems(advice: Advice) -> str:
-    linux, windows = (for_system(advice, each, is_here=False) for each in (False, True))
+    """Write the advice once, or for each system where it differs."""
+    linux = render(advice, Reader(on_windows=False))
+    windows = render(advice, Reader(on_windows=True))
     if linux == windows:
         return f"Fix: {linux}."
     return f"- Fix on Linux: {linux}.\n- Fix on Windows: {windows}."
 
 
-def tables() -> dict[str, list[str]]:
-    """The rows of each table, by its header."""
-    drivers = []
+def check_rows() -> list[str]:
+    """List doctor's checks. A star marks those that --quick leaves out."""
+    rows = []
+    for check in CHECKS:
+        star = " *" if check.slow else ""
+        rows.append(f"`{check.id}`{star} | {check.group} | {check.about}")
+    return rows
+
+
+def driver_rows() -> list[str]:
+    """List the Windows drivers that have a known fault."""
+    rows = []
     for bad in json.loads(BAD_DRIVERS.read_bytes()):
-        versions = ", ".join(bad.get("versions", ())) or f"some before {bad['before']}"
-        drivers.append(f"{versions} | {bad['symptom']} | {bad['remedy']} | {bad['source']}")
+        if "versions" in bad:
+            versions = ", ".join(bad["versions"])
+        else:
+            versions = f"some before {bad['before']}"
+        rows.append(f"{versions} | {bad['symptom']} | {bad['remedy']} | {bad['source']}")
+    return rows
+
+
+def tables() -> dict[str, list[str]]:
+    """Give the rows of each table, by its header."""
     return {
-        "check | group | looks at": [
-            f"`{check.id}`{' *' if check.slow else ''} | {check.group} | {check.about}"
-            for check in CHECKS
-        ],
-        "driver | symptom | remedy | source": drivers,
+        "check | group | looks at": check_rows(),
+        "driver | symptom | remedy | source": driver_rows(),
     }
+
+
+def with_table(page: str, header: str, rows: list[str]) -> str:
+    """Replace the rows of the page's table that has this header."""
+    [old] = re.findall(rf"^\| {re.escape(header)} \|\n(?:\|.*\n)+", page, re.MULTILINE)
+    rule = "|---" * (header.count("|") + 1) + "|"
+    lines = [f"| {header} |", rule, *(f"| {row} |" for row in rows)]
+    return page.replace(old, "\n".join(lines) + "\n")
+
+
+def rewritten(page: str) -> str:
+    """Renew the page's tables, and all from the first family's heading on."""
+    first_family = next(iter(FAMILIES))
+    page = page[: page.index(f"\n### {first_family}")] + f"\n{causes()}\n"
+    for header, rows in tables().items():
+        page = with_table(page, header, rows)
+    return page
 
 
 def main() -> None:
     before = PAGE.read_text("utf-8")
-    text = before[: before.index(f"\n### {next(iter(FAMILIES))}")] + f"\n{causes()}\n"
-    for header, rows in tables().items():
-        [old] = re.findall(rf"^\| {re.escape(header)} \|\n(?:\|.*\n)+", text, re.MULTILINE)
-        rule = "|---" * (header.count("|") + 1) + "|\n"
-        text = text.replace(old, f"| {header} |\n{rule}" + "".join(f"| {row} |\n" for row in rows))
+    after = rewritten(before)
     if "--check" not in sys.argv:
-        PAGE.write_text(text, "utf-8", newline="\n")
-    elif text != before:
+        PAGE.write_text(after, "utf-8", newline="\n")
+    elif after != before:
         sys.exit(f"{PAGE.name} is out of date\nfix: run `python scripts/write_tables.py`")
 
 

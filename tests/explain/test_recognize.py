@@ -1,4 +1,3 @@
-import io
 import random
 import re
 import textwrap
@@ -8,11 +7,12 @@ from support import rigs
 from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, NOT_ON_THE_INDEX, WRAPPER, XPU
 
 import level_zero_sdk
-from level_zero_sdk._explain import diagnosis, reader, ze_results
-from level_zero_sdk._explain.diagnosis import PROBLEMS
+from level_zero_sdk._explain import blocks, diagnosis
 from level_zero_sdk._explain.patterns import NEW_HELPER
-from level_zero_sdk._explain.reader import BLOCK, squash
-from level_zero_sdk._machine.advice import for_system
+from level_zero_sdk._explain.reader import Squashed
+from level_zero_sdk._explain.wording import Reader, render
+from level_zero_sdk._tool.problems import ze_results
+from level_zero_sdk._tool.problems.table import PROBLEMS
 
 
 @pytest.fixture(autouse=True)
@@ -83,11 +83,11 @@ def test_each_kind_however_it_was_saved(cause):
 
 def test_every_sign_has_a_sample():
     for cause in PROBLEMS:
-        samples = [squash(log.encode()) for log in FAILURES[cause.id]]
+        samples = [Squashed(log.encode()) for log in FAILURES[cause.id]]
         for sign in cause.signs:
             if NEW_HELPER in sign.given:  # No log can say so: see the test of a new helper.
                 continue
-            assert any(reader.search(sign, sample) for sample in samples), sign
+            assert any(sample.search(sign) for sample in samples), sign
 
 
 @pytest.mark.parametrize("log", HEALTHY, ids=range(len(HEALTHY)))
@@ -143,7 +143,7 @@ def test_a_helper_that_was_just_built_is_not_called_stale():
     for log, cause in zip(
         FAILURES["stale-cache"][1:], ["helper-load", "oneapi-clash"], strict=True
     ):
-        findings = diagnosis.explain(io.BytesIO(log.encode()), known=[NEW_HELPER])
+        findings = diagnosis.explain_helper(log.encode(), is_new=True)
         assert [finding.id for finding in findings] == [cause]
 
 
@@ -167,10 +167,10 @@ def test_the_fix_is_for_the_logs_system():
 
 @pytest.mark.parametrize("cause", PROBLEMS, ids=lambda cause: cause.id)
 def test_no_linux_advice_for_windows(cause):
-    for advice in (cause.fix, *(sign.fix for sign in cause.signs)):
-        fix = for_system(advice, windows=True)
+    for advice in (cause.advice, *(sign.advice for sign in cause.signs)):
+        fix = render(advice, Reader(on_windows=True))
         is_linux_only = cause.id in ("cxx-runtime", "forked-process") or "/dev/" in fix
-        is_linux_only |= "usermod" in fix and advice != cause.fix
+        is_linux_only |= "usermod" in fix and advice != cause.advice
         assert is_linux_only or not re.search(r"\b(apt|sudo|export|rm)\b|`source", fix), fix
 
 
@@ -211,7 +211,7 @@ def test_the_evidence_is_the_line_without_control_characters():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_match_across_two_blocks(encoding):
     line = FAILURES["sdk-missing"][0]
-    length = BLOCK // len("x".encode(encoding.replace("16", "16-le"))) - 40
+    length = blocks.SIZE // len("x".encode(encoding.replace("16", "16-le"))) - 40
     assert ids(("x" * length + line).encode(encoding)) == ["sdk-missing"]
 
 

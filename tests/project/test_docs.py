@@ -9,8 +9,8 @@ import pytest
 from support.rigs import ROOT
 
 import level_zero_sdk
-from level_zero_sdk._explain.diagnosis import PROBLEMS, explain
 from level_zero_sdk._tool.commands import program
+from level_zero_sdk._tool.problems.table import PROBLEMS, explain
 
 pytestmark = pytest.mark.linux
 PAGES = [*sorted(ROOT.glob("[RC]*.md")), *sorted((ROOT / "docs").glob("*.md"))]

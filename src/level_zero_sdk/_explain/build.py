@@ -1,6 +1,5 @@
-"""What keeps the compiler from running, and the headers and libraries that a build lacks."""
+"""Declares the problems of a build: a compiler that cannot run, and files that it cannot find."""
 
-from .._machine.advice import FETCH_MSVC, FIX, BySystem, for_system, install_packages
 from .._sdk import zips
 from .patterns import (
     FUNCTION,
@@ -18,15 +17,32 @@ from .patterns import (
     unresolved,
 )
 from .signs import Problem, Sign, mention, phrase
+from .wording import (
+    FIX,
+    BySystem,
+    Command,
+    InstallPackages,
+    OwnCommand,
+    Sentence,
+    UnlessFrozen,
+    UnlessInstalled,
+    reader_of_this_process,
+    render,
+)
 
 _LEGACY_CODEC = r"unicodedecodeerror:'(gbk|gb2312|gb18030|big5|shift_jis|euc_\w\w|cp9\d\d)'codec"
 
 CODE_PAGE = Problem(
     id="code-page",
     summary="Python read a UTF-8 file in a legacy code page, as Triton 3.7.1 to 3.8 do",
-    fix=BySystem(
-        linux="run `export PYTHONUTF8=1` before Python starts",
-        windows="run `lz-sdk run -- python YOUR_SCRIPT`, or set PYTHONUTF8=1 before Python starts",
+    advice=UnlessFrozen(
+        BySystem(
+            linux=Sentence("run {} before Python starts", Command("export", "PYTHONUTF8=1")),
+            windows=Sentence(
+                "run {}, or set PYTHONUTF8=1 before Python starts",
+                OwnCommand("run", "--", "python", "YOUR_SCRIPT"),
+            ),
+        )
     ),
     symptom="UnicodeDecodeError: 'gbk' codec can't decode",
     signs=[
@@ -37,20 +53,24 @@ CODE_PAGE = Problem(
 )
 
 
-_STANDARD_HEADER = (
-    r"(?<![a-z_/\\])((std(io|lib|def|int)|corecrt|crtdbg|vcruntime|windows|io|assert|limits)\.h"
-    r"|(cstddef|cstdint|cstdlib|cassert|iostream|string|vector|algorithm|type_traits)':)"
+_INSTALL_GXX = InstallPackages("g++")
+_GET_GXX = UnlessFrozen(Sentence("run {}; or {}", FIX, _INSTALL_GXX), _INSTALL_GXX)
+_GET_MSVC = UnlessFrozen(
+    Sentence("run {}, which fetches MSVC and needs no administrator", FIX),
+    "install Microsoft's Build Tools for Visual Studio, with their C++ workload",
 )
-
-INSTALL_COMPILER = BySystem(install_packages("g++"), FETCH_MSVC)
-OR_PREBUILD = "; or, from Triton 3.7.2 on, run `lz-sdk prebuild` on a machine that has one"
-_GET_COMPILER = INSTALL_COMPILER._replace(linux=f"run {FIX}; or {INSTALL_COMPILER.linux}")
+_OR_PREBUILD = UnlessFrozen(
+    Sentence(
+        "; or, from Triton 3.7.2 on, run {} on a machine that has one", OwnCommand("prebuild")
+    ),
+    instead="",
+)
 _FOR_INDUCTOR = "Inductor found no C++ compiler for its own code, which cannot be prebuilt"
 
 NO_COMPILER = Problem(
     id="no-compiler",
     summary="no compiler was found",
-    fix=_GET_COMPILER._replace(linux=_GET_COMPILER.linux + OR_PREBUILD),
+    advice=BySystem(linux=Sentence("{}{}", _GET_GXX, _OR_PREBUILD), windows=_GET_MSVC),
     symptom="Failed to find C compiler",
     signs=[
         Sign(
@@ -58,7 +78,7 @@ NO_COMPILER = Problem(
             r"compiler: '(cl|icx|icpx|icx-cl)(\.exe)?' is not found"
             r"|no working c\+\+ compiler found",
             summary=_FOR_INDUCTOR,
-            fix=_GET_COMPILER,
+            advice=BySystem(linux=_GET_GXX, windows=_GET_MSVC),
         ),
         phrase("failed to find c compiler", "failed to find c++ compiler"),
     ],
@@ -66,30 +86,20 @@ NO_COMPILER = Problem(
 )
 
 
-COMPILER_CLANG = Problem(
-    id="compiler-clang",
-    summary="Triton 3.4's helper crashes when clang++ has built it",
-    fix=BySystem(
-        linux="run `export CC=gcc CXX=g++` and "
-        "`rm -rf ~/.triton/cache /tmp/torchinductor_$(whoami)`; "
-        "or update to torch 2.9, whose Triton 3.5 does not crash",
-        windows="update to torch 2.9, whose Triton 3.5 does not crash",
-    ),
-    symptom="Assertion 'binary_ptr should not be NULL' failed",
-    signs=[
-        Sign(
-            "binary_ptr should not",
-            r"binary_ptr should not be null'\)?' failed|assertion failed.{0,60}?binary_ptr"
-            r"|error: binary_ptr should not be null",
-        )
-    ],
-)
+def install_compiler() -> str:
+    """Say how this user gets a compiler, where the one that we fetch on Linux will not do."""
+    return render(BySystem(linux=_INSTALL_GXX, windows=_GET_MSVC), reader_of_this_process())
+
+
+def or_prebuild() -> str:
+    """Offer prebuilt helpers, in words that follow the advice to get a compiler."""
+    return render(_OR_PREBUILD, reader_of_this_process())
 
 
 COMPILER_FLAGS = Problem(
     id="compiler-flags",
     summary="MSVC was given GNU flags: Triton knows it only by the spelling cl.EXE",
-    fix="unset CXX, or end its path in `cl.EXE`; keep PATHEXT in upper case",
+    advice="unset CXX, or end its path in cl.EXE; keep PATHEXT in upper case",
     symptom="cl : Command line error D8021",
     signs=[
         Sign("d8021", r"(cl:[^:.]{0,40}|error)d8021"),
@@ -99,10 +109,15 @@ COMPILER_FLAGS = Problem(
 )
 
 
+_STANDARD_HEADER = (
+    r"(?<![a-z_/\\])((std(io|lib|def|int)|corecrt|crtdbg|vcruntime|windows|io|assert|limits)\.h"
+    r"|(cstddef|cstdint|cstdlib|cassert|iostream|string|vector|algorithm|type_traits)':)"
+)
+
 MSVC_ENVIRONMENT = Problem(
     id="msvc-environment",
     summary="MSVC runs without its x64 environment",
-    fix="leave LZ_SDK_COMPILER unset so that level-zero-sdk loads it, or start from the "
+    advice="leave LZ_SDK_COMPILER unset so that level-zero-sdk loads it, or start from the "
     "x64 Native Tools Command Prompt; check that Visual Studio has a Windows SDK",
     symptom="fatal error C1034",
     signs=[
@@ -119,32 +134,27 @@ MSVC_ENVIRONMENT = Problem(
 )
 
 
-MSVC_LANGUAGE = Problem(
-    id="msvc-language",
-    summary="Inductor accepts only an MSVC that speaks English",
-    fix="add the English language pack in the Visual Studio Installer, run `setx VSLANG 1033`, "
-    "and open a new terminal",
-    symptom="only support MSVC with English language pack",
-    signs=[phrase("msvc with english language pack")],
-    any_vendor=True,
-)
-
 _REINSTALL_RUNTIME = "reinstall the version of intel-sycl-rt that torch asks for"
 
 SYCL_HEADERS = Problem(
     id="sycl-headers",
     summary="the SYCL headers were not found",
-    fix=f"the XPU build of torch brings them: run {FIX} if you lack that, or else "
-    f"{_REINSTALL_RUNTIME}",
+    advice=UnlessFrozen(
+        Sentence(
+            "run {} if you lack the XPU build of torch, which brings them; or else {}",
+            FIX,
+            _REINSTALL_RUNTIME,
+        )
+    ),
     symptom="sycl headers not found",
     signs=[
         missing_header(
             "cl/cl.h|cl\\cl.h|cl/cl_", "", r"cl[/\\]cl(_\w{1,20})?\.h", (INTEL_GPU,)
         )._replace(
             summary="the SYCL headers include OpenCL's, which were not found",
-            fix=BySystem(
-                linux=install_packages("opencl-c-headers"),
-                windows=_REINSTALL_RUNTIME,
+            advice=BySystem(
+                linux=InstallPackages("opencl-c-headers"),
+                windows=UnlessFrozen(_REINSTALL_RUNTIME),
             ),
         ),
         phrase("sycl headers not found"),
@@ -154,30 +164,23 @@ SYCL_HEADERS = Problem(
 )
 
 
-BAD_SETTING = Problem(
-    id="bad-setting",
-    summary="an LZ_SDK_ variable has a value that level-zero-sdk cannot read",
-    fix="correct that variable or unset it; `lz-sdk doctor --only settings` shows how",
-    symptom="LZ_SDK_OFFLINE='maybe' is neither on nor off",
-    signs=[
-        Sign(
-            "lz_sdk_",
-            r"lz_sdk_\w{1,20}=.{0,200}? is neither on nor off"
-            r"|lz_sdk_version.{0,200}? is not a level zero release"
-            r"|lz_sdk_(mirror|torch_index) (has the unknown|is not a valid) url",
-        )
-    ],
-)
-
 _NEWEST = zips.newest()
 _COMPILER_SPOKE = ("python-dev-files", "sycl-headers")
-_NATIVE_BUILD = "build through this package, as in `lz-sdk run -- cmake -B build`"
+_NATIVE_BUILD = UnlessFrozen(
+    Sentence(
+        "build through this package, as in {}", OwnCommand("run", "--", "cmake", "-B", "build")
+    )
+)
+_RUN_FIX = UnlessInstalled(
+    Sentence("install level-zero-sdk in the Python that runs Triton, and run {}", FIX),
+    Sentence("run {}", FIX),
+)
+_OTHER_BUILDS = Sentence("start any other build with {} in front", OwnCommand("run", "--"))
 
 SDK_MISSING = Problem(
     id="sdk-missing",
     summary="the compiler cannot find the Level Zero SDK",
-    fix=f"install level-zero-sdk in the Python that runs Triton, run {FIX}, and start "
-    "again; start any other build with `lz-sdk run --` in front",
+    advice=UnlessFrozen(Sentence("{}, then start again; {}", _RUN_FIX, _OTHER_BUILDS)),
     symptom="'level_zero/ze_api.h' file not found",
     signs=[
         missing_header(
@@ -194,14 +197,16 @@ SDK_MISSING = Problem(
             r"\(message\): could not find level_?zero"
             r"|package (level-zero|libze_loader) was not found in the pkg-config",
             given=(mention("cmake error", "error:", "failed"),),
-            fix=_NATIVE_BUILD,
+            advice=_NATIVE_BUILD,
         ),
         Sign(
             "using the following files",
             r"using the following files: (level_zero/)?ze_api\.h",
-            fix=_NATIVE_BUILD,
+            advice=_NATIVE_BUILD,
         ),
-        Sign(NO_DRIVER_WRAPPER, NO_DRIVER_WRAPPER, without=(INDUCTOR_ON_LINUX,), unless=("*",)),
+        Sign(
+            NO_DRIVER_WRAPPER, NO_DRIVER_WRAPPER, without=(INDUCTOR_ON_LINUX,), is_last_resort=True
+        ),
     ],
 )
 
@@ -211,14 +216,17 @@ _NO_HEADER = undeclared(
     r"(ze_result_(t|success)|ze_(driver|device|context|module|kernel)_handle_t"
     r"|ze(init|driverget|deviceget)(\x27|was|undeclared|;|:))"
 )
-
+_PIN_THE_NEWEST = BySystem(
+    linux=Sentence("run {}", Command("export", f"LZ_SDK_VERSION={_NEWEST}")),
+    windows=f"set LZ_SDK_VERSION to {_NEWEST}",
+)
 
 SDK_OLD = Problem(
     id="sdk-old",
     summary="the Level Zero headers are older than the code that is compiled against them",
-    fix=BySystem(
-        linux=f"run `export LZ_SDK_VERSION={_NEWEST}`, then build with `lz-sdk run -- COMMAND`",
-        windows=f"set LZ_SDK_VERSION to {_NEWEST}, then build with `lz-sdk run -- COMMAND`",
+    advice=UnlessFrozen(
+        Sentence("{}, then build with {}", _PIN_THE_NEWEST, OwnCommand("run", "--", "COMMAND")),
+        instead=_PIN_THE_NEWEST,
     ),
     symptom="use of undeclared identifier 'zeInitDrivers'",
     signs=[
@@ -232,15 +240,16 @@ SDK_OLD = Problem(
 )
 
 
+_DEV_FILES_BY_HAND = BySystem(
+    linux="install the distribution's python3.X-dev for your version",
+    windows="copy the folders include and libs beside python.exe, from a full Python of the same "
+    "version",
+)
+
 DEV_FILES = Problem(
     id="python-dev-files",
     summary="this Python has no Python.h or import library",
-    fix=BySystem(
-        linux=f"install level-zero-sdk in this Python, and run {FIX}; "
-        "or install the distribution's python3.X-dev for your version",
-        windows=f"install level-zero-sdk in this Python, and run {FIX}; or copy `include` and "
-        "`libs` beside it from a full Python of the same version",
-    ),
+    advice=UnlessFrozen(Sentence("{}; or {}", _RUN_FIX, _DEV_FILES_BY_HAND)),
     symptom="Python.h: No such file or directory",
     signs=[
         missing_header("python.h|pyconfig.h", "", r"(python|pyconfig)\.h"),
@@ -253,12 +262,12 @@ DEV_FILES = Problem(
 LOADER_LINK = Problem(
     id="loader-link",
     summary="the linker cannot find the Level Zero loader's library",
-    fix=BySystem(
-        linux=f"if the loader is missing, run {FIX}, which installs libze1. Then install "
-        "level-zero-sdk in the Python that runs Triton, or start the build with "
-        "`lz-sdk run --` in front",
-        windows="install level-zero-sdk in the Python that runs Triton, or start the build with "
-        "`lz-sdk run --` in front",
+    advice=BySystem(
+        linux=UnlessFrozen(
+            Sentence("{}, which gets the loader if it is missing; {}", _RUN_FIX, _OTHER_BUILDS),
+            instead=InstallPackages("libze1"),
+        ),
+        windows=UnlessFrozen(Sentence("{}; {}", _RUN_FIX, _OTHER_BUILDS)),
     ),
     symptom="cannot find -lze_loader",
     signs=[
@@ -268,25 +277,39 @@ LOADER_LINK = Problem(
             "using the following names",
             r"using the following names: (lib)?ze_loader",
             summary="CMake cannot find the Level Zero loader, which comes with the GPU driver",
-            fix=BySystem(
-                linux=f"if it is missing, run {FIX}, which installs libze1. Then {_NATIVE_BUILD}",
+            advice=BySystem(
+                linux=UnlessFrozen(
+                    Sentence("run {} if the loader is missing, then {}", FIX, _NATIVE_BUILD)
+                ),
                 windows=_NATIVE_BUILD,
             ),
         ),
         # Every release of the loader has these.
         unresolved(r"ze(init|driverget|deviceget|modulecreate)(?!drivers|[a-qs-z])")._replace(
             summary="the program is not linked with the Level Zero loader",
-            fix=BySystem("put -lze_loader after its files", "add ze_loader.lib to its libraries"),
+            advice=BySystem(
+                linux="put -lze_loader after its files",
+                windows="add ze_loader.lib to its libraries",
+            ),
         ),
     ],
 )
 
 
-def install_compiler() -> str:
-    """Say how this user gets a compiler for the whole system."""
-    return for_system(INSTALL_COMPILER)
+# A cause comes before its consequences.
+PROBLEMS = [
+    CODE_PAGE,
+    NO_COMPILER,
+    COMPILER_FLAGS,
+    MSVC_ENVIRONMENT,
+    SYCL_HEADERS,
+    SDK_MISSING,
+    SDK_OLD,
+    DEV_FILES,
+    LOADER_LINK,
+]
 
 
-def or_prebuild() -> str:
-    """Offer prebuilt helpers, in words that follow other advice."""
-    return OR_PREBUILD
+# Until their last user has moved.
+INSTALL_COMPILER = install_compiler()
+OR_PREBUILD = or_prebuild()

@@ -1,12 +1,11 @@
-"""Libraries that a helper or a program cannot load."""
+"""Declares the problems of loading a helper, and the libraries that it needs."""
 
-from .._machine.advice import FIX, WINDOWS_DRIVER, BySystem
+from .._machine.advice import WINDOWS_DRIVER
 from .patterns import (
     FUNCTION,
     HELPER,
     HELPER_NAME,
     INDUCTOR_ON_LINUX,
-    INTEL_GPU,
     NEW_HELPER,
     NO_DRIVER_WRAPPER,
     NO_LIBSYCL,
@@ -16,12 +15,34 @@ from .patterns import (
     unresolved,
 )
 from .signs import Problem, Sign
+from .wording import (
+    DOCTOR,
+    FIX,
+    RUN_WITHOUT_ONEAPI,
+    BySystem,
+    Command,
+    Sentence,
+    UnlessFrozen,
+)
+
+LINUX_DRIVER = (
+    "install the newest libze1, libze-intel-gpu1 and intel-opencl-icd, from Intel's repository "
+    "if the distribution's are old"
+)
 
 LOADER_MISSING = Problem(
     id="loader-missing",
     summary="the Level Zero loader is not installed; the SDK is not to blame",
-    fix=BySystem(
-        f"run {FIX}, which installs libze1 and the driver, or says where they are", WINDOWS_DRIVER
+    advice=BySystem(
+        linux=UnlessFrozen(
+            Sentence(
+                "run {}, which installs libze1 and the driver, or fetches them for torch with no "
+                "root",
+                FIX,
+            ),
+            instead=LINUX_DRIVER,
+        ),
+        windows=WINDOWS_DRIVER,
     ),
     symptom="libze_loader.so.1: cannot open shared object file",
     signs=[
@@ -29,18 +50,24 @@ LOADER_MISSING = Problem(
         Sign("ze_loader.dll", r"could not find module '[^,;]{0,200}?ze_loader\.dll"),
         Sign("ze_loader.dll", r"ze_loader\.dll' (was not found|is missing)"),
         # On Linux Inductor says this when it cannot find the loader.
-        Sign(NO_DRIVER_WRAPPER, NO_DRIVER_WRAPPER, given=(INDUCTOR_ON_LINUX,), unless=("*",)),
+        Sign(NO_DRIVER_WRAPPER, NO_DRIVER_WRAPPER, given=(INDUCTOR_ON_LINUX,), is_last_resort=True),
     ],
 )
 
 
+_GET_NEWER_LOADER = BySystem(
+    linux=Sentence(
+        "run {}, which can fetch a newer one for torch with no root; or {}", FIX, LINUX_DRIVER
+    ),
+    windows=WINDOWS_DRIVER,
+)
+
 LOADER_OLD = Problem(
     id="loader-old",
     summary="the Level Zero loader is older than the code that calls it",
-    fix=BySystem(
-        linux="update libze1 and libze-intel-gpu1, from Intel's repository if the distribution's "
-        "are old; `lz-sdk doctor` shows any second copy",
-        windows=f"{WINDOWS_DRIVER}; `lz-sdk doctor` shows any second copy",
+    advice=UnlessFrozen(
+        Sentence("{}; {} shows any second copy", _GET_NEWER_LOADER, DOCTOR),
+        instead=BySystem(linux=LINUX_DRIVER, windows=WINDOWS_DRIVER),
     ),
     symptom="undefined symbol: zeInitDrivers",
     signs=[
@@ -50,19 +77,35 @@ LOADER_OLD = Problem(
     ],
 )
 
-_OTHER_CACHES = ", or empty what TRITON_CACHE_DIR and TORCHINDUCTOR_CACHE_DIR name"
+
+REMOVE_CACHES = Command("rm", "-rf", "~/.triton/cache", "/tmp/torchinductor_$(whoami)")
+_REMOVE_CACHES_IN_CMD = Command(
+    "rd", "/s", "/q", r'"%USERPROFILE%\.triton\cache"', r'"%TEMP%\torchinductor_%USERNAME%"'
+)
+_OTHER_CACHES = "empty what TRITON_CACHE_DIR and TORCHINDUCTOR_CACHE_DIR name"
+# Triton's own frame, with no other package's after it, and then the error.
+_IN_A_HELPER = (
+    r"(compile_module_from_src|backends/intel/driver\.py)(?:(?!-packages/|traceback).){0,900}?"
+    rf"(?P<show>{NO_LIBSYCL})"
+)
 
 STALE_CACHE = Problem(
     id="stale-cache",
     summary="a cached helper was built against a SYCL runtime that is gone",
-    fix=BySystem(
-        linux=f"run `rm -rf ~/.triton/cache /tmp/torchinductor_$(whoami)`{_OTHER_CACHES}",
-        windows='in cmd, run `rd /s /q "%USERPROFILE%\\.triton\\cache" '
-        f'"%TEMP%\\torchinductor_%USERNAME%"`{_OTHER_CACHES}',
+    advice=BySystem(
+        linux=Sentence("run {}, or {}", REMOVE_CACHES, _OTHER_CACHES),
+        windows=Sentence("run {} in cmd, or {}", _REMOVE_CACHES_IN_CMD, _OTHER_CACHES),
     ),
     symptom="OSError: libsycl.so.8: cannot open shared object file",
     signs=[
-        Sign("libsycl.so", NO_LIBSYCL, given=(HELPER,), without=(NEW_HELPER, TORCH_IMPORT)),
+        Sign("libsycl.so", _IN_A_HELPER, without=(NEW_HELPER, TORCH_IMPORT)),
+        Sign(
+            "libsycl.so",
+            NO_LIBSYCL,
+            given=(HELPER,),
+            without=(NEW_HELPER, TORCH_IMPORT),
+            unless=("addon-mismatch",),
+        ),
         # The last line alone, as ctypes gives it for a helper.
         Sign("libsycl.so", r"oserror: libsycl\.so\.\d+:", without=(NEW_HELPER, TRACEBACK)),
         Sign(
@@ -73,49 +116,20 @@ STALE_CACHE = Problem(
     ],
 )
 
-_RUNTIME_LIBRARY = r"(sycl|svml|imf|intlc|irng|mkl_\w{1,20}|ur_loader|ur_win_proxy_loader|dnnl)"
 
-# Here oneAPI's environment is the cure. Beside pip's runtime it would be the clash above.
-SYCL_RUNTIME = Problem(
-    id="sycl-runtime",
-    summary="a program cannot find oneAPI's SYCL runtime",
-    fix=BySystem(
-        linux="run `source /opt/intel/oneapi/setvars.sh` first, from the oneAPI release that the "
-        "program was built with",
-        windows='in cmd, run `call "%ProgramFiles(x86)%\\Intel\\oneAPI\\setvars.bat"` first, from '
-        "the oneAPI release that the program was built with",
-    ),
-    symptom="error while loading shared libraries: libsycl.so.8",
-    signs=[
-        Sign("loading shared libraries", r"shared libraries: lib(sycl|mkl_sycl|ur_loader)[\w.]*:"),
-        Sign(
-            "loading shared libraries",
-            rf"shared libraries: lib{_RUNTIME_LIBRARY}\.so",
-            given=(INTEL_GPU,),
-        ),
-        Sign(
-            "libsycl.so|libmkl_sycl",
-            rf"{NO_LIBSYCL}|libmkl_sycl[\w.]{{1,30}}: cannot open",
-            without=(HELPER, NEW_HELPER, TORCH_IMPORT),
-            unless=("stale-cache",),
-        ),
-        Sign(
-            "dll was not|dll' was not|dll not found|dll' not found|dll is missing|dll' is missing"
-            "|dll: cannot|dll': cannot",
-            r"(sycl\d{0,2}|ur_win_proxy_loader|mkl_sycl[\w.]{1,20})\.dll'"
-            r"(was not found|not found|is missing|: cannot open)",
-            without=(HELPER, TRACEBACK),
-        ),
-    ],
+_FILE_SYSTEM_KEY = r"HKLM\SYSTEM\CurrentControlSet\Control\FileSystem"
+_ALLOW_LONG_PATHS = Command(
+    "reg", "add", _FILE_SYSTEM_KEY, "/v", "LongPathsEnabled", "/t", "REG_DWORD", "/d", "1", "/f"
 )
-
 
 LONG_PATH = Problem(
     id="long-path",
     summary="a path in the compiler's cache is longer than Windows allows",
-    fix="set TRITON_CACHE_DIR and TORCHINDUCTOR_CACHE_DIR to short folders; or, as administrator, "
-    r"run `reg add HKLM\SYSTEM\CurrentControlSet\Control\FileSystem /v LongPathsEnabled "
-    "/t REG_DWORD /d 1 /f`",
+    advice=Sentence(
+        "set TRITON_CACHE_DIR and TORCHINDUCTOR_CACHE_DIR to short folders; or, as administrator, "
+        "run {}",
+        _ALLOW_LONG_PATHS,
+    ),
     symptom="FileNotFoundError: [WinError 206]",
     signs=[
         Sign("winerror 206", r"\[winerror 206\]"),
@@ -130,17 +144,26 @@ LONG_PATH = Problem(
 )
 
 
+# A cause comes before its consequences.
+PROBLEMS = [LOADER_MISSING, LOADER_OLD, STALE_CACHE, LONG_PATH]
+
+# This one does not say why, so each table puts it after the problems that do.
 HELPER_LOAD = Problem(
     id="helper-load",
     summary="Triton built a helper but could not load it",
-    fix="mend any other cause that is named; otherwise try "
-    "`lz-sdk run --without-oneapi -- python YOUR_SCRIPT`, and run `lz-sdk doctor`",
+    advice=UnlessFrozen(
+        Sentence(
+            "mend any other cause that is named; otherwise try {}, and run {}",
+            RUN_WITHOUT_ONEAPI,
+            DOCTOR,
+        )
+    ),
     symptom="'SpirvUtils' object has no attribute 'shared_library'",
     signs=[
         Sign("shared_library", r"(utils|parser|launcher)' object has no attribute 'shared_library"),
         Sign("dll load failed", rf"dll load failed while importing {HELPER_NAME}"),
         Sign("could not find module", rf"could not find module '[^,;]{{0,400}}?{HELPER_NAME}"),
         Sign("libsycl.so", NO_LIBSYCL, given=(NEW_HELPER,), without=(TORCH_IMPORT,)),
-        Sign("[winerror", r"winerror (127|193|1114)\]", given=(HELPER,), unless=("*",)),
+        Sign("[winerror", r"winerror (127|193|1114)\]", given=(HELPER,), is_last_resort=True),
     ],
 )

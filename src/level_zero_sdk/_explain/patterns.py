@@ -1,4 +1,4 @@
-"""What a log is about, and how compilers and linkers word their complaints.
+"""Recognises what a log is about, and how compilers and linkers word their complaints.
 
 Patterns are written as signs.py describes. White space is gone, so a short word also turns up
 across two others: `index put` holds `xpu`. Each therefore comes with its punctuation in real use.
@@ -40,7 +40,6 @@ LINUX_LOG = any_of(
     mention("site-packages/", "dist-packages/", "/home/", "/usr/bin/", "/usr/lib", "/usr/include"),
     mention("/dev/dri", "/tmp/", "core dumped"),
 )
-ON_CPU = Context("cpu", r"(device|using|running on)[:=]?'cpu")
 TRACEBACK = mention("', line ")
 # One of Triton's helpers, or the code that loads them.
 HELPER = any_of(
@@ -48,9 +47,8 @@ HELPER = any_of(
     mention("compile_module_from_src", "backends/intel/driver.py", ".triton/cache"),
     mention("torchinductor_", "inductorerror", "backendcompilerfailed"),
 )
-# No log says so. doctor and the note on a failed build know it.
-NEW_HELPER = Context("", "")
-
+# A helper that has just been built. No log shows this, but doctor and the note on an error know it.
+NEW_HELPER = Context("a new helper", "(?!)")
 
 NATIVE_PROGRAM = mention("symbol lookup error: ./", "error while loading shared libraries")
 TORCH_IMPORT = mention("from torch._c import", "_load_global_deps")
@@ -73,7 +71,10 @@ NO_LIBSYCL = r"(?<!libraries:)libsycl\.so\.\d+: cannot open|error: libsycl\.so\.
 
 
 def missing_header(keywords: str, folder: str, name: str, given: tuple[Context, ...] = ()) -> Sign:
-    """As clang, gcc and MSVC report it. No gap may cross another file's name."""
+    """Make the sign of a missing header, as clang, gcc and MSVC report it.
+
+    No gap in a pattern may cross another file's name.
+    """
     path = f"({folder})?{name}"
     forms = (
         rf"{name}'(file not found|: no such file)",
@@ -81,20 +82,20 @@ def missing_header(keywords: str, folder: str, name: str, given: tuple[Context, 
         rf":\d+:\d+:([^:/]{{0,30}}:{path}:(?!\d+[:,])|[^:/]{{0,8}}{path}(?![:']))",
         rf"c1083[^.]{{0,70}}{name}",
     )
-    return Sign(keywords, "|".join(forms), given)
+    return Sign(keywords, "|".join(forms), given=given)
 
 
 def missing_library(keywords: str, name: str) -> Sign:
-    """As MSVC's linker, lld and GNU ld report it."""
+    """Make the sign of a missing library, as MSVC's linker, lld and GNU ld report it."""
     forms = (
         rf"(lnk1104|lnk1181|could not open)[^.]{{0,70}}{name}\.lib",
         rf"(cannot find|unable to find library|ld(\.\w{{3,4}})?:[^:/]{{0,30}})-l{name}",
     )
-    return Sign(f"{keywords}&{_LINKER}", "|".join(forms))
+    return Sign(keywords, "|".join(forms), companions=_LINKER)
 
 
 def undeclared(name: str) -> Context:
-    """A name that no header declares, as clang, gcc and MSVC (in any language) report it."""
+    """Recognise a name that no header declares, as compilers report it in any language."""
     forms = (
         rf"(undeclared (identifier|function)|unknown type name) '{name}",
         rf"no (member|type) named '({name}|\w{{1,60}}' in '(struct)?_?{name})",
@@ -103,13 +104,16 @@ def undeclared(name: str) -> Context:
         r"(was not declared|has not been declared|does not name a type|undeclared|has no member)",
         rf"(c2065|c3861):?'{name}|c2061[^.]{{0,40}}?{name}|c2039[^.]{{0,90}}?_{name}",
     )
-    keywords = "undeclared|unknown type name|no member|no type named|implicit declaration"
-    keywords += "|incomplete type|was not declared|not been declared|not name a type"
-    return Context(f"{keywords}|errorc2065|errorc3861|errorc2061|errorc2039", "|".join(forms))
+    keywords = (
+        "undeclared|unknown type name|no member|no type named|implicit declaration"
+        "|incomplete type|was not declared|not been declared|not name a type"
+        "|error c2065|error c3861|error c2061|error c2039"
+    )
+    return Context(keywords, "|".join(forms))
 
 
 def unresolved(name: str) -> Sign:
-    """A function that the linker finds in no library, as GNU ld, lld and MSVC report it."""
+    """Make the sign of a function that is in no library, as GNU ld, lld and MSVC report it."""
     forms = (
         rf"(undefined reference to|ld(\.lld)?: error: undefined symbol:) '(__imp_)?{name}",
         rf"lnk20(19|01)[^.]{{0,40}}?(__imp_)?{name}",
@@ -118,7 +122,10 @@ def unresolved(name: str) -> Sign:
 
 
 def failed_command(keywords: str, start: str, argument: str, unless: tuple[str, ...] = ()) -> Sign:
-    """Triton 3.3 to 3.6 throw MSVC's output away, and the command line is all that is left."""
+    """Make the sign of a failed command that starts so, and has this argument.
+
+    Triton 3.3 to 3.6 throw MSVC's output away, and the command line is all that is left.
+    """
     inside = r"(?:(?!command'\[|\]'returned).){0,6000}"
     pattern = rf"command'\['{start}(?={inside}\]'returned non-zero){inside}?(?P<show>{argument})"
     return Sign(keywords, pattern, unless=unless, reach=LONG_REACH)

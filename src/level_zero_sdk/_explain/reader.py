@@ -1,119 +1,52 @@
-"""Finds signs in a log of any size, as people save it. It knows no problem by name."""
+"""Finds signs in a log, and quotes the line that shows each. It knows no problem by name."""
 
 import bisect
 import re
 import string
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import IO, NamedTuple
 
-from .. import _text
 from .._errors import printable, redact
-from .signs import REACH, Context, Sign
+from . import blocks
+from .signs import Context, Sign
 
-BLOCK = 1 << 18
-# More than the longest match, a failed command line, takes up before it is squashed.
-OVERLAP = 1 << 15
-_MAX_EVIDENCE = 300
-_ESCAPES = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))")
-# What CI, Docker, torchrun and PyTorch's logger put in front of each line, wrapped ones too.
-# Each is looked for only in a block that holds its key.
-_PREFIXES = {
-    b"\t20": rb"[^\t\n]{0,80}\t[^\t\n]{0,80}\t(?=\d{4}-)",
-    b":": rb"\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?\]?",
-    b"#": rb"\#\d{1,4} \d{1,6}\.\d{1,3}",
-    b"[": rb"\[rank\d{1,5}\]:",
-    b"|": rb"[\w.-]{1,40}-\d{1,3} {1,20}\|",
-    b"]": rb"[EWI]\d{4} [\d:.]{8,20} {1,8}\d{1,10} [^\]\s]{1,200}\](?: \[[\d/_]{1,12}\])?",
-}
-# Any other logger's prefix: the start of a line that repeats the line above but for its digits.
-# Its line has a capital or one of `]|=`. It stops short of a message's own `Error` or `error:`.
-_REPEATED = re.compile(
-    rb"\n(?=[^\n\]|=A-Z]{0,120}[\]|=A-Z])"
-    rb"((?:(?!Error|error:|warning:)[^\n]){1,160}(?:[\]):|] ?| - )|[A-Z]{4,8} )[^\n]*(?=\n(\1))"
-)
-_DIGITS_ALIKE = bytes.maketrans(b"123456789", b"0" * 9)
 _FOLD = bytes.maketrans(
     (string.ascii_uppercase + '"`').encode(), (string.ascii_lowercase + "''").encode()
 )
 _DROPPED = bytes([*range(0x21), *range(0x7F, 0x100)])
-_STRETCH = 20_000
-_RAISE = re.compile(rb"raise[\w.]+\(f?'$")
+_STRETCH = 20_000  # One try of a pattern covers all its keywords within this many characters.
+_RAISE_STATEMENT = re.compile(rb"raise[\w.]+\(f?'$")
+
+_MAX_EVIDENCE = 300
+_MARGIN = 2048  # So many bytes on each side of a match are read for its evidence.
+# A URL's user name and password, which a console has wrapped.
+_WRAPPED_LOGIN = re.compile(rb"://[^\s/@]{0,400}(?:\n {0,8}[^\s/@]{0,400}){1,20}@")
+
+
+class Evidence(NamedTuple):
+    """Holds what a log showed of a sign."""
+
+    line: str  # It is short, has no secrets, and is fit for a terminal.
+    value: str  # What the pattern's group of that name holds.
 
 
 def squash(text: bytes) -> bytes:
-    """The form that signs.py describes."""
+    """Bring text into the form that patterns are matched against, which signs.py describes."""
     text = text.translate(_FOLD, _DROPPED)
     while b"\\\\" in text:
         text = text.replace(b"\\\\", b"\\")
     return text.replace(b"\\'", b"'")
 
 
-def _blocks(log: IO[bytes]) -> Iterator[bytes]:
-    """The log in UTF-8, without colours and line prefixes. Neighbouring blocks overlap."""
-    chunk = log.read(BLOCK)
-    # After an ASCII byte at an even place, no encoding is in the middle of a character.
-    sample = re.match(rb"(?s)(?:(?:..)*.[\0-\x7f])?", chunk[:OVERLAP])
-    encoding = _text.encoding_of(sample[0] if sample else b"")
-    tail = b""
-    while chunk:
-        raw = tail + chunk
-        if encoding not in ("ascii", "utf_8"):
-            yield _undecorated(raw.decode(encoding, "replace").encode(errors="replace"))
-        # A log that two programs wrote has two encodings. Without NULs, its ASCII reads the same.
-        yield _undecorated(raw.replace(b"\0", b""))
-        tail = raw[-OVERLAP:]
-        chunk = log.read(BLOCK)
-
-
-def _undecorated(block: bytes) -> bytes:
-    block = b"\n" + _ESCAPES.sub(b"", block.removeprefix(b"\xef\xbb\xbf"))
-    block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    prefixes = b"|".join(prefix for key, prefix in _PREFIXES.items() if key in block)
-    if prefixes:
-        block = re.sub(rb"\n(?:(?:%s) ?){1,5}" % prefixes, b"\n", block)
-    return _without_repeated_prefixes(block)
-
-
-def _without_repeated_prefixes(block: bytes) -> bytes:
-    pieces, start = [], 0
-    for match in _REPEATED.finditer(block.translate(_DIGITS_ALIKE)):
-        pieces.append(block[start : match.start(2)])
-        start = match.end(2)
-    return b"".join([*pieces, block[start:]])
-
-
-def _excerpt(block: bytes, start: int, end: int) -> str:
-    """The lines of the block that hold this span of its squashed form, fit for a terminal."""
-
-    def position(length: int) -> int:
-        return bisect.bisect_left(range(len(block)), length, key=lambda i: len(squash(block[:i])))
-
-    first = position(start + 1) - 1
-    last = position(end)
-    lines = block + b"\n"
-    line_start = lines.rfind(b"\n", 0, first) + 1
-    line_end = lines.find(b"\n", last)
-    left = line_start
-    if line_end - line_start > _MAX_EVIDENCE:
-        left = max(left, min(first, last - _MAX_EVIDENCE // 2) - _MAX_EVIDENCE // 4)
-    right = min(line_end, left + _MAX_EVIDENCE)
-    text = printable(lines[left:right].replace(b"\n", b"").decode(errors="replace")).strip()
-    before = "..." if left > line_start else ""
-    after = "..." if right < line_end else ""
-    return before + text + after
-
-
-class Evidence(NamedTuple):
-    line: str
-    result: str  # What the pattern's group of that name holds.
-
-
 class Scan:
-    """What has been seen of a log so far. `nearby` contexts count only in a block with a sign."""
+    """Records the signs and the contexts that a log shows.
+
+    The contexts in `nearby` count only in a block that holds a sign.
+    """
 
     def __init__(
-        self, signs: Collection[Sign], contexts: Collection[Context], nearby: Collection[Context]
+        self, signs: Collection[Sign], contexts: Iterable[Context], nearby: Collection[Context]
     ) -> None:
         self._signs = set(signs)
         self._contexts = set(contexts)
@@ -123,60 +56,172 @@ class Scan:
         self.seen: set[Context] = set()
         self.evidence: dict[Sign, Evidence] = {}
 
-    def add(self, log: IO[bytes]) -> None:
-        for block in _blocks(log):
-            text = squash(block)
-            for context in self._contexts - self.seen:
-                if search(context, text):
-                    self.seen.add(context)
-            for sign in self._signs - self.evidence.keys():
-                match = search(sign, text)
-                if match:
-                    self.evidence[sign] = _evidence(block, match)
-                    self.seen.update(each for each in self._nearby if search(each, text))
+    def read(self, log: IO[bytes]) -> None:
+        """Go through the log once, and keep the first evidence of each sign."""
+        for block in blocks.read(log):
+            squashed = Squashed(block.text)
+            self._note_contexts(self._contexts, squashed)
+            new_evidence = self._new_evidence(block, squashed)
+            if new_evidence:
+                self.evidence.update(new_evidence)
+                self._note_contexts(self._nearby, squashed)
 
     def shows(self, sign: Sign) -> bool:
-        has_context = self.seen.issuperset(sign.given) and self.seen.isdisjoint(sign.without)
-        return sign in self.evidence and has_context
+        """Tell whether the log has the sign, with all that it needs and nothing that it forbids."""
+        if sign not in self.evidence:
+            return False
+        return self.seen.issuperset(sign.given) and self.seen.isdisjoint(sign.without)
+
+    def _note_contexts(self, contexts: Iterable[Context], squashed: "Squashed") -> None:
+        for context in contexts:
+            if context not in self.seen and squashed.has(context):
+                self.seen.add(context)
+
+    def _new_evidence(self, block: blocks.Block, squashed: "Squashed") -> dict[Sign, Evidence]:
+        """Look for the signs that have not been found yet.
+
+        A match near the block's end is left to the next block, which overlaps this one. Here its
+        line may be cut short, and half a URL cannot be redacted.
+        """
+        limit = len(squashed.text)
+        if not block.is_last:
+            limit -= len(squash(block.text[-_MARGIN:]))
+        found = {}
+        for sign in self._signs - self.evidence.keys():
+            match = squashed.search(sign)
+            if match and match.end() <= limit:
+                found[sign] = _evidence(block, match)
+        return found
 
 
-def _evidence(block: bytes, match: re.Match[bytes]) -> Evidence:
-    groups = match.groupdict()
-    start, end = match.span("show" if groups.get("show") else 0)
-    return Evidence(redact(_excerpt(block, start, end)), groups.get("result", b"").decode())
+class Squashed:
+    """Searches one text for signs and contexts."""
 
+    def __init__(self, text: bytes) -> None:
+        self.text = squash(text)
+        self._first_place = cache(self.text.find)  # Many signs share a keyword.
 
-def search(sign: Sign | Context, text: bytes) -> re.Match[bytes] | None:
-    """The pattern is slow, so it is tried only on stretches that start at one of its keywords."""
-    keywords, *companions = _keywords(sign)
-    reach = sign.reach if isinstance(sign, Sign) else REACH
-    for keyword in keywords:
-        start = text.find(keyword)
-        if start >= 0 and not all(any(word in text for word in group) for group in companions):
+    def has(self, context: Context) -> bool:
+        return self.search(Sign(context.keywords, context.pattern)) is not None
+
+    def search(self, sign: Sign) -> re.Match[bytes] | None:
+        """Find the sign's pattern. It is slow, so it is tried only near the sign's keywords."""
+        keywords = self._present(sign.keywords)
+        if not keywords:
             return None
+        if sign.companions and not self._present(sign.companions):
+            return None
+        for keyword in keywords:
+            match = self._search_near(keyword, sign)
+            if match:
+                return _message_of(match)
+        return None
+
+    def _present(self, keywords: str) -> list[bytes]:
+        return [keyword for keyword in _split(keywords) if self._first_place(keyword) >= 0]
+
+    def _search_near(self, keyword: bytes, sign: Sign) -> re.Match[bytes] | None:
+        """Try the pattern on each stretch of the text that starts at this keyword."""
+        pattern = _compiled(sign.pattern)
+        start = self._first_place(keyword)
         while start >= 0:
             end = start + _STRETCH
             # A match may begin up to `reach` from its keyword, and must not be cut short.
-            match = _pattern(sign).search(text, start - reach, end + 2 * reach)
-            if match and match.start() <= end + reach:
-                return _message_of(match)
-            start = text.find(keyword, end)
-    return None
+            match = pattern.search(self.text, start - sign.reach, end + 2 * sign.reach)
+            if match and match.start() <= end + sign.reach:
+                return match
+            start = self.text.find(keyword, end)
+        return None
+
+
+def occurs_in(context: Context, line: str) -> bool:
+    """Tell whether one line shows a context."""
+    return Squashed(line.encode()).has(context)
+
+
+@cache
+def _split(keywords: str) -> list[bytes]:
+    return squash(keywords.encode()).split(b"|")
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[bytes]:
+    """Compile a pattern by the rules of signs.py: spaces are ignored, and quotes are optional."""
+    return re.compile(pattern.replace(" ", "").replace("'", "'{0,3}").encode())
 
 
 def _message_of(match: re.Match[bytes]) -> re.Match[bytes]:
-    """A traceback quotes the `raise` statement before the message. The message is the evidence."""
-    if _RAISE.search(match.string, max(match.start() - 50, 0), match.start()):
-        return match.re.search(match.string, match.end()) or match
-    return match
+    """Go on from a `raise` statement that a traceback quotes to the message, if that follows."""
+    text_before = match.string[max(match.start() - 50, 0) : match.start()]
+    if not _RAISE_STATEMENT.search(text_before):
+        return match
+    return match.re.search(match.string, match.end()) or match
 
 
-@cache
-def _pattern(sign: Sign | Context) -> re.Pattern[bytes]:
-    return re.compile(sign.pattern.replace(" ", "").replace("'", "'{0,3}").encode())
+def _evidence(block: blocks.Block, match: re.Match[bytes]) -> Evidence:
+    """Make the evidence of a match in the squashed form of this block."""
+    groups = match.groupdict(b"")
+    start, end = match.span("show") if groups.get("show") else match.span()
+    # Squashing drops white space, so taking some out leaves the match where it is.
+    text = _WRAPPED_LOGIN.sub(lambda login: b"".join(login[0].split()), block.text)
+    if block.is_last:
+        text += b"\n"
+    first = _bytes_that_squash_to(text, start + 1) - 1
+    last = _bytes_that_squash_to(text, end)
+    return Evidence(_quote(text, first, last), groups.get("value", b"").decode())
 
 
-@cache
-def _keywords(sign: Sign | Context) -> list[list[bytes]]:
-    groups = squash(sign.keywords.encode()).split(b"&")
-    return [re.findall(rb"[^|]+", group) for group in groups]
+def _bytes_that_squash_to(text: bytes, length: int) -> int:
+    """Count the bytes at the start of the text whose squashed form has this length."""
+    return bisect.bisect_left(range(len(text)), length, key=lambda size: len(squash(text[:size])))
+
+
+def _quote(text: bytes, first: int, last: int) -> str:
+    """Quote the lines that hold `text[first:last]`, as one line.
+
+    Secrets go before the line is shortened: what a cut leaves of a URL may not look like one.
+    """
+    before = _line_before(text, first)
+    matched = text[first:last]
+    line = _shown(before + matched + _line_after(text, last)).strip()
+    start = len(_shown(before).lstrip())
+    end = len(_shown(before + matched).lstrip())
+    return _shortened(line, start, end)
+
+
+def _line_before(text: bytes, place: int) -> bytes:
+    """Return the line up to this place. Of a very long one, return only its last whole words."""
+    window = text[max(place - _MARGIN, 0) : place]
+    if b"\n" in window:
+        return window.rpartition(b"\n")[2]
+    _, space, whole_words = window.partition(b" ")
+    return b"..." + space + whole_words
+
+
+def _line_after(text: bytes, place: int) -> bytes:
+    """Return the line from this place on. Of a very long one, return only its first whole words."""
+    window = text[place : place + _MARGIN]
+    if b"\n" in window:
+        return window.partition(b"\n")[0]
+    whole_words, space, _ = window.rpartition(b" ")
+    return whole_words + space + b"..."
+
+
+def _shown(lines: bytes) -> str:
+    """Join wrapped lines, and take out secrets and what would steer a terminal."""
+    return redact(printable(lines.replace(b"\n", b"").decode(errors="replace")))
+
+
+def _shortened(line: str, start: int, end: int) -> str:
+    """Cut a long line down to the part around `line[start:end]`."""
+    if len(line) <= _MAX_EVIDENCE:
+        return line
+    focus = min(start, end - _MAX_EVIDENCE // 2)
+    left = max(focus - _MAX_EVIDENCE // 4, 0)
+    right = left + _MAX_EVIDENCE
+    part = line[left:right].strip()
+    if left > 0:
+        part = f"...{part}"
+    if right < len(line):
+        part = f"{part}..."
+    return part

@@ -16,12 +16,12 @@ from typing import IO, Any, TextIO
 
 from ... import _log, _text
 from ..._errors import SdkError, reason
-from ..._explain import diagnosis
-from ..._explain.device import DEVICE_CRASH, TRITON_INACTIVE
 from ..._machine import process, which
 from ..._settings import Environ, as_path
 from ..._values import Finding
 from ..doctor import other_python
+from ..problems import table
+from ..problems.device import DEVICE_CRASH, TRITON_INACTIVE
 from . import console
 
 _NONE_KNOWN = "no known cause is in this log\nfix: run `lz-sdk doctor`"
@@ -53,12 +53,12 @@ def explain(arguments: Namespace) -> int:
 def _read_findings(name: str) -> list[Finding]:
     if name != "-":
         with open(as_path(name), "rb") as file:
-            return diagnosis.explain(file)
+            return table.explain(file)
     if sys.stdin is None:
         raise OSError("standard input is closed")
     if sys.stdin.isatty():
         _log.info("paste the log, then press Ctrl-D (Windows: Ctrl-Z and Enter)")
-    return diagnosis.explain(sys.stdin.buffer)
+    return table.explain(sys.stdin.buffer)
 
 
 def _cause_lines(findings: list[Finding]) -> Iterator[str]:
@@ -122,7 +122,7 @@ def run_and_explain(program: str, command: list[str] | str, environ: dict[str, s
             with suppress(OSError):
                 shutil.copyfileobj(errors, log)
             log.seek(0)
-            _name_the_cause(diagnosis.explain(log), program, environ)
+            _name_the_cause(table.explain(log), program, environ)
     return code
 
 

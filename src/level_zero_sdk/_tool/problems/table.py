@@ -1,14 +1,32 @@
 """Lists every known problem, root causes first, and finds them in a log."""
 
-import io
+from typing import IO
 
-from ..._explain.diagnosis import PROBLEMS, explain
-from ..._explain.patterns import INTEL_GPU, NEW_HELPER
+from ..._explain import build, diagnosis, loading
+from ..._explain.patterns import NEW_HELPER
 from ..._values import Finding
+from . import add_ons, device, programs, wheels
 
-__all__ = ["PROBLEMS", "explain"]
+# By the manual's heading.
+FAMILIES = {
+    "torch and Triton as installed": wheels.PROBLEMS,
+    "Building a helper": build.PROBLEMS,
+    "Loading a helper": loading.PROBLEMS,
+    "A program's own set-up": programs.PROBLEMS,
+    "Add-ons": add_ons.PROBLEMS,
+    "The GPU and its driver": device.PROBLEMS,
+}
+PROBLEMS = [problem for family in FAMILIES.values() for problem in family]
+
+
+def explain(log: IO[bytes]) -> list[Finding]:
+    """Name the problems that a log shows, root cause first. It may come from any machine."""
+    return diagnosis.explain_log(log, PROBLEMS)
 
 
 def explain_child(output: bytes) -> list[Finding]:
-    """Name the problems that one of doctor's child processes shows."""
-    return explain(io.BytesIO(output), [INTEL_GPU, NEW_HELPER])
+    """Name the problems that one of doctor's child processes shows, root cause first.
+
+    Such a child starts with an empty cache, so none of its helpers is stale.
+    """
+    return diagnosis.explain_own(output, PROBLEMS, NEW_HELPER)

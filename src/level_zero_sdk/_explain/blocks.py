@@ -1,0 +1,110 @@
+"""Cuts a log of any size into blocks of plain text, however people saved it.
+
+What a console, a logger or a web page has added is taken out: colours, the prefix of each line,
+and non-breaking spaces.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+from .. import _text
+
+SIZE = 1 << 18
+# Neighbouring blocks share this many bytes. That is more than the longest match, a failed command
+# line, takes up together with the text around it.
+OVERLAP = 1 << 15
+
+_BYTE_ORDER_MARK = "\ufeff".encode()
+_NON_BREAKING_SPACES = ("\xa0".encode(), "\u2007".encode(), "\u202f".encode())
+_ESCAPES = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))")
+# After an ASCII byte that ends a pair of bytes, no encoding is in the middle of a character.
+_WHOLE_CHARACTERS = re.compile(rb"(?:..)*.[\0-\x7f]", re.DOTALL)
+
+# What well-known programs put in front of each line, wrapped ones too. To save time, each is
+# looked for only in a block that holds its key.
+_PREFIXES = {
+    # `gh run view`: the job and the step.
+    b"\t20": rb"[^\t\n]{0,80}\t[^\t\n]{0,80}\t(?=\d{4}-)",
+    # CI: a time.
+    b":": rb"\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?\]?",
+    # `docker build`: the step and its seconds.
+    b"#": rb"\#\d{1,4} \d{1,6}\.\d{1,3}",
+    # torchrun: the rank.
+    b"[": rb"\[rank\d{1,5}\]:",
+    # `docker compose`: the service.
+    b"|": rb"[\w.-]{1,40}-\d{1,3} {1,20}\|",
+    # PyTorch's logger.
+    b"]": rb"[EWI]\d{4} [\d:.]{8,20} {1,8}\d{1,10} [^\]\s]{1,200}\](?: \[[\d/_]{1,12}\])?",
+}
+# Any other logger's prefix is the start of a line that repeats the start of the line above.
+_REPEATED_PREFIX = re.compile(
+    rb"\n(?=[^\n\]|=A-Z]{0,120}[\]|=A-Z])"  # For speed: a prefix has a capital or one of `]|=`.
+    rb"(?P<prefix>"
+    rb"(?:(?!Error|error:|warning:)[^\n]){1,160}(?:[\]):|] ?| - )"  # Not a message's own start.
+    rb"|[A-Z]{4,8} )"  # A bare level, such as INFO.
+    rb"[^\n]*(?=\n(?P<repeat>(?P=prefix)))"
+)
+_DIGITS_ALIKE = bytes.maketrans(b"123456789", b"000000000")
+
+
+class Block(NamedTuple):
+    """Holds a piece of the log, in UTF-8 and with `\\n` between its lines."""
+
+    text: bytes
+    is_last: bool
+
+
+def read(log: IO[bytes]) -> Iterator[Block]:
+    """Yield the log's blocks.
+
+    A log that is not in UTF-8 gives each block twice: decoded, and as its bytes without NULs. Two
+    programs may have written it in two encodings, and the ASCII of both shows in the second form.
+    """
+    chunk = log.read(SIZE)
+    encoding = _encoding(chunk)
+    overlap = b""
+    while chunk:
+        raw = overlap + chunk
+        overlap = raw[-OVERLAP:]
+        chunk = log.read(SIZE)
+        if encoding not in ("ascii", "utf_8"):
+            decoded = raw.decode(encoding, "replace").encode(errors="replace")
+            yield Block(_plain(decoded), is_last=not chunk)
+        yield Block(_plain(raw.replace(b"\0", b"")), is_last=not chunk)
+
+
+def _encoding(start: bytes) -> str:
+    """Guess a log's encoding from its start."""
+    sample = _WHOLE_CHARACTERS.match(start[:OVERLAP])
+    return _text.encoding_of(sample[0] if sample else b"")
+
+
+def _plain(text: bytes) -> bytes:
+    """Take out all that was added to the program's own output."""
+    text = text.removeprefix(_BYTE_ORDER_MARK)
+    text = _ESCAPES.sub(b"", text)
+    if not text.isascii():
+        for space in _NON_BREAKING_SPACES:
+            text = text.replace(space, b" ")
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text = b"\n" + text  # A prefix is looked for after a line's end.
+    return _without_repeated_prefixes(_without_known_prefixes(text))
+
+
+def _without_known_prefixes(text: bytes) -> bytes:
+    prefixes = [prefix for key, prefix in _PREFIXES.items() if key in text]
+    if not prefixes:
+        return text
+    return re.sub(rb"\n(?:(?:%s) ?){1,5}" % b"|".join(prefixes), b"\n", text)
+
+
+def _without_repeated_prefixes(text: bytes) -> bytes:
+    """Take each logger's prefix out of all its lines but the first. Its digits may differ."""
+    pieces = []
+    kept_from = 0
+    for match in _REPEATED_PREFIX.finditer(text.translate(_DIGITS_ALIKE)):
+        pieces.append(text[kept_from : match.start("repeat")])
+        kept_from = match.end("repeat")
+    pieces.append(text[kept_from:])
+    return b"".join(pieces)
