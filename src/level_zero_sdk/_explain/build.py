@@ -1,6 +1,6 @@
 """Declares the problems of a build: a compiler that cannot run, and files that it cannot find."""
 
-from .._sdk import zips
+from .._fetch import catalog
 from .patterns import (
     FUNCTION,
     HELPER,
@@ -164,7 +164,7 @@ SYCL_HEADERS = Problem(
 )
 
 
-_NEWEST = zips.newest()
+_NEWEST = catalog.newest()
 _COMPILER_SPOKE = ("python-dev-files", "sycl-headers")
 _NATIVE_BUILD = UnlessFrozen(
     Sentence(
