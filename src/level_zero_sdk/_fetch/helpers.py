@@ -98,11 +98,11 @@ def _download_index(url: str, environ: Environ, store: Store) -> Index:
     """Download a mirror's index, or return an empty one. A failure is remembered for `why_none`."""
 
     def read(downloader: Downloader) -> Index:
-        problems: list[SdkError] = []
-        index = mirror.WebMirror(url, downloader, problems).index
-        for problem in problems:
-            if not isinstance(problem, MissingError):  # A mirror need not have an index.
-                raise problem
+        web_mirror = mirror.WebMirror(url, downloader)
+        index = web_mirror.index
+        # A mirror need not have an index.
+        if web_mirror.fault and not isinstance(web_mirror.fault, MissingError):
+            raise web_mirror.fault
         return index
 
     download = Download(
@@ -141,7 +141,7 @@ def _users_mirror(downloader: Downloader) -> mirror.Mirror:
     setting = _settings.mirror(downloader.environ)
     if isinstance(setting, Path):
         return mirror.FolderMirror(setting)
-    return mirror.WebMirror(str(setting), downloader, [])
+    return mirror.WebMirror(str(setting), downloader)
 
 
 def _kept_copy(label: str, digest: str, store: Store) -> bytes | None:

@@ -18,7 +18,8 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from . import packages
+from .._errors import SdkError
+from . import advice, packages
 
 _COMPILE = "compile_module_from_src"
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp")
@@ -50,6 +51,14 @@ class Survey(NamedTuple):
     helpers: list[Helper]
     # Where it may build something else: a call or a source file that we cannot account for.
     unclear: list[str]
+
+    @property
+    def doubt(self) -> SdkError | None:
+        """Say why these helpers may not be all, if there is a reason."""
+        if not self.unclear:
+            return None
+        problem = f"level-zero-sdk cannot tell what Triton builds from {', '.join(self.unclear)}"
+        return SdkError(problem, advice.unless_frozen("update level-zero-sdk"))
 
 
 class _Signature(NamedTuple):

@@ -90,12 +90,9 @@ def _publish_and_describe(helper: _Stored, mirror: Path | None) -> dict[str, obj
 def _warn_of_what_is_not_covered() -> None:
     if packages.triton_has_launchers():
         _log.warning("with Triton up to 3.7.1, kernels still need a compiler for their launchers")
-    unclear = triton_helpers.installed().unclear
-    if unclear:
-        _log.warning(
-            "this Triton may still need a compiler: level-zero-sdk cannot tell what it builds "
-            f"from {', '.join(unclear)}\nfix: update level-zero-sdk"
-        )
+    doubt = triton_helpers.installed().doubt
+    if doubt:
+        _log.warning(f"this Triton may still need a compiler: {doubt}")
 
 
 def _build_missing(store: Store) -> list[_Stored]:

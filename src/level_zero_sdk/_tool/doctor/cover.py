@@ -1,7 +1,7 @@
 """Works out how much of the installed Triton its prebuilt helpers cover.
 
 Triton's files tell which helpers there are. Only its own function tells which variants it would
-build, so a child process asks that, unless no stored helper is for this Triton.
+build, so a child process asks that, unless no helper at hand is for this Triton.
 """
 
 from collections.abc import Callable
@@ -17,16 +17,19 @@ from ..._store.helpers import name_in
 
 
 class Cover(NamedTuple):
-    """Names the helpers that are at hand in every variant, and the rest."""
+    """Names the helpers that are at hand in every variant, and the rest.
+
+    Both lists are empty where no helper at hand is for this Triton.
+    """
 
     served: list[str]
     lacking: list[str]
-    unknown: str = ""  # Why Triton may compile more than those.
+    doubt: SdkError | None = None  # Why Triton may compile more than those that are lacking.
 
     @property
     def is_whole(self) -> bool:
         """Tell whether Triton would compile nothing, but for launchers."""
-        return bool(self.served) and not self.lacking and not self.unknown
+        return bool(self.served) and not self.lacking and self.doubt is None
 
 
 _NONE = Cover([], [])
@@ -36,27 +39,25 @@ def assess(environ: Environ, store: Store, ask: Callable[[str], dict[str, Any]])
     """Compare the helpers at hand with those that Triton asks for. `ask` runs a task in a child."""
     if not _settings.repair(environ) or not _any_is_for_this_triton(environ, store):
         return _NONE
+    names = triton_helpers.names()
     if interpreter.FROZEN:  # It has no Python to start, so Triton's files must do.
         if prebuilt.cover_triton(environ, store):
-            return Cover(triton_helpers.names(), [])
+            return Cover(names, [])
         return _NONE
 
     try:
         labels = ask("helper_labels")["labels"]
     except SdkError as error:
-        return Cover([], [], f"Triton does not say what it would build: {error.problem}")
+        problem = f"Triton does not say what it would build: {error.problem}"
+        return Cover([], [], SdkError(problem, error.fix))
     missing = {name_in(label) for label in labels if not _is_at_hand(label, environ, store)}
-    served = [name for name in triton_helpers.names() if name not in missing]
-    lacking = [name for name in triton_helpers.names() if name in missing]
-
-    unclear = triton_helpers.installed().unclear
-    if unclear:
-        unknown = f"level-zero-sdk cannot tell what Triton builds from {', '.join(unclear)}"
-        return Cover(served, lacking, unknown)
-    return Cover(served, lacking)
+    served = [name for name in names if name not in missing]
+    lacking = [name for name in names if name in missing]
+    return Cover(served, lacking, triton_helpers.installed().doubt)
 
 
 def _any_is_for_this_triton(environ: Environ, store: Store) -> bool:
+    """Tell whether a variant of one of this Triton's helpers is at hand."""
     try:
         if not prebuilt.any_are_offered(environ, store):
             return False
