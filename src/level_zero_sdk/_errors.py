@@ -41,6 +41,10 @@ class CacheError(SdkError):
     """This machine's disk failed. Another offer would fare no better."""
 
 
+class BusyError(CacheError):
+    """Another process holds a lock."""
+
+
 def as_sdk_error(error: Exception) -> SdkError:
     """Return an SdkError as it is. Any other is a fault in this package, or in its installation."""
     if isinstance(error, SdkError):

@@ -138,7 +138,9 @@ def _select(part: _Part, paths: list[str]) -> dict[str, str]:
         if re.fullmatch(part.wanted, below_folder, re.IGNORECASE):
             targets[path] = f"{part.target}/{below_folder}"
     if not targets and not part.may_be_empty:
-        raise archive.RefusedArchiveError(f"has another layout: it lacks the files of {part.folder}")
+        raise archive.RefusedArchiveError(
+            f"has another layout: it lacks the files of {part.folder}"
+        )
     return targets
 
 

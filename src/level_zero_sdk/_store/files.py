@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._errors import CacheError
+from .._errors import BusyError, CacheError
 from .._machine import WINDOWS
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ def _acquire(file: Path, seconds: float, instead: str) -> "BaseFileLock":
             if time.monotonic() > deadline + 1:
                 raise filelock.Timeout(str(file))
     except filelock.Timeout:
-        raise CacheError(
+        raise BusyError(
             f"another process is still working in {file.parent}",
             "wait for it or end it, then try again",
         ) from None

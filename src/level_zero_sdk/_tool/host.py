@@ -53,6 +53,11 @@ def torch_has_xpu() -> bool:
     return "+xpu" in torch_version() or packages.assigned_string("torch", "version.py", "xpu") != ""
 
 
+def family() -> dict[str, str]:
+    """Return the installed versions of torch and its companions, by name."""
+    return {wheel.name.lower(): wheel.version for wheel in wheels.installed(FAMILY)}
+
+
 def builds_in_place() -> str:
     """Say which torch and which Triton are installed now."""
     forget()

@@ -13,7 +13,7 @@ from ..doctor import checking
 from ..doctor.checking import CHECKS, Results
 from ..doctor.facts import Command, Remedy, Result
 from ..doctor.privacy import scrub, without_secrets
-from ..wheels import swap
+from ..wheels import recovery
 from . import console, doctor, report
 
 StepStatus = Literal["planned", "done", "failed", "skipped"]
@@ -44,7 +44,7 @@ def _fix(arguments: Namespace, selected: set[str]) -> int:
     for line in report.header(os.environ):
         say(line)
     if not arguments.dry_run:
-        swap.sweep()
+        recovery.sweep()
     before = doctor.examine(selected, may_use_network=True)
     try:
         steps, results = _mend(before, selected, arguments, say)

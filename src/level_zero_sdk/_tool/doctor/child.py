@@ -64,11 +64,14 @@ def devices(path: str) -> dict[str, Any]:
     return {"result": 0, "devices": found}
 
 
-def imports(module: str) -> dict[str, Any]:
-    if module == "triton":
-        _import_torch_first()
-        module = "triton.backends.intel.driver"
-    importlib.import_module(module)
+def imports(*modules: str) -> dict[str, Any]:
+    """Import these modules. Of Triton, that is Intel's backend."""
+    for module in modules:
+        if module == "triton":
+            _import_torch_first()
+            importlib.import_module("triton.backends.intel.driver")
+        else:
+            importlib.import_module(module)
     return {}
 
 

@@ -1,4 +1,4 @@
-"""pip or uv, for this Python, and PyTorch's index of XPU builds."""
+"""Runs pip or uv for this Python, and writes their commands for the user."""
 
 import os
 import re
@@ -6,28 +6,27 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-from packaging import tags, utils
-
-from ... import _settings
-from ..._errors import MissingError, RefusedError, SdkError, redact, shown
-from ..._fetch.download import Downloader
-from ..._machine import names_in, packages, process, which
+from ..._errors import SdkError, reason, redact, shown
+from ..._machine import advice, packages, process, which
 from ..._settings import Environ, text
+from .. import progress
 
-_AGAIN = "run `lz-sdk fix` again"
 _SENDS_ELSEWHERE = ("user", "target", "prefix", "root", "python")
 _FORBIDS = ("require-hashes", "constraint", "no-index", "no-deps", "dry-run")
+_TURNED_OFF = ("", "0", "false", "no", "off", "n", "f")
 _DISK_FULL = r"No space left|not enough space|quota exceeded|os error (28|112|122)\b"
+_NO_SOLUTION = r"No matching distribution|ResolutionImpossible|No solution found"
 _MAX_CAUSE = 400
-_MAX_PAGE = 32 << 20
+
+
+class Unresolved(SdkError):
+    """The installer found no versions that meet what it was asked for."""
 
 
 def uv(environ: Environ) -> str | None:
-    """`uv run` and `uvx` name themselves in UV."""
+    """Find uv. `uv run` and `uvx` name themselves in UV."""
     beside = os.path.join(sysconfig.get_path("scripts"), "uv")
     return which(environ, text(environ, "UV"), "uv", beside)
 
@@ -37,24 +36,29 @@ def _uses_uv(environ: Environ) -> bool:
 
 
 def pip_command(environ: Environ, verb: str) -> list[str]:
-    """Both name this Python. Left to itself, uv would choose one by its own rules."""
+    """Begin a command of pip or uv. Both name this Python: uv would choose by its own rules."""
     if _uses_uv(environ):
         return [str(uv(environ)), "pip", verb, "--python", sys.executable]
-    return [sys.executable, *(["-s"] if sys.flags.no_user_site else []), "-m", "pip", verb]
+    if sys.flags.no_user_site:
+        return [sys.executable, "-s", "-m", "pip", verb]
+    return [sys.executable, "-m", "pip", verb]
 
 
 def uninstall_command(environ: Environ, names: Sequence[str]) -> list[str]:
-    return [*pip_command(environ, "uninstall"), *([] if _uses_uv(environ) else ["-y"]), *names]
+    """Write the command that removes these packages without a question."""
+    if _uses_uv(environ):
+        return [*pip_command(environ, "uninstall"), *names]
+    return [*pip_command(environ, "uninstall"), "-y", *names]
 
 
 def install_command(environ: Environ, wanted: Sequence[str], links: Sequence[str]) -> list[str]:
-    """Only what `links` lists comes from there. All else comes from the user's own index."""
+    """Write the command that installs these. What `links` lacks comes from the user's index."""
     sources = [word for link in links for word in ("--find-links", link)]
     return [*pip_command(environ, "install"), *sources, *wanted]
 
 
 def refusal(environ: Environ, *, asks_pip: bool) -> str:
-    """Why no installer can put a package in this environment. Asking pip takes half a second."""
+    """Say why no installer can serve this environment. Asking pip takes half a second."""
     if packages.folder("pip") is None and uv(environ) is None:
         return "this Python has no pip, and there is no uv on PATH: install one of them first"
     elsewhere = _pip_settings(environ, _SENDS_ELSEWHERE, asks_pip=asks_pip)
@@ -63,30 +67,57 @@ def refusal(environ: Environ, *, asks_pip: bool) -> str:
     return ""
 
 
-def install(environ: Environ, wanted: Sequence[str], links: Sequence[str], temporary: Path) -> None:
-    """Run the installer before the user's eyes. If it fails, the error says why."""
+def install_under(
+    prefix: Path,
+    wanted: Sequence[str],
+    links: Sequence[str],
+    environ: Environ,
+    *,
+    with_dependencies: bool,
+) -> None:
+    """Install under a prefix of ours, before the user's eyes. The environment is not touched."""
+    flags = ["--prefix", str(prefix)]
+    if not with_dependencies:
+        flags.append("--no-deps")
+    if not _uses_uv(environ):
+        # Without the first, pip uninstalls the old versions from the environment itself.
+        flags += ["--ignore-installed", "--no-warn-script-location", "--no-warn-conflicts"]
+
     # /tmp is often in memory, and the downloads take gigabytes.
-    variables = {"TMPDIR": str(temporary), **environ}
-    has_secret = any("://" in link and shown(link) != link for link in links)
-    if has_secret:  # Every user of the machine can read a program's arguments.
-        name, joint = ("UV_FIND_LINKS", ",") if _uses_uv(environ) else ("PIP_FIND_LINKS", " ")
-        escaped = [link.replace(",", "%2C").replace(" ", "%20") for link in links]
-        variables[name] = joint.join(filter(None, [*escaped, environ.get(name)]))
-    words = install_command(environ, wanted, [] if has_secret else links)
-    code, output = _run(words, variables)
+    variables = {**environ, "TMPDIR": environ.get("TMPDIR") or str(prefix.parent)}
+    if any("://" in link and shown(link) != link for link in links):
+        # Every user of the machine can read a program's arguments.
+        variables.update(_links_as_a_variable(links, environ))
+        links = []
+    code, output = _run(install_command(environ, [*flags, *wanted], links), variables)
     if code != 0:
         raise _failure(environ, code, output)
 
 
+def _links_as_a_variable(links: Sequence[str], environ: Environ) -> dict[str, str]:
+    """Put the links before any that the user's own variable names."""
+    name, separator = ("UV_FIND_LINKS", ",") if _uses_uv(environ) else ("PIP_FIND_LINKS", " ")
+    parts = [link.replace(",", "%2C").replace(" ", "%20") for link in links]
+    if environ.get(name):
+        parts.append(environ[name])
+    return {name: separator.join(parts)}
+
+
 def _run(command: Sequence[str], environ: Environ) -> tuple[int, str]:
+    """Run the installer, show its output without secrets, and end it if we are stopped."""
+    try:
+        child = subprocess.Popen(
+            command, env=environ, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+    except OSError as error:
+        raise SdkError(f"cannot run {command[0]}: {reason(error)}", "install it again") from None
     lines = []
-    with subprocess.Popen(
-        command, env=environ, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as child:
+    with child:
         try:
-            for line in child.stdout or ():
-                lines.append(redact(line.decode(errors="replace")))
-                sys.stderr.write(lines[-1])
+            with progress.ticking("downloading and unpacking") as ticker:
+                for raw_line in child.stdout or ():
+                    lines.append(redact(raw_line.decode(errors="replace")))
+                    ticker.write(lines[-1])
         except BaseException:
             child.kill()
             child.wait()
@@ -95,97 +126,61 @@ def _run(command: Sequence[str], environ: Environ) -> tuple[int, str]:
 
 
 def suspects(environ: Environ) -> str:
-    """What to look at when the installer has not delivered."""
-    named = _pip_settings(environ, _FORBIDS, asks_pip=True)
-    if _uses_uv(environ):
-        variables = [f"UV_{name}".upper().replace("-", "_") for name in _FORBIDS]
-        named = " and ".join(name for name in variables if environ.get(name))
-    return named
+    """Name the settings that could keep the installer from delivering."""
+    if not _uses_uv(environ):
+        return _pip_settings(environ, _FORBIDS, asks_pip=True)
+    variables = [_variable("UV", option) for option in _FORBIDS]
+    return " and ".join(name for name in variables if environ.get(name))
 
 
 def _failure(environ: Environ, code: int, output: str) -> SdkError:
-    start = re.search(r"(?mi)^\s*(error:|×)", output)
-    last_line = output.strip().rpartition("\n")[2]
-    cause = " ".join((output[start.start() :] if start else last_line).split())[:_MAX_CAUSE]
-    problem = f"the installer {process.Outcome(code, b'', b'').ending}: {cause}"
+    """Say how the installer failed, in its own words, and what to do about it."""
+    problem = f"the installer {process.Outcome(code, b'', b'').ending}: {_cause(output)}"
+    again = f"run {advice.lz_sdk('fix')} again"
     if re.search(_DISK_FULL, output):
-        return SdkError(f"the disk is full: {problem}", f"free some disk space, then {_AGAIN}")
+        return SdkError(f"the disk is full: {problem}", f"free some disk space, then {again}")
     settings = suspects(environ)
     if settings:
-        return SdkError(problem, f"if {settings} is the cause, remove it, then {_AGAIN}")
-    return SdkError(problem, f"mend what the installer reports, then {_AGAIN}")
+        return SdkError(problem, f"if {settings} is the cause, remove it, then {again}")
+    kind = Unresolved if re.search(_NO_SOLUTION, output) else SdkError
+    return kind(problem, f"mend what the installer reports, then {again}")
+
+
+def _cause(output: str) -> str:
+    """Return the output from its first error on, or else its last line, as one short line."""
+    first_error = re.search(r"(?mi)^\s*(error:|×)", output)
+    if first_error:
+        cause = output[first_error.start() :]
+    else:
+        cause = output.strip().rpartition("\n")[2]
+    return " ".join(cause.split())[:_MAX_CAUSE]
 
 
 def _pip_settings(environ: Environ, options: Sequence[str], *, asks_pip: bool) -> str:
-    """Which of these options pip's variables and files turn on for an install, in words."""
+    """Say which of these options pip's variables and files turn on for an install."""
     if _uses_uv(environ):
         return ""
-    settings: dict[str, tuple[str, str]] = {}
-    if asks_pip:
-        listing = process.run([*pip_command(environ, "config"), "list"], environ, 60).lines
-        # The later ones outrank the earlier.
-        for section in ("global", "install"):
-            for option, value in re.findall(rf"(?m)^{section}\.(\S+)='(.*)'", "\n".join(listing)):
-                settings[option] = (f"`{option}` under [{section}] in pip's configuration", value)
+    settings = _pips_files(environ) if asks_pip else {}
     for option in options:
-        variable = f"PIP_{option}".upper().replace("-", "_")
+        variable = _variable("PIP", option)
         if environ.get(variable):
             settings[option] = (variable, environ[variable])
-    turned_on = [
-        where
-        for option, (where, value) in settings.items()
-        if option in options and value.lower() not in ("", "0", "false", "no", "off", "n", "f")
-    ]
+    turned_on = []
+    for option, (where, value) in settings.items():
+        if option in options and value.lower() not in _TURNED_OFF:
+            turned_on.append(where)
     return " and ".join(turned_on)
 
 
-class TorchIndex:
-    """Nightly builds lie in `nightly/xpu`, beside the `xpu` of the releases."""
+def _pips_files(environ: Environ) -> dict[str, tuple[str, str]]:
+    """Ask pip what its files set for an install: by option, where that stands, and the value."""
+    listing = "\n".join(process.run([*pip_command(environ, "config"), "list"], environ, 60).lines)
+    settings = {}
+    for section in ("global", "install"):  # The later outranks the earlier.
+        for option, value in re.findall(rf"(?m)^{section}\.(\S+)='(.*)'", listing):
+            settings[option] = (f"`{option}` under [{section}] in pip's configuration", value)
+    return settings
 
-    def __init__(self, environ: _settings.Environ, *, nightly: bool = False) -> None:
-        self.top = _settings.torch_index(environ)
-        if nightly and isinstance(self.top, str):
-            parts = urlsplit(self.top)
-            path = re.sub("(?<!/nightly)/xpu/?$", "/nightly/xpu", parts.path)
-            self.top = parts._replace(path=path).geturl()
-        self._downloader = Downloader(environ)
-        self._versions: dict[str, list[str]] = {}
 
-    def link(self, project: str) -> str:
-        """The project's own page. The whole index would also serve its copies of other packages."""
-        if isinstance(self.top, str):
-            parts = urlsplit(self.top)
-            return parts._replace(path=f"{parts.path.rstrip('/')}/{project}/").geturl()
-        places = [self.top / project / "index.html", self.top / project]
-        return str(next(filter(Path.exists, places), self.top))
-
-    def versions(self, project: str) -> list[str]:
-        """Those with a wheel for this Python, oldest first. It may raise a SourceError."""
-        if project not in self._versions:
-            usable = set(tags.sys_tags())
-            found = set()
-            for file in re.findall(r"[\w.+!-]+\.whl", unquote(self._listing(project))):
-                with suppress(ValueError):
-                    name, version, _, wheel_tags = utils.parse_wheel_filename(file)
-                    if name == project and usable & wheel_tags:
-                        found.add(version)
-            self._versions[project] = list(map(str, sorted(found)))
-        return self._versions[project]
-
-    def xpu_releases(self, project: str) -> list[str]:
-        versions = self.versions(project)
-        return [version.removesuffix("+xpu") for version in versions if version.endswith("+xpu")]
-
-    def _listing(self, project: str) -> str:
-        if isinstance(self.top, Path):
-            page = Path(self.link(project))
-            return page.read_text("latin-1") if page.is_file() else " ".join(names_in(page))
-        try:
-            page_content = self._downloader.read(self.link(project), _MAX_PAGE, netrc=True)
-        except MissingError:
-            return ""
-        except RefusedError:
-            if project == "torch":
-                raise
-            return ""  # PyTorch's index answers 403 to a name that it does not know.
-        return page_content.decode("latin-1")
+def _variable(program: str, option: str) -> str:
+    return f"{program}_{option}".upper().replace("-", "_")

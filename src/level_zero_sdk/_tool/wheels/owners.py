@@ -1,5 +1,6 @@
-"""Whose this environment is, where it is not for `fix` to change, and what its owner can do."""
+"""Tells whose this environment is where it is not for `fix` to change, and what its owner can do."""
 
+import itertools
 import json
 import os
 import sys
@@ -8,40 +9,50 @@ from collections.abc import Sequence
 from importlib.metadata import Distribution
 from pathlib import Path
 
-from ..._machine import interpreter, wheels, which
+from packaging.requirements import Requirement
+
+from ..._errors import SdkError
+from ..._machine import WINDOWS, advice, interpreter, wheels, which
 from ..._settings import Environ, text
 from .. import host
-from . import swap
+from . import environment, requirements, swap
+from .environment import SITES
+
+_OWN_ENVIRONMENT = "make a virtual environment, and fix that"
+# What an XPU torch requires of PyPI, where conda has packages with the same names and files.
+_INTELS_LIBRARIES = ("intel-openmp", "mkl", "tbb")
+_INTELS_LIBRARIES_FROM = (2, 8)
 
 
 def refusal(environ: Environ, changed: Sequence[Distribution]) -> str:
-    """Why these packages, or this Python, are not for us to change."""
+    """Say why these packages, or this Python, are not for us to change."""
     if is_the_tools_own():
-        meant = _meant_environment(environ)
-        command = f"`lz-sdk fix --python {interpreter.quoted([meant]) if meant else 'PATH'}`"
+        command = advice.lz_sdk("fix", "--python", _meant_environment(environ) or "PATH")
         return f"this environment only runs lz-sdk; for the one that has your torch, run {command}"
     is_managed = Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED").exists()
     if is_managed and sys.prefix == sys.base_prefix:
-        return "this Python is externally managed: make a virtual environment, and fix that"
+        return f"this Python is externally managed: {_OWN_ENVIRONMENT}"
     for wheel in changed:
-        why = _other_owner(wheel)
+        why = _other_owner(wheel) or _in_another_site(wheel)
         if why:
             return f"{wheel.name} {wheel.version} {why}"
-    if not os.access(swap.SITES[0], os.W_OK):
-        return f"you cannot write to {swap.SITES[0]}: make a virtual environment, and fix that"
-    return ""
+    if not os.access(SITES[0], os.W_OK):
+        return f"you cannot write to {SITES[0]}: {_OWN_ENVIRONMENT}"
+    return _another_users(changed)
 
 
 def is_the_tools_own() -> bool:
-    """Whether uv or pipx made this environment to run `lz-sdk` in, and no other was named."""
+    """Say whether uv or pipx made this environment to run `lz-sdk` in, and no other was named."""
     if interpreter.callers_command is not None:
         return False
+    if interpreter.is_in_uvs_cache():
+        return True
     marks = ("uv-receipt.toml", "pipx_metadata.json")
-    is_installed_tool = any(Path(sys.prefix, mark).exists() for mark in marks)
-    return interpreter.is_in_uvs_cache() or (is_installed_tool and not host.torch_version())
+    return any(Path(sys.prefix, mark).exists() for mark in marks) and not host.torch_version()
 
 
 def _meant_environment(environ: Environ) -> str | None:
+    """Guess the environment that the user works in: the active one, a project's, or PATH's."""
     folders = [text(environ, "VIRTUAL_ENV")]
     for top in [Path.cwd(), *Path.cwd().parents]:
         folders += [str(top / ".venv"), str(top / "venv")]
@@ -53,30 +64,82 @@ def _meant_environment(environ: Environ) -> str | None:
 
 
 def _other_owner(wheel: Distribution) -> str:
-    installed_by = _installed_by(wheel)
+    """Say who else than pip or uv has put this package here, and what to do about that."""
+    installed_by = (wheel.read_text("INSTALLER") or "").strip().lower()
     conda_name = "pytorch" if wheel.name == "torch" else wheel.name
     release = wheel.version.partition("+")[0]
     conda_records = Path(sys.prefix, "conda-meta").glob(f"{conda_name}-{release}-*.json")
     if installed_by == "conda" or any(conda_records):
         return "belongs to conda: remove it with conda first, or use a new environment"
+
     origin = json.loads(wheel.read_text("direct_url.json") or "{}")
     is_own_build = wheel.name == "torch" and "+git" in wheel.version
     if "dir_info" in origin or "vcs_info" in origin or is_own_build:
         return "was built from source: build it with XPU support, or use a new environment"
-    is_debians = installed_by in ("debian", "dpkg", "apt", "rpm")
-    if is_debians or (not wheel.read_text("RECORD") and sys.prefix == sys.base_prefix):
-        return "belongs to the distribution: make a virtual environment, and fix that"
-    site = wheels.site_of(wheel)
-    # Another vendor's Triton further down the path is hidden by the one that is installed here.
-    places = [Path(folder).resolve() for folder in sys.path]
-    is_below = site in places and swap.SITES[0] in places[: places.index(site)]
-    if site not in swap.SITES and not (is_below and wheel.name in wheels.OTHER_TRITONS):
-        return (
-            f"is in {site}, outside this environment's own {swap.SITES[0]}: "
-            "uninstall it there, or use a virtual environment that does not see that folder"
-        )
+
+    is_unrecorded = not wheel.read_text("RECORD") and sys.prefix == sys.base_prefix
+    if installed_by in ("debian", "dpkg", "apt", "rpm") or is_unrecorded:
+        return f"belongs to the distribution: {_OWN_ENVIRONMENT}"
     return ""
 
 
-def _installed_by(wheel: Distribution) -> str:
-    return (wheel.read_text("INSTALLER") or "").strip().lower()
+def _in_another_site(wheel: Distribution) -> str:
+    """Say where the package lies, if a new one in this environment would not take its place."""
+    site = wheels.site_of(wheel)
+    if site in SITES:
+        return ""
+    places = [Path(folder).resolve() for folder in sys.path]
+    is_further_down = site in places and SITES[0] in places[: places.index(site)]
+    if is_further_down and wheel.name in wheels.OTHER_TRITONS:
+        return ""  # The one that is installed here hides it.
+    return (
+        f"is in {site}, outside this environment's own {SITES[0]}: "
+        "uninstall it there, or use a virtual environment that does not see that folder"
+    )
+
+
+def _another_users(changed: Sequence[Distribution]) -> str:
+    """Name a package that this user may not replace, as after `sudo pip install`."""
+    if WINDOWS:  # There, only trying tells.
+        return ""
+    for wheel in changed:
+        is_triton = wheel.name not in host.FAMILY
+        folder = wheels.site_of(wheel) / ("triton" if is_triton else wheel.name)
+        if folder.parent in SITES and folder.is_dir() and not os.access(folder, os.W_OK):
+            command = advice.command(swap.take_over(environment.ROOT))
+            return (
+                f"you have no permission to change {folder}, as when root owns it after "
+                f"`sudo pip`: run {command}, or {_OWN_ENVIRONMENT}"
+            )
+    return ""
+
+
+def condas_in_the_way(torch: str, its_requirements: Sequence[Requirement] | None) -> list[str]:
+    """Name conda's packages that this torch's XPU build is known to replace.
+
+    Without its requirements, the release tells. An empty `torch` stands for the newest.
+    """
+    if its_requirements is None:
+        release = requirements.minor_release(torch) or _INTELS_LIBRARIES_FROM
+        if release < _INTELS_LIBRARIES_FROM:
+            return []
+        its_requirements = [Requirement(name) for name in _INTELS_LIBRARIES]
+    of_conda = environment.conda_packages()
+    clashing = set()
+    for need in its_requirements:
+        if need.name in of_conda and not requirements.is_installed(need):
+            clashing.add(need.name)
+    return sorted(clashing)
+
+
+def clash_with_conda(names: Sequence[str]) -> SdkError:
+    """Say that conda's files are in the way, and how to make an environment without them."""
+    numbered = (f"xpu-env-{number}" for number in itertools.count(2))
+    unused = (name for name in itertools.chain(["xpu-env"], numbered) if not os.path.lexists(name))
+    folder = os.path.abspath(next(unused))
+    make = advice.command([sys.executable, "-m", "venv", folder])
+    fix = advice.lz_sdk("fix", "--python", folder)
+    return SdkError(
+        f"the XPU build would replace files of conda's {', '.join(names)}, so nothing is changed",
+        f"make a clean environment with {make}, then run {fix}",
+    )

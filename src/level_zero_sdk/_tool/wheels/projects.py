@@ -1,6 +1,5 @@
 """Projects with a lock file: which tool keeps this environment, and what its user can do."""
 
-import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,11 +14,9 @@ from packaging.utils import canonicalize_name
 from ..._errors import reason
 from ..._machine import advice, interpreter, packages, wheels
 from ..._settings import Environ, text
-from . import installer, project_lines, swap
+from . import environment, installer, project_lines
 from .project_lines import LINUX, MAC, WINDOWS_X64, Needs, Rival, Situation, Words
 from .toml_edits import TomlFile
-
-__all__ = ["Advice", "Needs", "Project", "advise", "instructions", "project"]
 
 _EDITS = {
     "uv": project_lines.for_uv,
@@ -69,7 +66,7 @@ def _is_kept_by(tool: str, top: Path, environ: Environ) -> bool:
     if tool == "uv":  # It also signs what `uv pip` installs, so its signature proves nothing.
         return False
     # Poetry and PDM keep environments elsewhere too.
-    for wheel in distributions(path=list(map(str, swap.SITES))):
+    for wheel in distributions(path=list(map(str, environment.SITES))):
         if (wheel.read_text("INSTALLER") or "").lower().startswith(tool):
             return True
     return False
@@ -177,17 +174,3 @@ def _removal(tool: str, environ: Environ) -> list[Words]:
     if packages.folder("pip") or installer.uv(environ):
         return [uninstall]
     return [[sys.executable, "-m", "ensurepip"], uninstall]  # PDM's environments have no pip.
-
-
-def instructions(
-    owner: Project, index: str | Path, from_index: Sequence[str], others: Sequence[str]
-) -> list[str]:
-    """Give the lines alone, for pins as text."""
-    wanted = [Requirement(pin) for pin in from_index]
-    pages = {each.name: f"{index}/{each.name}/" for each in wanted}
-    builds = [each for each in wanted if "triton" not in each.name]
-    triton, *empty = [each for each in wanted if "triton" in each.name]
-    needs = Needs(
-        index, pages, builds, triton, next(iter(empty), None), list(map(Requirement, others))
-    )
-    return list(advise(owner, needs, os.environ).lines)

@@ -1,267 +1,302 @@
-"""Changes an environment's wheels whole, or not at all: set aside, install, prove, else put back.
+"""Swaps an environment's files by renames alone, and undoes just those renames.
 
-The wheels that are to go are renamed into one folder among the site packages. The installer may
-also replace any of their dependencies, so every other wheel's files get a hard link there. Neither
-takes space. While that folder holds its record, the change is unfinished.
+The record lists every rename before the first is made. Which of them have been made is read from
+the work folder: an old file is there once it has gone out, and a new one until it has come in.
 """
 
+import base64
 import errno
-import filecmp
 import json
 import os
-import re
 import shutil
-import signal
-import sysconfig
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from importlib.metadata import Distribution
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from _level_zero_sdk_hook import path_key
-
-from ... import _log
 from ..._errors import SdkError, reason
-from ..._machine import names_in, packages, wheels
-from ..._store import Store, files
-from .. import host
+from ..._machine import WINDOWS, advice, names_in
+from ..._store import files
+from .environment import PLATLIB, PURELIB, ROOT
+from .staging import NewFile
+from .workspace import RECORD, Work
 
-SITES = list(dict.fromkeys(Path(sysconfig.get_path(n)).resolve() for n in ("platlib", "purelib")))
-_PREFIX = Path(sysconfig.get_path("data")).resolve()
-_FOLDER = SITES[0] / ".lz-sdk-fix"
-_RECORD = _FOLDER / "record.json"
-_TRITON = "triton"
-_REPLACED = (*host.FAMILY, _TRITON)  # Each of these is also the name of its folder.
+OLD_FILES = "old"  # In a work folder.
+_METADATA = ("METADATA", "PKG-INFO", ".egg-info")
+_ROOT = os.path.join(ROOT, "")
+
+
+class Rename(NamedTuple):
+    """One file that goes out or comes in. Both paths are relative to the environment."""
+
+    package: str
+    path: str
+    aside: str  # Its place in a work folder.
+    # By these a new file is known again.
+    digest: str = ""
+    size: int = 0
+    modified: int = 0
 
 
 class Record(NamedTuple):
-    problem: str  # The id of the step that makes the change.
-    torches: list[str]  # The version that was installed, and the one that is to be.
-    names: list[str]  # The paths that the site folders held at their top.
-    kept: list[tuple[str, str]]  # A package and one of its paths. The Nth is kept under the name N.
+    """All that one swap does."""
+
+    problem: str  # The id of the step that makes it.
+    modules: list[str]  # They must import afterwards.
+    outgoing: list[Rename]
+    incoming: list[Rename]
+    new_folders: list[str]
 
 
-def unfinished() -> Record | None:
-    return Record(**json.loads(_RECORD.read_bytes())) if _RECORD.exists() else None
+def plan(
+    problem: str,
+    modules: list[str],
+    old: Mapping[str, Sequence[str]],
+    new: Mapping[str, Sequence[NewFile]],
+    work: Work,
+) -> Record:
+    """List the renames that replace the old files by the new. Both are given by package.
 
-
-@contextmanager
-def whole_or_not_at_all(problem: str, leaving: Collection[str], torch: str) -> Iterator[Path]:
-    """The block installs and proves. If it raises, the environment is put back as it was.
-
-    `leaving` names the packages that are set aside. The block gets a folder for temporary files.
+    A package's metadata goes out first and comes in last, so that no installer takes a part of it
+    for the whole.
     """
-    with _alone():
-        if unfinished():
-            raise SdkError("another `lz-sdk fix` was stopped meanwhile", "run `lz-sdk fix` again")
-        before = _all_paths()
-        try:
-            _set_aside(problem, leaving, torch)
-            (_FOLDER / "tmp").mkdir()
-            yield _FOLDER / "tmp"
-        except BaseException:
-            with _undisturbed():
-                _put_back(_all_paths() - before, spared=())
-            _log.warning("the packages are back as they were")
-            raise
-        with _undisturbed():
-            _drop_folder()
+    incoming = _incoming(new)
+    leaving = {_absolute(rename.path): rename.package for rename in incoming}  # Any in the way.
+    leaving.update({path: package for package, paths in old.items() for path in paths})
+    leaving = {path: package for path, package in leaving.items() if _is_file_or_link(path)}
+    leaving.update(dict(_bytecode_of(leaving)))
+
+    outgoing = []
+    for number, (path, package) in enumerate(leaving.items()):
+        folder = work.in_site if path.startswith((str(PURELIB), str(PLATLIB))) else work.in_root
+        aside = os.path.join(folder, OLD_FILES, str(number))
+        outgoing.append(Rename(package, _relative(path), _relative(aside)))
+    outgoing.sort(key=lambda rename: not rename.path.endswith(_METADATA))
+    incoming.sort(key=lambda rename: rename.path.endswith(_METADATA))
+    new_folders = [each for each in _folders_of(incoming) if not os.path.isdir(_absolute(each))]
+    return Record(problem, modules, outgoing, incoming, sorted(new_folders))
 
 
-def put_back_after_a_kill() -> None:
-    """Days may have passed. What the user has installed since then stays, where it is whole."""
-    with _alone(), _undisturbed():
-        record = unfinished()
-        if record is None:
-            return
-        whole = {_package(info): info for info in _infos() if is_whole(Distribution.at(info))}
-        has_own_torch = (
-            "torch" in whole and Distribution.at(whole["torch"]).version not in record.torches
+def _incoming(new: Mapping[str, Sequence[NewFile]]) -> list[Rename]:
+    """Make one rename for each path, even where two wheels hold it."""
+    renames = {}
+    for package, own in new.items():
+        for file in own:
+            path, aside = _relative(file.path), _relative(file.staged)
+            rename = Rename(package, path, aside, file.digest, file.size, file.modified)
+            renames[os.path.normcase(path)] = rename
+    return list(renames.values())
+
+
+def _bytecode_of(sources: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield the cached bytecode of these files with its package. No RECORD need list it."""
+    for folder in {os.path.dirname(path) for path in sources if path.endswith(".py")}:
+        cache = os.path.join(folder, "__pycache__")
+        for name in names_in(Path(cache)):
+            source = os.path.join(folder, f"{name.partition('.')[0]}.py")
+            if source in sources and name.endswith(".pyc"):
+                yield os.path.join(cache, name), sources[source]
+
+
+def write(record: Record) -> None:
+    """Put the record on the disk, whole, before the first rename."""
+    with files.writing(PURELIB, "use another disk"), files.scratch(PURELIB) as draft:
+        with open(draft, "w", encoding="utf-8") as file:
+            file.write(json.dumps(record._asdict()))
+            file.flush()
+            os.fsync(file.fileno())
+        files.rename(draft, RECORD)
+
+
+def read() -> Record:
+    """Read the record. If it is damaged, raise one of BAD_DATA_ERRORS."""
+    record = Record(**json.loads(RECORD.read_bytes()))
+    return record._replace(
+        outgoing=[Rename(*each) for each in record.outgoing],
+        incoming=[Rename(*each) for each in record.incoming],
+    )
+
+
+def drop_record() -> None:
+    """End the swap. The files that are aside now go with the work folders."""
+    with files.writing(PURELIB, "run this as the folder's owner"):
+        RECORD.unlink(missing_ok=True)
+
+
+def apply(record: Record) -> None:
+    """Rename the old files out, and the new ones in."""
+    for rename in record.outgoing:
+        _move(rename.path, rename.aside, subject=rename.path)
+    emptied = _folders_of(record.outgoing) - _folders_of(record.incoming)
+    _remove_empty(emptied, record)
+    for rename in record.incoming:
+        _move(rename.aside, rename.path, subject=rename.path)
+
+
+def reverse(record: Record, packages: Collection[str] | None = None) -> None:
+    """Undo the renames that were made, for these packages or for all.
+
+    A file that someone else has put at one of the paths stays. This can be stopped and run again.
+    """
+    if packages is not None:
+        record = record._replace(
+            outgoing=[each for each in record.outgoing if each.package in packages],
+            incoming=[each for each in record.incoming if each.package in packages],
         )
-        spared = [name for name in whole if has_own_torch or name not in _REPLACED]
-        folders = [str(site / name) for site in SITES for name in _REPLACED if name not in spared]
-        _put_back(set(folders) - set(record.names), spared)
+    arrived = [each for each in record.incoming if has_arrived(each) and _is_still_there(each)]
+    for rename in reversed(arrived):
+        _move(rename.path, rename.aside, subject=rename.path)
+    # Python writes bytecode when it imports. Old sources must not get that of the new.
+    for path, _ in _bytecode_of({_absolute(each.path): each.package for each in arrived}):
+        files.remove(Path(path))
+    _remove_empty(record.new_folders, record)
+    for rename in reversed(record.outgoing):
+        if _exists(rename.aside) and not _exists(rename.path):
+            _move(rename.aside, rename.path, subject=rename.path)
 
 
-def sweep() -> None:
-    """A kill just before the record is written, or just after it is dropped, leaves the folder."""
-    if _FOLDER.exists() and not unfinished():
-        with _alone():
-            if not unfinished():
-                _drop_folder()
+def has_arrived(incoming: Rename) -> bool:
+    """Say whether this new file was renamed into the environment."""
+    return not _exists(incoming.aside)
 
 
-def is_whole(wheel: Distribution) -> bool:
-    """Both installers write the RECORD early, and INSTALLER only when the files are in place."""
-    return bool(wheel.read_text("INSTALLER")) and not wheels.changed_files(wheel)
+def is_complete(record: Record) -> bool:
+    """Say whether all the renames were made."""
+    return all(has_arrived(each) for each in record.incoming if not _is_bytecode(each.path))
 
 
-def new_wheels() -> list[Distribution]:
-    """Those that the installer of the unfinished change has written."""
-    record = unfinished()
-    return [Distribution.at(info) for info in _infos() if record and _is_new(info, record)]
+def is_touched(record: Record) -> bool:
+    """Say whether one of the record's paths is not as the swap left it."""
+    expected_empty = {each.path for each in record.outgoing if _exists(each.aside)}
+    had_a_file = {each.path for each in record.outgoing}
+    for rename in record.incoming:
+        if _is_bytecode(rename.path):
+            continue
+        if has_arrived(rename):
+            expected_empty.discard(rename.path)
+            if not _is_still_there(rename):
+                return True
+        elif rename.path not in had_a_file:
+            expected_empty.add(rename.path)
+    paths = [path for path in expected_empty if not _is_bytecode(path)]
+    return any(_is_file_or_link(_absolute(path)) for path in paths)
 
 
-def _set_aside(problem: str, leaving: Collection[str], torch: str) -> None:
-    moved: dict[str, str] = {}
-    linked: dict[str, str] = {}
-    for info in _infos():
-        package = _package(info)
-        paths = [str(path) for path in _files(info) if path.suffix != ".pyc"]
-        if package in leaving:
-            moved[str(info)] = package
-            moved.update({path: package for path in paths if not path.startswith(str(info))})
-        elif not package.startswith("nvidia-"):  # They are huge, and no XPU build asks for one.
-            linked.update(dict.fromkeys(paths, package))
-    # A folder goes whole, with any half-written files that no RECORD lists. That is also what
-    # Windows refuses while a program has one of its libraries loaded.
-    for folder in [site / name for site in SITES for name in leaving]:
-        inside = f"{folder}{os.sep}"
-        if folder.is_dir() and not any(path.startswith(inside) for path in linked):
-            others = {path: name for path, name in moved.items() if not path.startswith(inside)}
-            moved = {str(folder): folder.name, **others}
-
-    kept = [(package, path) for path, package in {**linked, **moved}.items()]
-    names = [str(site / name) for site in SITES for name in names_in(site)]
-    record = Record(problem, [*map(_version, _infos("torch")), torch], names, kept)
-    with files.writing(SITES[0], "close the programs that use this environment"):
-        files.remove(_FOLDER)
-        _FOLDER.mkdir()
-        files.replace(_RECORD, json.dumps(record._asdict()).encode(), _FOLDER)
-    for number, (_, path) in enumerate(kept):
-        try:
-            if os.path.lexists(path):
-                keep = _move if path in moved else _link
-                keep(Path(path), _FOLDER / str(number))
-        except OSError as error:
-            fix = "close every program that uses this environment's torch"
-            if error.errno in files.DISK_FULL:
-                fix = "free some disk space"
-            problem = f"cannot set {path} aside: {reason(error)}"
-            raise SdkError(problem, f"{fix}, then run `lz-sdk fix` again") from None
-
-
-def _put_back(added: set[str], spared: Collection[str]) -> None:
-    """It can be stopped at any point and run again."""
-    record = unfinished()
-    if record:
-        for info in _infos():
-            if _package(info) not in spared and _is_new(info, record):
-                _uninstall(info)
-        for path in added:
-            files.remove(Path(path))
-        for number, (package, path) in enumerate(record.kept):
-            if package not in spared:
-                _restore(_FOLDER / str(number), Path(path))
-    _drop_folder()
-
-
-def _is_new(info: Path, record: Record) -> bool:
-    """One that was set aside may have been installed again under the same name."""
-    numbers = [number for number, (_, path) in enumerate(record.kept) if path == str(info)]
-    return str(info) not in record.names or any((_FOLDER / str(n)).exists() for n in numbers)
-
-
-def _uninstall(info: Path) -> None:
-    for path in _files(info):
-        if not path.is_relative_to(info):
-            files.remove(path)
-            with suppress(OSError):  # It stops at the first folder that is not empty.
-                os.removedirs(path.parent)
-    files.remove(info)
-
-
-def _restore(kept: Path, path: Path) -> None:
-    if not os.path.lexists(kept) or (path.is_file() and filecmp.cmp(kept, path)):
-        return
+def _is_still_there(incoming: Rename) -> bool:
+    """Say whether the path holds the new file. A copy of the environment may have lost its time."""
+    path = _absolute(incoming.path)
     try:
-        files.remove(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _move(kept, path)
+        status = os.stat(path)
+        if status.st_size != incoming.size:
+            return False
+        if status.st_mtime_ns == incoming.modified or not incoming.digest.startswith("sha256="):
+            return True
+        digest = base64.urlsafe_b64encode(bytes.fromhex(files.sha256(Path(path))))
+    except OSError:
+        return False
+    return incoming.digest == f"sha256={digest.decode().rstrip('=')}"
+
+
+def _move(source: str, target: str, subject: str) -> None:
+    """Rename one file. Bytecode may stay where it is: one `sudo python` leaves some to root."""
+    try:
+        _rename(_absolute(source), _absolute(target), patiently=not _is_bytecode(subject))
     except OSError as error:
-        fix = "close every program that uses this environment, then run `lz-sdk fix` again"
-        raise SdkError(f"cannot put {path} back: {reason(error)}", fix) from None
+        if not _is_bytecode(subject):
+            raise cannot_move(_absolute(subject), error) from None
 
 
-def _drop_folder() -> None:
-    _RECORD.unlink(missing_ok=True)
-    files.remove(_FOLDER)
-    host.forget()
+def _rename(source: str, target: str, *, patiently: bool) -> None:
+    with suppress(OSError):  # Nearly always this is all, and there are tens of thousands.
+        return os.replace(source, target)
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    if patiently:
+        return move_even_between_disks(Path(source), Path(target))
+    return os.replace(source, target)
 
 
-def _move(source: Path, target: Path) -> None:
+def move_even_between_disks(source: Path, target: Path) -> None:
+    """Rename a file or a folder, or where that cannot be done, copy it whole and delete it."""
     try:
         files.rename(source, target)
     except OSError as error:
-        if error.errno != errno.EXDEV:  # Docker gives this for a folder from an earlier layer.
+        if error.errno != errno.EXDEV:
             raise
-        _copy(source, target)
+        with files.scratch(target.parent) as draft:
+            if source.is_dir() and not source.is_symlink():
+                shutil.copytree(source, draft, symlinks=True)
+            else:
+                shutil.copy2(source, draft, follow_symlinks=False)
+            files.rename(draft, target)
         files.remove(source)
 
 
-def _link(source: Path, target: Path) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # exFAT, as on a portable drive, has no hard links.
-        _copy(source, target)
+def cannot_move(path: str, error: OSError) -> SdkError:
+    """Name the real cause of a rename that failed."""
+    problem = f"cannot move {path}: {reason(error)}"
+    folder = os.path.dirname(path)
+    if error.errno in files.DISK_FULL:
+        fix = "free some disk space"
+    elif not isinstance(error, PermissionError):
+        fix = "mend or remove that path"
+    elif WINDOWS:
+        fix = "close every program that uses this environment, and see that you may change it"
+    else:
+        problem += f" (you may not write to {folder}, or to a folder of an earlier `fix`)"
+        fix = f"have its owner run {advice.command(take_over(ROOT))}"
+    return SdkError(problem, f"{fix}, then run {advice.lz_sdk('fix')} again")
 
 
-def _copy(source: Path, target: Path) -> None:
-    with files.scratch(target.parent) as draft:
-        copy = shutil.copytree if source.is_dir() else shutil.copy2
-        copy(source, draft)
-        files.rename(draft, target)
+def take_over(folder: Path) -> list[str]:
+    """Write the command that gives a folder to this user, on Linux."""
+    user = getattr(os, "getuid", lambda: 0)()
+    return ["sudo", "chown", "-R", str(user), str(folder)]
 
 
-def _infos(package: str = "*") -> list[Path]:
-    """The .dist-info folders, half-written ones too."""
-    return [info for site in SITES for info in sorted(site.glob(f"{package}-*.dist-info"))]
+def _remove_empty(folders: Iterable[str], record: Record) -> None:
+    """Delete those folders that hold nothing, the deepest first. Python would import them.
+
+    One that holds only bytecode which we may not delete is renamed into a work folder.
+    """
+    for folder in sorted(folders, reverse=True):
+        path = Path(_absolute(folder))
+        is_the_environments_own = os.sep not in folder or PURELIB.is_relative_to(path)
+        if is_the_environments_own and folder not in record.new_folders:
+            continue
+        files.remove_if_empty(path / "__pycache__")
+        files.remove_if_empty(path)
+        if list(names_in(path)) == ["__pycache__"] and not os.access(path / "__pycache__", os.W_OK):
+            beside_old_files = Path(_absolute(record.outgoing[0].aside)).parent
+            with suppress(OSError):
+                os.rename(path, beside_old_files / os.urandom(4).hex())
 
 
-def _package(info: Path) -> str:
-    """Every Triton counts as the same package, since they share their files."""
-    name = re.sub(r"[_.]+", "-", info.name.partition("-")[0]).lower()
-    is_triton = name in (*wheels.INTEL_TRITONS, *wheels.OTHER_TRITONS)
-    if is_triton and wheels.is_placeholder(Distribution.at(info)):
-        return "triton-placeholder"
-    return _TRITON if is_triton else name
+def _folders_of(renames: Iterable[Rename]) -> set[str]:
+    """Collect every folder that one of the paths lies in, at any depth."""
+    folders: set[str] = set()
+    for rename in renames:
+        folder = os.path.dirname(rename.path)
+        while folder and folder not in folders:
+            folders.add(folder)
+            folder = os.path.dirname(folder)
+    return folders
 
 
-def _version(info: Path) -> str:
-    return info.stem.partition("-")[2]
+def _is_file_or_link(path: str) -> bool:
+    return os.path.lexists(path) and (os.path.islink(path) or not os.path.isdir(path))
 
 
-def _files(info: Path) -> Iterator[Path]:
-    """Those inside this environment that the RECORD lists."""
-    for name in packages.recorded_files(Distribution.at(info)):
-        # Until the installer rewrites the RECORD, a file for the prefix has its name in the wheel.
-        _, is_data, in_prefix = name.partition(".data/data/")
-        path = Path(os.path.normpath(_PREFIX / in_prefix if is_data else info.parent / name))
-        if (path.is_relative_to(info.parent) or path.is_relative_to(_PREFIX)) and not path.is_dir():
-            yield path
+def _is_bytecode(path: str) -> bool:
+    return path.endswith(".pyc") and "__pycache__" in path
 
 
-def _all_paths() -> set[str]:
-    paths: set[str] = set()
-    for site in SITES:
-        for folder, folders, names in os.walk(site):
-            folders[:] = [name for name in folders if name not in ("__pycache__", _FOLDER.name)]
-            paths.update(os.path.join(folder, name) for name in [*folders, *names])
-    return paths
+def _exists(relative: str) -> bool:
+    return os.path.lexists(_absolute(relative))
 
 
-@contextmanager
-def _alone() -> Iterator[None]:
-    """A second `fix` would take this one's change for a stopped one, and undo it."""
-    with files.locked(Store().writable.state / f"lock-fix-{path_key(str(_FOLDER))}", 0):
-        yield
+def _absolute(relative: str) -> str:
+    return _ROOT + relative
 
 
-@contextmanager
-def _undisturbed() -> Iterator[None]:
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
+def _relative(path: str) -> str:
+    return path.removeprefix(_ROOT)

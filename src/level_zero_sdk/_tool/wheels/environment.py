@@ -1,0 +1,151 @@
+"""Tells where this environment keeps its packages, and which files each of them has."""
+
+import csv
+import json
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from importlib.metadata import Distribution
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from ..._errors import SdkError, reason
+from ..._machine import names_in, wheels
+
+# These follow no links, so `..` in a RECORD leads from a site folder back into the environment.
+ROOT = Path(sysconfig.get_path("data"))
+PURELIB = Path(sysconfig.get_path("purelib"))
+PLATLIB = Path(sysconfig.get_path("platlib"))
+# The site folders as they really are, to compare others with.
+SITES = list(dict.fromkeys([PLATLIB.resolve(), PURELIB.resolve()]))
+TRITON = "triton"
+_CONDA_RECORDS = Path(sys.prefix, "conda-meta")
+
+
+class Installed(NamedTuple):
+    """One distribution in a site folder, whether or not its installer finished."""
+
+    info: Path  # Its .dist-info or .egg-info.
+
+    @property
+    def name(self) -> str:
+        return canonicalize_name(self.info.stem.partition("-")[0])
+
+    @property
+    def version(self) -> str:
+        """Return the version in the folder's name, which a half-written one has too."""
+        return self.info.stem.partition("-")[2]
+
+    @property
+    def wheel(self) -> Distribution:
+        return Distribution.at(self.info)
+
+    @property
+    def has_metadata(self) -> bool:
+        """Say whether pip and uv take it for installed."""
+        names = ("METADATA", "PKG-INFO")
+        return self.info.is_file() or any((self.info / name).is_file() for name in names)
+
+    @property
+    def package(self) -> str:
+        """Name what it provides. All Tritons count as one package, since they share their files."""
+        if self.name not in (*wheels.INTEL_TRITONS, *wheels.OTHER_TRITONS):
+            return self.name
+        if wheels.is_placeholder(self.wheel):
+            return "empty-triton"
+        return TRITON
+
+    def files(self) -> list[str]:
+        """List the paths in this environment that its installer recorded, and its metadata."""
+        own = [str(path) for path in [self.info, *self.info.rglob("*")] if not path.is_dir()]
+        recorded = [path for path in self._recorded() if is_inside(path)]
+        return list(dict.fromkeys([*own, *recorded]))
+
+    def _recorded(self) -> Iterator[str]:
+        if self.info.suffix == ".egg-info":
+            for line in (self.wheel.read_text("installed-files.txt") or "").splitlines():
+                yield joined(self.info, line)
+            return
+        for row in record_rows(self.wheel):
+            # Until an installer rewrites the RECORD, a file for the prefix has the wheel's name.
+            _, is_for_the_prefix, in_prefix = row.path.partition(".data/data/")
+            if is_for_the_prefix:
+                yield joined(ROOT, in_prefix)
+            else:
+                yield joined(self.info.parent, row.path)
+
+
+class Row(NamedTuple):
+    """One line of a RECORD. An installer may leave the last two empty."""
+
+    path: str
+    digest: str
+    size: str
+
+
+def record_rows(wheel: Distribution) -> list[Row]:
+    """Read a wheel's RECORD."""
+    rows = csv.reader((wheel.read_text("RECORD") or "").splitlines())
+    return [Row(*row[:3]) for row in rows if len(row) >= 3]
+
+
+def installed() -> list[Installed]:
+    """List the distributions in this environment's own site folders. No file is opened."""
+    sites = {site.resolve(): site for site in (PLATLIB, PURELIB)}
+    found = []
+    for site in sites.values():
+        for name in sorted(names_in(site)):
+            if name.endswith((".dist-info", ".egg-info")):
+                found.append(Installed(site / name))
+    return found
+
+
+def joined(folder: Path | str, relative: str) -> str:
+    """Join two paths and resolve `..` by their text alone."""
+    return os.path.normpath(os.path.join(folder, relative))
+
+
+def is_inside(path: str) -> bool:
+    """Say whether a path, by its text, lies in this environment."""
+    return path.startswith(_INSIDE)
+
+
+_INSIDE = os.path.join(ROOT, "")
+
+
+def is_whole(wheel: Distribution) -> bool:
+    """Say whether a wheel's installer finished, and its files are as it left them.
+
+    pip and uv write the RECORD early, and INSTALLER only when the files are in place.
+    """
+    return bool(wheel.read_text("INSTALLER")) and not wheels.changed_files(wheel)
+
+
+def conda_packages() -> set[str]:
+    """Name the packages that conda has installed here."""
+    records = [name for name in names_in(_CONDA_RECORDS) if name.endswith(".json")]
+    return {name.rsplit("-", 2)[0] for name in records}
+
+
+def conda_owners(paths: Iterable[str]) -> list[str]:
+    """Name conda's packages that have one of these paths, which are relative to the environment."""
+    records = sorted(_CONDA_RECORDS.glob("*.json"))
+    if not records:
+        return []
+    wanted = set(map(os.path.normcase, paths))
+    owners = []
+    for record in records:
+        if not wanted.isdisjoint(map(os.path.normcase, _conda_files(record))):
+            owners.append(record.name.rsplit("-", 2)[0])
+    return owners
+
+
+def _conda_files(record: Path) -> list[str]:
+    try:
+        return list(json.loads(record.read_bytes()).get("files", []))
+    except (OSError, ValueError) as error:
+        problem = f"cannot tell which files are conda's, as {record} is unreadable: {reason(error)}"
+        raise SdkError(problem, "reinstall that package with conda") from None
