@@ -1,11 +1,11 @@
-"""One loop: ask each repair for its changes, apply them, and give one warning."""
+"""Repairs the process at Triton's import: asks each repair for its changes, and applies them."""
 
 import os
 
 from . import _log, _settings
 from ._errors import SdkError, as_sdk_error
 from ._machine import WINDOWS
-from ._repairs import gxx, ocloc, sdk, visual_studio
+from ._repairs import ocloc, sdk
 from ._repairs.repair import Activation, ProcessRepair
 from ._sdk import search
 from ._settings import Changes, Environ, changed
@@ -13,10 +13,22 @@ from ._store import Store
 from ._triton import seam
 from ._values import Sdk
 
+# The compiler's repairs are imported for this operating system alone.
+if WINDOWS:
+    from ._repairs import visual_studio
+
+    _FOR_THE_COMPILER: dict[str, ProcessRepair] = {
+        "no-compiler": visual_studio.load_msvc,
+        "compiler-flags": visual_studio.respell_cl,
+    }
+else:
+    from ._repairs import gxx
+
+    _FOR_THE_COMPILER = {"no-compiler": gxx.use_stored}
+
 # By their problem's id. Each sees the changes of those before it.
 PROCESS_REPAIRS: dict[str, ProcessRepair] = {
-    "no-compiler": visual_studio.load_msvc if WINDOWS else gxx.use_stored,
-    "compiler-flags": visual_studio.respell_cl,
+    **_FOR_THE_COMPILER,
     "sdk-missing": sdk.export,
     "loader-link": sdk.show_to_build_tools,
     "ocloc-missing": ocloc.do_without,
@@ -24,7 +36,7 @@ PROCESS_REPAIRS: dict[str, ProcessRepair] = {
 
 
 def plan(environ: Environ, activation: Activation) -> tuple[Changes, dict[str, SdkError]]:
-    """The changes, and by their problem's id the repairs that failed."""
+    """Work out the changes to the variables, and by their problem's id the repairs that failed."""
     changes: Changes = {}
     failures = {}
     for problem, repair in PROCESS_REPAIRS.items():
@@ -36,7 +48,7 @@ def plan(environ: Environ, activation: Activation) -> tuple[Changes, dict[str, S
 
 
 def on_import() -> None:
-    """What the hook calls before `triton.backends` runs."""
+    """Repair this process, with at most one warning. The hook calls it at Triton's import."""
     environ = os.environ.copy()
     store = Store()
     changes, failures = plan(environ, Activation(store, implicit=True))
@@ -49,7 +61,7 @@ def on_import() -> None:
 
 
 def on_request(version: str | None = None, first: Changes | None = None) -> tuple[Sdk, Changes]:
-    """For `activate`, `env` and `run`, which fail without an SDK. The repairs see `first` done."""
+    """Find an SDK or raise, and work out the changes that follow those in `first`."""
     first = first or {}
     environ = changed(os.environ, first)
     store = search.open_store()
@@ -60,6 +72,7 @@ def on_request(version: str | None = None, first: Changes | None = None) -> tupl
 
 
 def activate(version: str | None) -> Sdk:
+    """Repair this process now, as `level_zero_sdk.activate` is asked to."""
     sdk, changes = on_request(version)
     apply(changes)
     seam.arm(Store(), {})
@@ -67,6 +80,7 @@ def activate(version: str | None) -> Sdk:
 
 
 def apply(changes: Changes) -> None:
+    """Make these changes to this process's variables."""
     for name, value in changes.items():
         if value is None:
             os.environ.pop(name, None)

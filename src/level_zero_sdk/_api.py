@@ -2,22 +2,11 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
 from ._errors import SdkError
 from ._values import Check, Finding, Sdk
-
-
-@contextmanager
-def _with_pasteable_fix() -> Iterator[None]:
-    try:
-        yield
-    except SdkError as error:
-        from ._machine.interpreter import pasteable
-
-        error.problem, error.fix = pasteable(error.problem), pasteable(error.fix)
-        raise
 
 
 def find(version: str | None = None) -> Sdk | None:
@@ -31,16 +20,14 @@ def ensure(version: str | None = None) -> Sdk:
     """Return an SDK, fetching it if needed. `version` asks for that release and no other."""
     from ._sdk import search
 
-    with _with_pasteable_fix():
-        return search.ensure(os.environ, search.open_store(), version)
+    return search.ensure(os.environ, search.open_store(), version)
 
 
 def activate(version: str | None = None) -> Sdk:
     """Ensure an SDK, update `os.environ` so that Triton builds against it, and arm the repairs."""
     from . import _activate
 
-    with _with_pasteable_fix():
-        return _activate.activate(version)
+    return _activate.activate(version)
 
 
 def arm() -> None:

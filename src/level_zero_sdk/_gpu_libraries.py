@@ -103,6 +103,11 @@ def record_name() -> str:
     return _RECORD_PREFIX + hook.path_key(sys.prefix)
 
 
+def record_path(environ: "Mapping[str, str]") -> str:
+    """Return where this environment's record is, if it has one."""
+    return environ.get(RECORD_VARIABLE) or f"{hook.cache_folder()}/.lz-sdk/{record_name()}"
+
+
 def _read(path: str) -> Record:
     """Read any environment's record, or raise DamagedError."""
     try:
@@ -122,7 +127,7 @@ def _read(path: str) -> Record:
 
 def verified(environ: "Mapping[str, str]") -> Record | None:
     """Return this environment's record if it has one. Raise DamagedError unless all is whole."""
-    path = environ.get(RECORD_VARIABLE) or f"{hook.cache_folder()}/.lz-sdk/{record_name()}"
+    path = record_path(environ)
     if not os.path.isfile(path):
         return None
     record = _read(path)

@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 from ._errors import printable
-from ._machine.interpreter import pasteable
 
 logger = logging.getLogger("level_zero_sdk")
 on_command_line = False
@@ -36,7 +35,7 @@ def _emit(level: int, message: str) -> None:
     prefix = "" if on_command_line else "level-zero-sdk: "
     # A handler that fails reports that on stderr, and raises if stderr fails too.
     with suppress(Exception):
-        logger.log(level, "%s%s", prefix, printable(pasteable(message)))
+        logger.log(level, "%s%s", prefix, printable(message))
 
 
 def shows_notices() -> bool:

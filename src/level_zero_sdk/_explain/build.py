@@ -308,8 +308,3 @@ PROBLEMS = [
     DEV_FILES,
     LOADER_LINK,
 ]
-
-
-# Until their last user has moved.
-INSTALL_COMPILER = install_compiler()
-OR_PREBUILD = or_prebuild()

@@ -100,12 +100,3 @@ CLASH = Problem(
 
 # A cause comes before its consequences. The tool's table names these among its own.
 PROBLEMS = [CXX_RUNTIME, WRONG_TRITON, CLASH]
-
-
-def __getattr__(name: str) -> Problem:  # Until its last user has moved.
-    if name != "MSVC_RUNTIME":
-        raise AttributeError(name)
-    moved: Problem = (
-        __import__("importlib").import_module("level_zero_sdk._tool.problems.wheels").MSVC_RUNTIME
-    )
-    return moved

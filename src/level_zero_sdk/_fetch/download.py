@@ -5,15 +5,12 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
-from .. import _log, _settings
+from .. import _log
 from .._errors import SourceError, shown
-from .._settings import TOKEN_VARIABLES, Environ
-from .._store.entry import Entry, Kind
-from .._store.store import Backoff, Store
+from .._settings import Environ
 from .archive import MAX_DOWNLOAD, Offer
 from .progress import Bar
 
@@ -21,14 +18,7 @@ OFFLINE = SourceError(
     "LZ_SDK_OFFLINE forbids a download",
     "unset LZ_SDK_OFFLINE, or set LZ_SDK_MIRROR to a folder",
 )
-# What could make a download succeed that has just failed.
-_VARIABLES = (
-    *("LZ_SDK_VERSION", "LZ_SDK_MIRROR", "LZ_SDK_OFFLINE", "LZ_SDK_CACHE", "LZ_SDK_COMPILER"),
-    *("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY", *TOKEN_VARIABLES),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-)
 _SILENT_SECONDS = 2.0
-_LOCK_SECONDS = 3 * 3600.0  # The holder's download has no limit, and the waiter needs it too.
 
 
 class Downloader:
@@ -39,7 +29,6 @@ class Downloader:
 
     def __init__(self, environ: Environ, seconds: float = math.inf, announce: str = "") -> None:
         self.environ = environ
-        self.circumstances = [environ.get(name) or environ.get(name.lower()) for name in _VARIABLES]
         self._to_announce = announce
         if _log.on_command_line:
             self._shows_progress = _log.shows_notices()
@@ -114,29 +103,3 @@ class Downloader:
         finally:
             if bar:
                 bar.close()
-
-
-class Download(NamedTuple):
-    kind: Kind
-    what: str  # As it is announced.
-    find: Callable[[Store], Entry | None]
-    fetch: Callable[[Downloader, Store, Path], Entry]  # It gets an empty staging folder.
-
-
-def fetch_once(download: Download, environ: _settings.Environ, store: Store) -> Entry:
-    """Whoever gets the lock first downloads. Only a command tries again soon after a failure."""
-    with store.locked(download.kind, _LOCK_SECONDS) as stage:
-        entry = download.find(store)
-        if entry:
-            return entry
-        downloader = Downloader(environ, announce=download.what)
-        backoff = Backoff(store, download.kind.prefix, [download.what, *downloader.circumstances])
-        earlier = backoff.recall()
-        if earlier and not _log.on_command_line:
-            raise earlier
-        try:
-            return download.fetch(downloader, store, stage)
-        except SourceError as error:
-            if not isinstance(_settings.mirror(environ), Path):
-                backoff.remember(error)
-            raise

@@ -20,6 +20,7 @@ from packaging.version import Version
 
 from .. import _log, _settings
 from .._errors import CacheError, MissingError, SdkError, SourceError, UnfitError, reason, shown
+from .._machine import advice
 from .._settings import Environ
 from .._store import Store, files
 from .._store.entry import BAD_DATA_ERRORS, Entry, Manifest
@@ -36,7 +37,6 @@ _SIZE_OF_OTHER_BUILDS = {"loader": "1 MB", "driver": "75 MB"}
 _LIBRARY = r"[^.].*\.so(\.[0-9][\w.+~-]*)?"
 _NOTICE = r"(?i)copyright|licen[cs]e.*|notices?(\..*)?|third-party-programs.*"
 _MAX_LINKS_IN_A_ROW = 8
-_ADD_TO_MIRROR = "add it where GitHub can be reached, with `lz-sdk mirror FOLDER --gpu-runtime`"
 
 
 class Payload(NamedTuple):
@@ -202,7 +202,7 @@ class _Sources:
         if self._on_disk(payload) or self._web_mirrors or self._may_use_own_url(payload):
             return
         if isinstance(_settings.mirror(self._downloader.environ), Path):
-            raise MissingError(f"the mirror does not have {payload.name}", _ADD_TO_MIRROR)
+            raise MissingError(f"the mirror does not have {payload.name}", _add_to_mirror())
         raise OFFLINE
 
     def verified(self, payload: Payload) -> Path:
@@ -250,7 +250,7 @@ class _Sources:
                 self._downloader, self._store, RUNTIME, url, payload.sha256, netrc=True
             )
         except MissingError as error:
-            raise MissingError(error.problem, _ADD_TO_MIRROR) from None
+            raise MissingError(error.problem, _add_to_mirror()) from None
 
     def _from_own_url(self, payload: Payload) -> Path:
         try:
@@ -259,6 +259,11 @@ class _Sources:
             )
         except MissingError as error:
             raise MissingError(error.problem, "update level-zero-sdk") from None
+
+
+def _add_to_mirror() -> str:
+    command = advice.lz_sdk("mirror", "FOLDER", "--gpu-runtime")
+    return f"add it where GitHub can be reached, with {command}"
 
 
 def _named(payload: Payload, paths: list[str]) -> list[str]:

@@ -7,9 +7,8 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from .. import _settings, _text
-from .._errors import SdkError, SourceError, shown
+from .._errors import SourceError, shown
 from .._machine import names_in
-from .._store.store import Backoff, Store
 from .archive import Offer, local_offer, safe_path
 from .download import OFFLINE, Downloader
 
@@ -64,13 +63,10 @@ class FolderMirror:
 class WebMirror:
     """Reads a mirror at a URL."""
 
-    def __init__(
-        self, url: str, downloader: Downloader, problems: list[SdkError] | None = None
-    ) -> None:
+    def __init__(self, url: str, downloader: Downloader) -> None:
         self.url = url
         self.fault: SourceError | None = None  # Why its index could not be read.
         self._downloader = downloader
-        self._problems = [] if problems is None else problems
 
     @cached_property
     def index(self) -> dict[str, str]:
@@ -80,7 +76,6 @@ class WebMirror:
             return parse_index(self._downloader.read(url, _MAX_INDEX, netrc=True), shown(url))
         except SourceError as error:
             self.fault = error
-            self._problems.append(error)
             return {}
 
     def paths(self) -> list[str]:
@@ -103,7 +98,7 @@ class WebMirror:
 Mirror = FolderMirror | WebMirror
 
 
-def in_order(downloader: Downloader, problems: list[SdkError] | None = None) -> list[Mirror]:
+def in_order(downloader: Downloader) -> list[Mirror]:
     """List the bundle, then the user's mirror. Offline, a URL is left out."""
     mirrors: list[Mirror] = []
     if os.path.isdir(BUNDLE):
@@ -111,11 +106,8 @@ def in_order(downloader: Downloader, problems: list[SdkError] | None = None) -> 
     setting = _settings.mirror(downloader.environ)
     if isinstance(setting, Path):
         mirrors.append(FolderMirror(setting))
-    elif _settings.offline(downloader.environ):
-        if problems is not None:
-            problems.append(OFFLINE)
-    elif setting:
-        mirrors.append(WebMirror(setting, downloader, problems))
+    elif setting and not _settings.offline(downloader.environ):
+        mirrors.append(WebMirror(setting, downloader))
     return mirrors
 
 
@@ -130,22 +122,6 @@ def faults(mirrors: list[Mirror], environ: _settings.Environ) -> list[SourceErro
 def allows_public_source(environ: _settings.Environ) -> bool:
     """Tell whether GitHub and python.org may be asked. A mirror takes their place."""
     return not _settings.mirror(environ) and not _settings.offline(environ)
-
-
-def fault(environ: _settings.Environ, store: Store) -> SdkError | None:
-    """Why the user's mirror cannot be read, as far as that is known without the network."""
-    setting = _settings.mirror(environ)
-    if isinstance(setting, Path):
-        try:
-            FolderMirror(setting).index  # noqa: B018
-        except SourceError as error:
-            return error
-    return recent_failure(environ, store).recall() if isinstance(setting, str) else None
-
-
-def recent_failure(environ: _settings.Environ, store: Store) -> Backoff:
-    """Of a request for helpers to the mirror's URL."""
-    return Backoff(store, "helpers", Downloader(environ).circumstances)
 
 
 def index_content(folder: Path) -> bytes:

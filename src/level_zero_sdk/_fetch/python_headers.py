@@ -43,7 +43,7 @@ def fetch(downloader: Downloader, store: Store, stage: Path) -> Entry:
 def _why_no_zip(environ: Environ) -> SdkError | None:
     offline = Downloader({**environ, "LZ_SDK_OFFLINE": "1"})
     try:
-        is_on_disk = any(python_org.offers(VERSION, PLATFORM, offline, []))
+        is_on_disk = any(python_org.Zips(VERSION, PLATFORM, offline).offers())
     except SourceError as error:
         return error
     if is_on_disk:
@@ -68,15 +68,17 @@ def _advise_a_mirror() -> str:
 
 def _from_a_zip(downloader: Downloader, store: Store, stage: Path) -> Entry:
     """Publish the headers of the first zip that can be read and verified."""
-    problems: list[SdkError] = []
-    for version, offer in python_org.offers(VERSION, PLATFORM, downloader, problems):
-        if len(problems) >= _MAX_FAILURES:
+    zips = python_org.Zips(VERSION, PLATFORM, downloader)
+    failures: list[SourceError] = []
+    for version, offer in zips.offers():
+        if len(failures) >= _MAX_FAILURES:
             break
         try:
             return _publish_zip(version, offer, store, stage)
         except SourceError as error:
-            problems.append(error)
+            failures.append(error)
 
+    problems = [*zips.faults(), *failures]
     why = problems[0].problem if problems else "no source has a zip of it"
     by_hand = python_files.by_hand(downloader.environ)
     fix = advice.either("check the connection", _advise_a_mirror(), by_hand)

@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from packaging.version import Version
 
-from .._errors import SdkError, SourceError
+from .._errors import SourceError
 from .._machine.python_files import same_abi
 from .._store.entry import BAD_DATA_ERRORS
 from .._store.kinds import PYTHON_VERSION
@@ -22,34 +22,46 @@ _MAX_PAGES = 5
 _MAX_PAGE_BYTES = 16 << 20
 
 
-def offers(
-    wanted: str, platform: str, downloader: Downloader, problems: list[SdkError]
-) -> Iterator[tuple[str, Offer]]:
-    """Yield each zip with this version's ABI, with its version.
+class Zips:
+    """Searches the sources for the zips that have one version's ABI."""
 
-    They come source by source, and in each the nearest patch release first. A source that cannot
-    be read is passed over, and its error is added to `problems`.
-    """
-    known = known_digests()
-    for source in mirror.in_order(downloader, problems):
-        for path, version in _nearest_first(source.paths(), wanted, platform):
-            digest = known.get(_name_in(path)) or source.index.get(path)
-            yield version, source.offer(path, digest)
-    if not mirror.allows_public_source(downloader.environ):
-        return
+    def __init__(self, wanted: str, platform: str, downloader: Downloader) -> None:
+        self._wanted = wanted
+        self._platform = platform
+        self._downloader = downloader
+        self._mirrors = mirror.in_order(downloader)
+        self._index_faults: list[SourceError] = []
 
-    digests = {}
-    exact_name = f"python-{wanted}-{platform}.zip"
-    if exact_name not in known:
-        try:
-            for listed in _index_pages(downloader, until=exact_name):
-                digests.update(listed)
-        except SourceError as error:
-            problems.append(error)
-    for name, digest in known.items():
-        digests[_url_of(name)] = digest
-    for url, version in _nearest_first(digests, wanted, platform):
-        yield version, downloader.offer(url, digests[url])
+    def offers(self) -> Iterator[tuple[str, Offer]]:
+        """Yield each zip with its version: source by source, the nearest patch release first."""
+        known = known_digests()
+        for source in self._mirrors:
+            for path, version in _nearest_first(source.paths(), self._wanted, self._platform):
+                digest = known.get(_name_in(path)) or source.index.get(path)
+                yield version, source.offer(path, digest)
+        if mirror.allows_public_source(self._downloader.environ):
+            digests = self._public_digests()
+            for url, version in _nearest_first(digests, self._wanted, self._platform):
+                yield version, self._downloader.offer(url, digests[url])
+
+    def faults(self) -> list[SourceError]:
+        """Say why the sources that were asked so far have offered less than they might."""
+        return [*mirror.faults(self._mirrors, self._downloader.environ), *self._index_faults]
+
+    def _public_digests(self) -> dict[str, str]:
+        """Collect digests by URL. python.org's index is read only for a zip that is not known."""
+        known = known_digests()
+        digests = {}
+        exact_name = f"python-{self._wanted}-{self._platform}.zip"
+        if exact_name not in known:
+            try:
+                for listed in _index_pages(self._downloader, until=exact_name):
+                    digests.update(listed)
+            except SourceError as error:
+                self._index_faults.append(error)
+        for name, digest in known.items():
+            digests[_url_of(name)] = digest
+        return digests
 
 
 def select_headers(paths: list[str]) -> dict[str, str]:

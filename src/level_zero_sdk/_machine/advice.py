@@ -2,19 +2,13 @@
 
 import os
 import platform
-import re
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from .._settings import Environ
 from . import interpreter
-from .places import WINDOWS, which
+from .places import which
 
-FIX = "`lz-sdk fix`"
-SUDO = "{sudo}"  # In a command, it becomes `sudo ` for a user who is not root.
-_PACKAGES = r"\{packages (.*?)\}"
-FETCH_MSVC = f"run {FIX}, which fetches MSVC and needs no administrator"
 WINDOWS_DRIVER = "install the newest graphics driver from Intel's Download Center"
 ASK_THE_MAKERS = "update this application, or send this message to its makers"
 # By the family in os-release: how a system without apt gets g++.
@@ -26,18 +20,13 @@ _INSTALL_COMPILER = {
     "alpine": ("apk", "add", "g++"),
 }
 # Without `--source`, winget would ask the Microsoft Store too, and for consent to its terms.
-INSTALL_REDISTRIBUTABLE = "winget install --id Microsoft.VCRedist.2015+.x64 -e --source winget"
+INSTALL_REDISTRIBUTABLE = (
+    *("winget", "install", "--id", "Microsoft.VCRedist.2015+.x64"),
+    *("-e", "--source", "winget"),
+)
 # The words of each command that `command` has written. A report hides the home folder wherever it
 # stands, and in a command it must do that so that the command still works.
 written: dict[str, Sequence[str]] = {}
-
-
-class BySystem(NamedTuple):
-    linux: str
-    windows: str
-
-
-Advice = str | BySystem
 
 
 def command(words: Sequence[str]) -> str:
@@ -73,24 +62,6 @@ def unless_frozen(advice: str, instead: str = ASK_THE_MAKERS) -> str:
 def either(*ways: str) -> str:
     """Join the ways to mend something into one piece of advice. Empty ones are left out."""
     return "; or ".join(way for way in ways if way)
-
-
-def install_packages(*names: str) -> str:
-    """In a fix, it becomes the commands that work on this machine."""
-    return f"{{packages {' '.join(names)}}}"
-
-
-def for_system(advice: Advice, windows: bool = WINDOWS, *, is_here: bool = not WINDOWS) -> str:
-    """Only the Linux machine that this runs on can be asked for its packages."""
-    if isinstance(advice, BySystem):
-        advice = advice.windows if windows else advice.linux
-
-    def how_to_install(match: re.Match[str]) -> str:
-        names = match[1].split()
-        return install_advice(names, os.environ) if is_here else described(names)
-
-    is_root = is_here and as_root(os.environ) == []
-    return re.sub(_PACKAGES, how_to_install, advice).replace(SUDO, "" if is_root else "sudo ")
 
 
 def os_release() -> dict[str, str]:

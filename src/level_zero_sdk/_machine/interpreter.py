@@ -90,17 +90,6 @@ def _is_first_on_path(launcher: str) -> bool:
     return on_path is not None and os.path.samefile(launcher, on_path)
 
 
-def pasteable(advice: str) -> str:
-    """Our commands must reach this Python, which need not be the first on PATH."""
-    if "`lz-sdk " not in advice or FROZEN:
-        return advice
-    if callers_command is not None:
-        for plain in ("`lz-sdk fix", "`lz-sdk doctor"):
-            aimed = f"{plain} --python {quoted([sys.executable])}"
-            advice = advice.replace(aimed, plain).replace(plain, aimed)
-    return advice.replace("`lz-sdk ", f"`{quoted(callers_command or own_command())} ")
-
-
 def is_in_uvs_cache() -> bool:
     """Say whether this environment is one that uv made for a single run, as under `uvx`."""
     bucket = Path(sys.prefix).parent

@@ -72,8 +72,8 @@ def loaded_sycl_runtimes() -> list[str]:
     return loaded
 
 
-def system_can_link() -> bool:
+def system_can_link(environ: Environ) -> bool:
     """Tell whether `-lze_loader` finds the loader that torch gets, with no variable set."""
-    if _has_private_loader(os.environ):
+    if _has_private_loader(environ):
         return False
     return any(os.path.isfile(f"{folder}/{LINK_NAME}") for folder in _gpu_libraries.SYSTEM_FOLDERS)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # The two things that Triton compiles and that are never prebuilt.
 LAUNCHER = "__triton_launcher"  # One is generated for each kernel, up to Triton 3.7.1.
 PROFILER_HELPER = "proton_utils"  # Only the profiler asks for it.
-NO_LAUNCHERS_FROM = (3, 7, 2)
+_NO_LAUNCHERS_FROM = (3, 7, 2)
 _NEWER_THAN_ANY = (99,)
 
 
@@ -93,8 +93,4 @@ def triton_version() -> tuple[int, ...]:
 
 def triton_has_launchers() -> bool:
     """Tell whether this Triton compiles a launcher for each kernel, beside its helpers."""
-    return triton_version() < NO_LAUNCHERS_FROM
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall("[0-9]+", version)))
+    return triton_version() < _NO_LAUNCHERS_FROM

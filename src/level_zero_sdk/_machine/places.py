@@ -14,7 +14,7 @@ SYCL_MAJORS = range(7, 12)  # oneAPI 2024 has 7, 2025 has 8 and 2026 has 9.
 HEADER_LISTS = ("CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE")
 LIBRARY_LISTS = ("LIBRARY_PATH", "LIB")
 # Older loaders may report patch 0 whatever their release: libze_loader.so.1.9.0 is 1.9.9.
-PATCH_RELIABLE_FROM = Release(1, 17, 43)
+_PATCH_RELIABLE_FROM = Release(1, 17, 43)
 
 
 class Loader(NamedTuple):
@@ -35,7 +35,7 @@ class Loader(NamedTuple):
 
 def has_known_patch(loader: Release) -> bool:
     """Tell whether the last number that a loader reports is that of its release."""
-    return loader.patch != 0 or loader >= PATCH_RELIABLE_FROM
+    return loader.patch != 0 or loader >= _PATCH_RELIABLE_FROM
 
 
 def loader_version(loader: Release) -> str:

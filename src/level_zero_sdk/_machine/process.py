@@ -1,4 +1,4 @@
-"""Runs another program: unseen and with a time limit that holds, or before the user's eyes."""
+"""Runs another program unseen, with a time limit that holds."""
 
 import os
 import signal
@@ -18,17 +18,21 @@ _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 class Outcome(NamedTuple):
+    """Tells how a program ended, and what it printed."""
+
     code: int | None  # None: it ran out of time.
     stdout: bytes
     stderr: bytes
 
     @property
     def lines(self) -> list[str]:
+        """Split all of its output into lines. There is at least one."""
         text = (self.stdout + self.stderr).decode(errors="replace")
         return text.strip().splitlines() or ["no output"]
 
     @property
     def ending(self) -> str:
+        """Say how it failed, in words that follow its name."""
         if self.code is None:
             return "did not finish in time"
         if self.code < 0:
@@ -45,7 +49,10 @@ def run(
     folder: Path | None = None,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> Outcome:
-    """A program that cannot start gives code 127 and the reason, as in a shell."""
+    """Run a program, and call `meanwhile` now and then while it does.
+
+    One that cannot start gives code 127 and the reason, as in a shell.
+    """
     try:
         # Files, not pipes: a grandchild that keeps a pipe open would block the reader.
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
@@ -70,6 +77,7 @@ def run(
 def _wait(
     child: "subprocess.Popen[bytes]", deadline: float, meanwhile: Callable[[], None]
 ) -> int | None:
+    """Wait for the exit code. At the deadline, or at an exception, end the child and its own."""
     try:
         while child.poll() is None and time.monotonic() < deadline:
             meanwhile()

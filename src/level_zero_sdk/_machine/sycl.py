@@ -1,4 +1,4 @@
-"""The SYCL runtime that pip installed for torch, and telling another from it."""
+"""Finds the SYCL runtime that pip installed for torch, and tells another from it."""
 
 import ctypes
 import os
@@ -17,6 +17,8 @@ _LIBRARY = r"sycl[0-9]+\.dll" if WINDOWS else r"libsycl\.so\.[0-9]+"
 
 
 class Runtime(NamedTuple):
+    """Describes the wheel intel-sycl-rt."""
+
     version: str
     prefix: Path  # It holds include and lib, and on Windows bin.
     include_dirs: list[Path]  # On Windows some of the headers lie outside the prefix.
@@ -28,6 +30,7 @@ class Runtime(NamedTuple):
 
 @cache
 def from_pip() -> Runtime | None:
+    """Find the runtime by the header that its wheel has recorded."""
     for wheel in packages.installed("intel-sycl-rt"):
         files = [file for file in packages.recorded_files(wheel) if file.endswith("sycl.hpp")]
         headers = [Path(os.path.realpath(str(wheel.locate_file(file)))) for file in files]
@@ -39,14 +42,14 @@ def from_pip() -> Runtime | None:
 
 
 def library_in(prefix: Path) -> Path | None:
-    """The runtime's library, under the name that holds its major version."""
+    """Find a runtime's library, under the name that holds its major version."""
     folder = prefix / ("bin" if WINDOWS else "lib")
     names = [name for name in names_in(folder) if re.fullmatch(_LIBRARY, name)]
     return folder / names[-1] if names else None
 
 
 def used_by_torch() -> Runtime | None:
-    """pip's runtime, unless this process runs on one of another major version."""
+    """Return pip's runtime, unless this process runs on one of another major version."""
     runtime = from_pip()
     loaded = system.loaded_sycl_runtimes()
     if runtime and runtime.library and loaded and runtime.library.name not in loaded:
@@ -55,12 +58,12 @@ def used_by_torch() -> Runtime | None:
 
 
 def is_foreign(helper: str) -> bool:
-    """Whether this library needs another major version of the runtime than torch's."""
+    """Tell whether this library needs another major version of the runtime than torch's."""
     runtime = used_by_torch()
+    if runtime is None or runtime.library is None:
+        return False
     needed = re.search(_LIBRARY.encode(), Path(helper).read_bytes())
-    return bool(
-        needed and runtime and runtime.library and needed[0].decode() != runtime.library.name
-    )
+    return needed is not None and needed[0].decode() != runtime.library.name
 
 
 def load_runtime() -> None:
@@ -76,7 +79,7 @@ def load_runtime() -> None:
 
 
 def named_oneapi(environ: Environ) -> Path | None:
-    """Where Triton takes SYCL from in place of pip's runtime, without looking inside."""
+    """Return where Triton takes SYCL from in place of pip's runtime, without looking inside."""
     icpx = which(environ, "icpx")
     if icpx:
         return Path(os.path.abspath(icpx)).parents[1]

@@ -1,4 +1,4 @@
-"""The compiler that Intel's Triton would choose, and whether it would work."""
+"""Finds the compiler that Intel's Triton would choose, and tells whether it would work."""
 
 import os
 import struct
@@ -14,22 +14,25 @@ _PE_HEADER_POINTER = 0x3C
 
 
 class Toolchain(NamedTuple):
+    """Describes Triton's choice."""
+
     cxx: str | None  # What Triton would run.
     problem: str | None = None  # Why that would fail.
     needs_msvc: bool = False  # Whether Triton or Inductor lacks what MSVC's environment gives.
 
 
 def names_msvc(value: str) -> bool:
+    """Tell whether a name or a path is that of MSVC's compiler, in any spelling."""
     return os.path.basename(value).lower() in ("cl", "cl.exe")
 
 
 def gets_msvc_flags(compiler: str) -> bool:
-    """Triton's own test, which minds the case."""
+    """Tell whether Triton takes this compiler for MSVC. Its test minds the case."""
     return any(part in compiler for part in ("cl.EXE", "clang-cl", "icx-cl"))
 
 
 def in_use(environ: Environ) -> Toolchain:
-    """By the installed Triton."""
+    """Work out the installed Triton's choice."""
     return inspect(environ, packages.triton_version())
 
 
@@ -64,7 +67,7 @@ def _cxx_compilers(environ: Environ, triton: tuple[int, ...], windows: bool) -> 
 
 
 def _inspect_msvc(environ: Environ, cxx: str) -> Toolchain:
-    """Inductor runs cl unless CXX names another, and icpx takes its headers and linker from it."""
+    """Judge MSVC too. Inductor runs cl unless CXX names another, and icpx needs its linker."""
     named = text(environ, "CXX")
     if which(environ, named) and not names_msvc(named):
         return Toolchain(cxx)
@@ -83,7 +86,7 @@ def _inspect_msvc(environ: Environ, cxx: str) -> Toolchain:
 
 
 def _targets_x64(cl: str) -> bool:
-    """MSVC lies in Host<machine>\\<target>. Elsewhere, go by what the program itself is."""
+    """Tell by cl's folder, Host<machine>/<target>, or else by what the program itself is."""
     folder = Path(cl).parent
     if folder.parent.name.lower().startswith("host"):
         return folder.name.lower() == "x64"
@@ -98,6 +101,7 @@ def _targets_x64(cl: str) -> bool:
 
 
 def _has_environment(environ: Environ, cl: str) -> bool:
+    """Tell whether INCLUDE and LIB have been set up for this cl."""
     include = path_list(environ, "INCLUDE")
     if not include or not path_list(environ, "LIB"):
         return False

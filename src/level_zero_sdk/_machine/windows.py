@@ -1,4 +1,4 @@
-"""The loader, installed SDKs and the registry on Windows."""
+"""Finds the loader and installed SDKs on Windows, and reads the registry."""
 
 import os
 import struct
@@ -20,11 +20,12 @@ _FIXED_FILE_INFO = struct.pack("<II", 0xFEEF04BD, 0x10000)  # Its signature, and
 
 
 def find_loader(environ: Environ) -> Loader | None:
+    """Return the loader that the driver has installed."""
     return _loader_in(system32(environ))
 
 
 def loaders(environ: Environ) -> Iterator[Loader]:
-    """Each copy of the loader: beside Python, in the environment, the driver's, then on PATH."""
+    """Yield each loader: beside Python, in the environment, the driver's, then on PATH."""
     own = [Path(sys.executable).parent, Path(sys.base_prefix), Path(sys.prefix, "Library", "bin")]
     for folder in [*own, system32(environ), *map(Path, path_list(environ, "PATH"))]:
         loader = _loader_in(folder)
@@ -33,7 +34,7 @@ def loaders(environ: Environ) -> Iterator[Loader]:
 
 
 def installed_sdks(environ: Environ, distance: Callable[[str], tuple[int, ...]]) -> Iterator[Path]:
-    """The folders where an SDK may be installed, best first. `distance` sorts version numbers."""
+    """Yield the folders where an SDK may be installed, best first. `distance` sorts versions."""
     yield from include_parents(environ)
     # A shell that was opened before a driver update still has the old value.
     variables = rf"{CONTROL}\Session Manager\Environment"
@@ -48,11 +49,12 @@ def installed_sdks(environ: Environ, distance: Callable[[str], tuple[int, ...]])
 
 
 def library_dir(root: Path) -> Path:
+    """Return the folder in which an SDK has its import libraries."""
     return root / "lib"
 
 
 def loaded_sycl_runtimes() -> list[str]:
-    """The names of the SYCL runtimes in this process."""
+    """Return the names of the SYCL runtimes in this process."""
     handle_of = ctypes.WinDLL("kernel32").GetModuleHandleW
     handle_of.restype = ctypes.c_void_p
     return list(filter(handle_of, (f"sycl{major}.dll" for major in SYCL_MAJORS)))
@@ -63,7 +65,7 @@ def system32(environ: Environ) -> Path:
 
 
 def registry(key: str, name: str) -> str:
-    """A value below one of the system's keys, or nothing if it is absent or denied."""
+    """Read a value below one of the system's keys, or nothing if it is absent or denied."""
     try:
         with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as handle:
             value, _ = winreg.QueryValueEx(handle, name)
@@ -73,6 +75,7 @@ def registry(key: str, name: str) -> str:
 
 
 def subkeys(key: str) -> list[str]:
+    """List the keys below one of the system's, or none if it is absent or denied."""
     try:
         with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as handle:
             count, _, _ = winreg.QueryInfoKey(handle)
@@ -82,7 +85,7 @@ def subkeys(key: str) -> list[str]:
 
 
 def batch_code_page() -> int:
-    """The code page in which cmd reads a batch file."""
+    """Return the code page in which cmd reads a batch file."""
     kernel32 = ctypes.WinDLL("kernel32")
     return int(kernel32.GetConsoleOutputCP() or kernel32.GetOEMCP())
 
@@ -93,7 +96,7 @@ def _loader_in(folder: Path) -> Loader | None:
 
 
 def file_version(path: Path) -> Release | None:
-    """From the file's own bytes. Under Wine the system's call reads Wine's copy of that name."""
+    """Read a DLL's version from its own bytes. Under Wine, the system's call reads Wine's copy."""
     try:
         content = path.read_bytes()
     except OSError:

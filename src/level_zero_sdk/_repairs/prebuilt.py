@@ -18,7 +18,6 @@ from .._settings import Environ
 from .._store import Store, helpers
 from .._store.files import digest_of, fingerprint
 from .._store.helpers import Copy
-from .._store.kinds import HELPER
 from .repair import KEY_COMMENT, Build, Repair, Situation
 
 _PATH_FLAGS = ("-Wl,-rpath", "/LIBPATH:", "-L", "-I", "/I")
@@ -197,13 +196,3 @@ REPAIR = Repair(
     cache_key=_cache_key,
     notice_if_it_fails="leaving the compile to Triton, because a prebuilt helper does not load",
 )
-
-
-__all__ = ["HELPER"]
-
-
-def fixed_sources() -> list[str]:
-    """Stays until doctor's check has moved."""
-    from .._machine import triton_helpers
-
-    return triton_helpers.names()

@@ -1,4 +1,4 @@
-"""The repairs that export the SDK."""
+"""Exports the SDK: in the two variables that Triton reads, and in those of other build tools."""
 
 from pathlib import Path
 
@@ -15,14 +15,19 @@ from .repair import Activation
 
 
 def export(environ: Environ, activation: Activation) -> Changes:
-    """Both variables are in the result, even if they are set already."""
+    """Give both variables an SDK: the user's own where one names that, and else the one found.
+
+    Both are in the result, even if they are set already.
+    """
     sdk = activation.sdk or _ensure(environ, activation)
     users_choice = marker.read(environ)
     pin = marker.pinned(environ, activation.version)
-    if (
-        activation.version or pin != users_choice.pin
-    ):  # The marker carries only a pin of `activate`.
-        users_choice = users_choice._replace(pin=pin if activation.version else None)
+    # The marker carries a pin of `activate` to child processes, and no other pin.
+    if activation.version:
+        users_choice = users_choice._replace(pin=pin)
+    elif pin != users_choice.pin:
+        users_choice = users_choice._replace(pin=None)
+
     changes: Changes = {}
     ours = {}
     for name, value in users_choice.values.items():
@@ -36,32 +41,40 @@ def export(environ: Environ, activation: Activation) -> Changes:
 
 
 def _ensure(environ: Environ, activation: Activation) -> Sdk:
+    """Find the SDK or fetch it. An import does not fetch one that nothing could use."""
     store = activation.store
-    is_useless = (
-        activation.implicit
-        and not which(environ, "g++")  # The usual case, and quicker to tell than the next.
-        and toolchain.in_use(environ).cxx is None
-        and not _launchers_get_a_compiler(environ, store)
-        and search.find(environ, store) is None
-        and has_prebuilt_helpers(environ, store)
-    )
-    if is_useless:
-        raise SdkError("the SDK was not fetched, as there is no compiler", "run `lz-sdk install`")
+    if activation.implicit and _would_be_useless(environ, store):
+        from .._machine import advice  # A warm import gives none.
+
+        fix = advice.unless_frozen(f"run {advice.lz_sdk('install')}")
+        raise SdkError("the SDK was not fetched, as there is no compiler", fix)
     return search.ensure(environ, store, implicit=activation.implicit)
 
 
+def _would_be_useless(environ: Environ, store: Store) -> bool:
+    """Tell whether there is no SDK, no compiler to use one, and no helper that needs either."""
+    if which(environ, "g++"):  # The usual case, and quicker to tell than the next.
+        return False
+    if toolchain.in_use(environ).cxx or _launchers_get_a_compiler(environ, store):
+        return False
+    return search.find(environ, store) is None and has_prebuilt_helpers(environ, store)
+
+
 def has_prebuilt_helpers(environ: Environ, store: Store) -> bool:
+    """Tell whether prebuilt helpers serve for all that Triton builds, but launchers."""
     from . import prebuilt  # Only where the SDK or a compiler is missing.
 
     return prebuilt.cover_triton(environ, store)
 
 
 def _launchers_get_a_compiler(environ: Environ, store: Store) -> bool:
-    has_launchers = packages.triton_version() < packages.NO_LAUNCHERS_FROM
-    return has_launchers and gxx.is_needed(environ) and not gxx.obstacle(environ, store)
+    if not packages.triton_has_launchers():
+        return False
+    return gxx.is_needed(environ) and not gxx.obstacle(environ, store)
 
 
 def show_to_build_tools(environ: Environ, activation: Activation) -> Changes:
+    """Add the exported SDK to the lists that compilers, CMake and pkg-config search."""
     root = environ.get(marker.VARIABLES[0], "")
     if not is_sdk(root):
         return {}

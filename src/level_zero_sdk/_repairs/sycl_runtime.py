@@ -18,17 +18,21 @@ _PROBLEM = "oneapi-clash"
 
 
 def _environment_key(*more: str) -> str:
-    """It differs wherever a helper that is built against torch's runtime could."""
+    """Make a key that differs wherever a helper that is built against torch's runtime could."""
     torch = getattr(sys.modules.get("torch"), "__version__", "")
     identity = [sys.prefix, sysconfig.get_config_var("EXT_SUFFIX"), torch, sycl.from_pip()]
     return fingerprint([*identity, *more])[:16]
 
 
 def _stale_cache_key(build: Build) -> str:
-    root = os.environ.get("ONEAPI_ROOT")
-    oneapis = [which(os.environ, "icpx"), root and f"{root}/compiler/latest"]
-    real_paths = [os.path.realpath(path) for path in oneapis if path]
-    return f"stale-cache {_environment_key(*real_paths)}"
+    """Make a key that also changes when a system oneAPI is updated behind its links."""
+    oneapis = []
+    icpx = which(os.environ, "icpx")
+    if icpx:
+        oneapis.append(icpx)
+    if os.environ.get("ONEAPI_ROOT"):
+        oneapis.append(f"{os.environ['ONEAPI_ROOT']}/compiler/latest")
+    return f"stale-cache {_environment_key(*map(os.path.realpath, oneapis))}"
 
 
 STALE_CACHE = Repair(
@@ -41,26 +45,29 @@ STALE_CACHE = Repair(
 
 
 def system_oneapi(build: Build) -> Path | None:
-    """The SYCL that this build uses, if torch runs on pip's and that is another."""
+    """Find the SYCL that this build uses, if torch runs on pip's and that is another."""
     runtime = sycl.used_by_torch()
-    if runtime is None:
+    root = _sycl_root_of(build)
+    if runtime is None or root is None or root.resolve() == runtime.prefix:
         return None
+    return root
+
+
+def _sycl_root_of(build: Build) -> Path | None:
+    """Tell from a build's include folders where it takes SYCL from."""
     named = sycl.named_oneapi(os.environ)
     for folder in map(Path, build.include_dirs):
         if folder.parts[-2:] == ("include", "sycl"):
-            root = folder.parents[1]
-        elif folder.parent == named:
-            root = folder.parent
-        else:
-            continue
-        return None if root.resolve() == runtime.prefix else root
+            return folder.parents[1]
+        if folder.parent == named:
+            return folder.parent
     return None
 
 
 def certain_clash(root: Path, environ: Environ) -> str | None:
-    """Why a helper that is built against this oneAPI cannot work with torch, if that is known."""
+    """Say why a helper built against this oneAPI cannot work with torch, if that is known."""
     runtime = sycl.used_by_torch()
-    own = runtime and runtime.library
+    own = runtime.library if runtime else None
     other = sycl.library_in(root)
     if own and other and own.name != other.name:
         return f"{root} has {other.name}, and torch uses {own.name}"
@@ -72,7 +79,7 @@ def certain_clash(root: Path, environ: Environ) -> str | None:
 
 
 def against_torch_runtime(build: Build) -> Build:
-    """The build as it would be on a machine without the system's oneAPI."""
+    """Return the build as it would be on a machine without the system's oneAPI."""
     root = system_oneapi(build)
     runtime = sycl.used_by_torch()
     if root is None or runtime is None:
@@ -97,7 +104,7 @@ def against_torch_runtime(build: Build) -> Build:
 
 
 def _sycl_compilers_to_hide(environ: Environ) -> tuple[str, ...]:
-    """They link their own runtime. But if there is no other C++ compiler, one must do."""
+    """Name the compilers that link their own runtime, unless there is no other one."""
     others = ("cl",) if WINDOWS else ("clang++", "g++")
     if not which(environ, *others):
         return ()
@@ -105,6 +112,7 @@ def _sycl_compilers_to_hide(environ: Environ) -> tuple[str, ...]:
 
 
 def _is_certain(situation: Situation) -> bool:
+    """Tell whether the clash is known before the compile: by the files, or from another helper."""
     root = system_oneapi(situation.build)
     if root is None:
         return False
@@ -112,6 +120,7 @@ def _is_certain(situation: Situation) -> bool:
 
 
 def _is_suspected(situation: Situation) -> bool:
+    """Tell whether a helper that was built against a system oneAPI has failed as in a clash."""
     did_not_load = situation.failure in ("load", "cached")
     sycl_did_not_compile = _PROBLEM in situation.causes or "sycl-headers" in situation.causes
     return (did_not_load or sycl_did_not_compile) and system_oneapi(situation.build) is not None

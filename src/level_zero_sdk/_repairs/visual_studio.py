@@ -118,7 +118,7 @@ def _from_an_installation(environ: Environ, activation: Activation) -> Additions
 
 
 def _first_that_works(environ: Environ, installations: list[Path]) -> Additions:
-    """Run each installation's vcvars until one sets MSVC up. If none does, raise the first error."""
+    """Run each installation's vcvars until one sets MSVC up, or else raise the first error."""
     failures = []
     for installation in installations:
         _log.info(f"loading MSVC's environment from {installation}")

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from _level_zero_sdk_hook import cache_folder, path_key
 
 from .._machine import names_in
+from .._machine.places import has_known_patch
 from .._settings import as_path
 from .._values import Release
 from .entry import Entry
@@ -18,8 +19,6 @@ from .store import Folder, Store
 
 HasRelease = TypeVar("HasRelease", bound=Any)
 OLDEST_FOR_TRITON = Release(1, 8, 0)
-# Older loaders may report patch 0 whatever their release: libze_loader.so.1.9.0 is 1.9.9.
-_PATCH_RELIABLE_FROM = Release(1, 17, 43)
 _CHOSEN = "chosen-"
 
 
@@ -27,7 +26,7 @@ def matches(release: Release | None, loader: Release | None) -> bool:
     """Tell whether this is the loader's own release, as far as the loader shows."""
     if release is None or loader is None:
         return False
-    if loader.patch == 0 and loader < _PATCH_RELIABLE_FROM:
+    if not has_known_patch(loader):
         return release._replace(patch=0) == loader
     return release == loader
 

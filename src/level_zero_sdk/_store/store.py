@@ -1,11 +1,9 @@
 """Keeps immutable entries of any verified artifact, and small records beside them."""
 
 import errno
-import json
 import os
 import stat
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -14,12 +12,11 @@ from pathlib import Path
 from _level_zero_sdk_hook import cache_folder, path_key
 
 from .. import _log
-from .._errors import CacheError, SdkError, reason
+from .._errors import CacheError, reason
 from .._machine import WINDOWS, names_in
 from .._settings import as_path, text
 from . import files
-from .entry import BAD_DATA_ERRORS, DIGEST_LENGTH, NO_LABEL, Entry, Kind, write_manifest
-from .files import fingerprint
+from .entry import DIGEST_LENGTH, NO_LABEL, Entry, Kind, write_manifest
 
 LOCK_SECONDS = 300.0  # How long a command waits for another process.
 _BACKOFF_SECONDS = 600
@@ -332,27 +329,3 @@ def nearest_existing(path: Path) -> Path:
         if os.path.exists(candidate):
             return candidate
     return Path(path.anchor)
-
-
-class Backoff:
-    """`circumstances` is whatever could make another try succeed. Only its digest is stored."""
-
-    def __init__(self, store: Store, name: str, circumstances: object) -> None:
-        self._store = store
-        self._record = f"failed-{name}"
-        self._digest = fingerprint(circumstances)
-
-    def recall(self) -> SdkError | None:
-        with suppress(*BAD_DATA_ERRORS):
-            digest, when, problem, fix = json.loads(self._store.read(self._record) or b"")
-            if digest == self._digest and abs(time.time() - when) < _BACKOFF_SECONDS:
-                return SdkError(f"{problem} (remembered from the last ten minutes)", str(fix))
-        return None
-
-    def remember(self, error: SdkError) -> None:
-        content = json.dumps([self._digest, time.time(), error.problem, error.fix])
-        with suppress(CacheError):
-            self._store.write(self._record, content.encode())
-
-    def forget(self) -> None:
-        self._store.drop(self._record)

@@ -12,10 +12,10 @@ from .._errors import MissingError, SdkError, SourceError
 from .._fetch import archive, gpu_runtime, sdk_sources, sdk_zips
 from .._fetch.download import Downloader
 from .._fetch.mirror import INDEX, FolderMirror, index_content, lines_of, parse_line
+from .._fetch.python_org import Zips, known_digests, select_headers
 from .._fetch.sdk_sources import Walk, ZipSources
 from .._fetch.sdk_zips import ZipOffer
 from .._machine import advice
-from .._repairs.python_org import known_digests, offers, select_headers
 from .._sdk import marker, search
 from .._settings import Environ
 from .._store import LOCK_SECONDS, Store, files, sdks
@@ -116,10 +116,10 @@ def add_python(environ: Environ, folder: Path, version: str) -> Path:
     if _holds(folder, name, known_digests().get(name)):
         return folder / name
 
-    problems: list[SdkError] = []
+    failures = []
     others = []
-    downloader = Downloader(environ)
-    for found, offer in offers(version, "amd64", downloader, problems):
+    zips = Zips(version, "amd64", Downloader(environ))
+    for found, offer in zips.offers():
         if found != version:
             others.append(found)
             continue
@@ -128,7 +128,8 @@ def add_python(environ: Environ, folder: Path, version: str) -> Path:
             archive.unpack(content, offer.source, select_headers, None)
             return add_file(folder, name, content)
         except SourceError as error:
-            problems.append(error)
+            failures.append(error)
+    problems = [*zips.faults(), *failures]
     if problems:
         fix = f"{problems[0].fix}; or fetch that zip elsewhere, and copy it to {folder}"
         raise SourceError(f"cannot get {name}: {problems[0].problem}", fix)

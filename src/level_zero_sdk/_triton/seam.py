@@ -28,19 +28,32 @@ from .diversion import Function, divertible
 COMPILE = "compile_module_from_src"
 DRIVER = "triton.backends.intel.driver"
 _BACKENDS = "triton.backends"
+_INDUCTORS_BUILDER = "torch._inductor.cpp_builder"
 Namespace = dict[str, Any]  # The globals of one of Triton's modules.
 
 
 def arm(store: Store, unrepaired: dict[str, SdkError]) -> None:
-    """Wrap Intel's backend, now or once it is imported.
+    """Wrap Intel's backend and Inductor's C++ builder, now or once they are imported.
 
     `unrepaired` has the repairs of the process that failed, by their problem's id. The note on a
     failed build names them.
     """
     finder.after_import = partial(_after_import, store, unrepaired)
+    finder.after_inductor = partial(_after_inductor, store)
     if finder not in sys.meta_path:  # The hook is off, or has not run.
         sys.meta_path.insert(0, finder)
     _after_import(store, unrepaired, None)
+    if _INDUCTORS_BUILDER in sys.modules:
+        _after_inductor(store)
+
+
+def _after_inductor(store: Store) -> None:
+    """Give Inductor's own C++ the repairs that apply to it."""
+    with _log.guard("wrapping Inductor"):
+        if _settings.repair(os.environ):
+            from .._repairs import inductor  # A program that only uses Triton does without it.
+
+            inductor.wrap_builder(sys.modules[_INDUCTORS_BUILDER], store)
 
 
 def _after_import(store: Store, unrepaired: dict[str, SdkError], error: Exception | None) -> None:

@@ -12,7 +12,7 @@ from support.machine import DUMP, LZ_SDK, UNDER_WINE, VARIABLES
 from support.zips import write_tree
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._tool.commands.env import script as script_for
+from level_zero_sdk._tool.shells import script as script_for
 
 NASTY = "a b'c\"d$HOME$(touch ran)`touch ran`%PATH%&!x!é中’😀;\\\n\\'z"
 NASTY_ON_WINDOWS = "a b'c $x `y %PATH% & echo ran !TMP! ^ (é)"

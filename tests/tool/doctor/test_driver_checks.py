@@ -12,7 +12,6 @@ from support.doctor import (
 from support.windows import registry_values, standin
 from support.zips import write_tree
 
-from level_zero_sdk._machine.packages import numbers
 from level_zero_sdk._tool.doctor.driver import judge_adapters
 
 HIDE_NODES = "if [ -d /dev/dri ]; then mount -t tmpfs none /dev/dri; fi"
@@ -22,19 +21,16 @@ ARC = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
 @pytest.mark.parametrize(
     ("versions", "triton", "status"),
     [
-        (["32.0.101.6647"], "3.7.1", "ok"),
-        (["32.0.101.6647", "32.0.101.6734"], "", "failure"),
-        (["32.0.101.6737"], "", "failure"),
-        (["32.0.101.6881"], "", "warning"),
-        (["32.0.101.8247"], "3.7.2+git1", "warning"),
-        (["32.0.101.8801", ""], "3.7.2", "ok"),
+        (["32.0.101.6647"], (3, 7, 1), "ok"),
+        (["32.0.101.6647", "32.0.101.6734"], (), "failure"),
+        (["32.0.101.6737"], (), "failure"),
+        (["32.0.101.6881"], (), "warning"),
+        (["32.0.101.8247"], (3, 7, 2), "warning"),
+        (["32.0.101.8801", ""], (3, 7, 2), "ok"),
     ],
 )
 def test_known_bad_drivers(versions, triton, status):
-    assert (
-        judge_adapters([("Arc", version) for version in versions], numbers(triton)[:3]).status
-        == status
-    )
+    assert judge_adapters([("Arc", version) for version in versions], triton).status == status
 
 
 @pytest.mark.linux

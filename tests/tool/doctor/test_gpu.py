@@ -10,7 +10,6 @@ from support.driver import LIBRARIES, with_an_alchemist
 from support.machine import fast_clock
 from support.zips import write_tree
 
-from level_zero_sdk._tool.doctor.system_packages import too_new_for
 from level_zero_sdk._tool.hardware import Gpu
 
 pytestmark = pytest.mark.linux
@@ -201,5 +200,5 @@ class TestOnAStandInLoader:
     ],
 )
 def test_both_ways_of_numbering_a_driver(version, is_too_old):
-    gpus = [Gpu(0x8086, 0xE20B, "Battlemage", "24.31.30508"), Gpu(0x8086, 0x1234)]
-    assert too_new_for(version, gpus) == gpus[:is_too_old]
+    assert Gpu(0x8086, 0xE20B, "Battlemage", "24.31.30508").is_too_new_for(version) == is_too_old
+    assert not Gpu(0x8086, 0x1234).is_too_new_for(version)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ... import _log
+from ... import _gpu_libraries, _log
 from ..._errors import CacheError
 from ..._fetch.payloads import PARTIAL
 from ..._machine import names_in
@@ -243,7 +243,7 @@ def _readable_store() -> Store:
 def _is_chosen(store: Store, entry: Entry) -> bool:
     """Tell whether a loader has this SDK chosen for it, or an environment uses this runtime."""
     if entry.kind == RUNTIME:
-        return True
+        return entry.root.name in _gpu_libraries.entries_in_use()
     return entry.kind == SDK and sdks.is_chosen(store, entry)
 
 

@@ -11,7 +11,7 @@ import sys
 
 from ... import _log
 from ..._errors import SdkError, printable, reason
-from ..._machine import WINDOWS, interpreter
+from ..._machine import WINDOWS
 
 _BOLD, _RED, _GREEN, _YELLOW, _CYAN = 1, 31, 32, 33, 36  # As a terminal numbers them.
 _COLOURS = {
@@ -134,7 +134,7 @@ def _to_stdout(content: bytes) -> bool:
 
 def remark(message: str) -> None:
     """Print a notice or an error on stderr, under the program's name."""
-    aside(f"lz-sdk: {interpreter.pasteable(message)}")
+    aside(f"lz-sdk: {message}")
 
 
 def aside(text: str, end: str = "\n") -> None:

@@ -1,4 +1,4 @@
-"""`lz-sdk explain`, and the part of `lz-sdk run --explain` that listens to the command."""
+"""Runs `lz-sdk explain`, and the part of `lz-sdk run --explain` that listens to the command."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from typing import IO, Any, TextIO
 
 from ... import _log, _text
 from ..._errors import SdkError, reason
-from ..._machine import process, which
+from ..._machine import advice, process, which
 from ..._settings import Environ, as_path
 from ..._values import Finding
 from ..doctor import other_python
@@ -24,7 +24,6 @@ from ..problems import table
 from ..problems.device import DEVICE_CRASH, TRITON_INACTIVE
 from . import console
 
-_NONE_KNOWN = "no known cause is in this log\nfix: run `lz-sdk doctor`"
 _UNEXPLAINED = (TRITON_INACTIVE.id, DEVICE_CRASH.id)
 _DOCTOR_SECONDS = 60.0
 _CHUNK = 1 << 16
@@ -33,24 +32,29 @@ _INTERRUPTED = (130, 0xC000013A)  # Ctrl-C, on Linux and on Windows.
 
 
 def explain(arguments: Namespace) -> int:
+    """Print the causes in a log. The exit code is 1 if none is known."""
     try:
         findings = _read_findings(arguments.log)
     except OSError as error:
-        raise SdkError(
-            f"cannot read {arguments.log}: {reason(error)}",
-            "name a log file, or run `lz-sdk run --explain -- python YOUR_SCRIPT`",
-        ) from None
+        listen = advice.lz_sdk("run", "--explain", "--", "python", "YOUR_SCRIPT")
+        problem = f"cannot read {arguments.log}: {reason(error)}"
+        raise SdkError(problem, f"name a log file, or run {listen}") from None
     if arguments.json:
         console.data({"causes": [finding._asdict() for finding in findings]})
     else:
         for line in _cause_lines(findings):
             console.prose(line)
     if not findings:
-        _log.info(_NONE_KNOWN)
+        _log.info(_none_known())
     return 0 if findings else 1
 
 
+def _none_known() -> str:
+    return f"no known cause is in this log\nfix: run {advice.lz_sdk('doctor')}"
+
+
 def _read_findings(name: str) -> list[Finding]:
+    """Find the causes in a file, or for `-` in standard input."""
     if name != "-":
         with open(as_path(name), "rb") as file:
             return table.explain(file)
@@ -62,7 +66,7 @@ def _read_findings(name: str) -> list[Finding]:
 
 
 def _cause_lines(findings: list[Finding]) -> Iterator[str]:
-    """Each part stays on one line, for scripts."""
+    """Show each finding. Each part stays on one line, for scripts."""
     for finding in findings:
         yield f"{finding.id}: {finding.summary}"
         yield f"  evidence: {finding.evidence}"
@@ -70,7 +74,7 @@ def _cause_lines(findings: list[Finding]) -> Iterator[str]:
 
 
 class _Relay(threading.Thread):
-    """One of the command's two outputs."""
+    """Passes one of the command's two outputs on, and keeps a copy."""
 
     def __init__(self, source: Any, target: TextIO | None, copy: IO[bytes]):
         super().__init__(daemon=True)
@@ -92,14 +96,14 @@ class _Relay(threading.Thread):
                 self._is_waiting_for_more.set()
 
     def finish(self) -> None:
-        """A process that the command left behind may hold the pipe open for hours."""
+        """Wait until the output is quiet. A process left behind may hold the pipe for hours."""
         self.join(_QUIET_SECONDS)
         while self.is_alive() and not self._is_waiting_for_more.is_set():
             self.join(_QUIET_SECONDS)
 
 
 def run_and_explain(program: str, command: list[str] | str, environ: dict[str, str]) -> int:
-    """The command's exit code. For a signal it is 128 more than its number, as in a shell."""
+    """Run the command, name the cause if it fails, and return its exit code as a shell does."""
     # Into a pipe Python would hold its output back, and lose it in a crash.
     environ.setdefault("PYTHONUNBUFFERED", "1")
     pipe = subprocess.PIPE
@@ -116,7 +120,8 @@ def run_and_explain(program: str, command: list[str] | str, environ: dict[str, s
         code = child.wait()
         for relay in relays:
             relay.finish()
-        code = 128 - code if code < 0 else code
+        if code < 0:  # A signal has ended it.
+            code = 128 - code
         if code != 0 and code not in _INTERRUPTED:
             errors.seek(0)
             with suppress(OSError):
@@ -127,7 +132,7 @@ def run_and_explain(program: str, command: list[str] | str, environ: dict[str, s
 
 
 def _name_the_cause(findings: list[Finding], program: str, environ: Environ) -> None:
-    """Where the output does not tell, doctor's quick checks may."""
+    """Print the findings. Where they do not tell, run doctor's quick checks."""
     if findings:
         console.remark("\n".join(_cause_lines(findings)))
         if findings[0].id not in _UNEXPLAINED:
@@ -138,11 +143,11 @@ def _name_the_cause(findings: list[Finding], program: str, environ: Environ) -> 
         console.remark("the output does not show the cause, but a quick check has failed:")
         console.aside(_text.decode(report.stdout).replace("\r", ""), end="")
     elif not findings:
-        console.remark(_NONE_KNOWN)
+        console.remark(_none_known())
 
 
 def _python_of(program: str, environ: Environ) -> str:
-    """The program itself, or its virtual environment's, or else this one."""
+    """Choose the Python to check: the program itself, or its environment's, or else this one."""
     path = Path(os.path.abspath(which(environ, program) or program))
     if re.fullmatch(r"python[\d.]*(\.exe)?", path.name.lower()):
         return str(path)

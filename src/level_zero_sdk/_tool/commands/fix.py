@@ -97,7 +97,7 @@ def _plan(results: Results, earlier: Sequence[Step]) -> list[Step]:
         remedy = _untried(result.remedy, earlier)
         if remedy is None:
             continue
-        if remedy.problem not in steps:
+        if remedy.problem not in steps or _gives_way(steps[remedy.problem].remedy, remedy):
             status: StepStatus = "skipped" if remedy.refusal else "planned"
             steps[remedy.problem] = Step(remedy, [], status, remedy.refusal)
         step = steps[remedy.problem]
@@ -105,12 +105,17 @@ def _plan(results: Results, earlier: Sequence[Step]) -> list[Step]:
     return sorted(steps.values(), key=lambda step: not step.remedy.changes_the_system)
 
 
+def _gives_way(first: Remedy, second: Remedy) -> bool:
+    """Say whether a later check has found a way where an earlier one had none."""
+    return bool(first.refusal) and not second.refusal
+
+
 def _untried(remedy: Remedy | None, earlier: Sequence[Step]) -> Remedy | None:
-    """Return the remedy if it is new, its fallback if one of its commands failed, or else None."""
+    """Return the remedy if it is new, its fallback if it has failed, or else None."""
     for step in earlier:
         if not _is_same(remedy, step.remedy):
             continue
-        if step.status == "failed" and not step.ran_through:
+        if step.status == "failed":
             return _untried(step.remedy.fallback, earlier)
         return None
     return remedy
@@ -225,7 +230,7 @@ def _with_failures(results: Results, steps: Sequence[Step]) -> Results:
     for step in steps:
         for check in step.checks:
             if results[check].status != "ok" and step.next:
-                what_now = scrub(interpreter.pasteable(step.next), os.environ)
+                what_now = scrub(step.next, os.environ)
                 results[check] = results[check]._replace(fix=what_now, needs_only_fix=False)
     return results
 
@@ -250,8 +255,7 @@ def _notes(remedy: Remedy) -> Iterator[str]:
     if remedy.download_bytes:
         yield f"it downloads {_in_megabytes(remedy.download_bytes)}"
     for licence in remedy.licences:
-        terms = licence if isinstance(licence, str) else ": ".join(licence)
-        yield f"you must accept the licence of {terms}"
+        yield f"you must accept the licence of {licence.name}: {licence.url}"
 
 
 def _in_megabytes(size: int) -> str:
@@ -315,7 +319,7 @@ def _as_json(step: Step) -> dict[str, object]:
         "summary": "\n".join([summary, *remedy.lines]),
         "commands": [_words_without_secrets(command) for command in remedy.commands],
         "status": step.status,
-        "licenses": [each._asdict() for each in remedy.licences if not isinstance(each, str)],
+        "licenses": [each._asdict() for each in remedy.licences],
         "download_bytes": remedy.download_bytes,
     }
 
@@ -329,7 +333,7 @@ def _joined(separator: str, *parts: str) -> str:
 
 
 def _safe(text: str) -> str:
-    return without_secrets(interpreter.pasteable(text), os.environ)
+    return without_secrets(text, os.environ)
 
 
 def _words_without_secrets(command: Command) -> list[str]:

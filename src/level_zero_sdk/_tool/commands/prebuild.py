@@ -183,7 +183,7 @@ def _for_other_machines(build: Build, sdk: Sdk, stub: Path | None) -> Build:
 
 def _can_link_loader() -> bool:
     is_listed = is_found(linux.LINK_NAME, [], os.environ, ["LIBRARY_PATH"])
-    return is_listed or linux.system_can_link()
+    return is_listed or linux.system_can_link(os.environ)
 
 
 def _build_stub_loader(folder: Path) -> Path:

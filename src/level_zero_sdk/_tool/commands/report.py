@@ -103,7 +103,7 @@ def _driver_and_loader(environ: Environ) -> Iterator[str]:
         yield f"driver {driver.version or 'of unknown version'}"
     loader = system.find_loader(environ)
     if loader:
-        yield f"loader {loader.release or 'of unknown version'}"
+        yield f"loader {loader.version or 'of unknown version'}"
     else:
         yield "no GPU driver"
 

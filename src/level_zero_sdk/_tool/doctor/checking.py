@@ -8,11 +8,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..._errors import SdkError
-from ..._machine import advice, interpreter
+from ..._machine import advice
 from ..._settings import Changes, Environ, changed
 from ..._values import Check
 from ..problems.table import PROBLEMS
-from . import compiler, driver, gpu, msvc_runtime, proof, running, sdk
+from . import (
+    add_ons,
+    compiler,
+    driver,
+    gpu,
+    gpu_runtime,
+    msvc_runtime,
+    oneapi,
+    proof,
+    running,
+    sdk,
+    triton_cache,
+)
 from .facts import CannotCheck, Facts, Result
 from .privacy import scrub
 
@@ -65,9 +77,17 @@ CHECKS = [
         follows=["torch"],
     ),
     _Check(
+        "add-ons",
+        "wheels",
+        add_ons.check_add_ons,
+        "packages that were built for another SYCL runtime, Triton or vendor",
+        finds=["addon-mismatch"],
+        follows=["torch", "triton"],
+    ),
+    _Check(
         "oneapi",
         "compiler",
-        compiler.check_clash,
+        oneapi.check_clash,
         "a system oneAPI over pip's runtime",
         finds=["oneapi-clash"],
         follows=["hook"],
@@ -96,7 +116,7 @@ CHECKS = [
     _Check(
         "sycl-headers",
         "compiler",
-        compiler.check_headers,
+        oneapi.check_headers,
         "the SYCL headers, where Triton would look",
         follows=["torch", "triton", "oneapi"],
     ),
@@ -148,7 +168,7 @@ CHECKS = [
     _Check(
         "triton-cache",
         "compiler",
-        compiler.check_cache,
+        triton_cache.check_cache,
         "whether cached helpers still load",
         finds=["stale-cache"],
         follows=["loader"],
@@ -156,7 +176,7 @@ CHECKS = [
     _Check(
         "long-paths",
         "compiler",
-        compiler.check_long_paths,
+        triton_cache.check_long_paths,
         "Windows: the limit of 260 characters",
         finds=["long-path"],
     ),
@@ -249,10 +269,17 @@ CHECKS = [
         "kernel",
         "gpu",
         proof.check_kernel,
-        "runs a Triton kernel and `torch.compile`, and compares with the host",
+        "runs a Triton kernel and `torch.compile`, also with a part on the CPU",
         finds=["driver-kernel"],
         slow=True,
         follows=[*_NEEDED_BY_A_BUILD, "spirv-utils", *_NEEDED_BY_THE_GPU, "ocloc"],
+    ),
+    _Check(
+        gpu_runtime.CHECK,
+        "gpu",
+        gpu_runtime.check_runtime,
+        "Linux: whether the GPU runtime in the cache is whole, and still needed",
+        follows=["loader", "kernel-compiler", "devices", "capabilities", "matrix-product"],
     ),
 ]
 
@@ -395,6 +422,4 @@ def _fit_for_a_report(result: Result, environ: Environ) -> Result:
         return result._replace(fix=None)
     remedy = result.remedy
     needs_only_fix = remedy is not None and not remedy.refusal and result.fix == remedy.advice
-    return result._replace(
-        fix=scrub(interpreter.pasteable(result.fix), environ), needs_only_fix=needs_only_fix
-    )
+    return result._replace(fix=scrub(result.fix, environ), needs_only_fix=needs_only_fix)

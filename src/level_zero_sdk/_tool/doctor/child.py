@@ -1,4 +1,4 @@
-"""The tasks that can crash or hang. A child process runs this with TASK and its arguments."""
+"""Holds the tasks that can crash or hang. A child process runs this with TASK and its arguments."""
 
 import ctypes
 import importlib.util
@@ -7,27 +7,33 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ctypes import byref, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any
 
+from ... import _gpu_libraries
 from ..._machine import WINDOWS, sycl
+from ..._repairs import gpu_runtime
 from ..._store import Store
 from ..._triton import seam
 
-CAPABILITIES = (
-    "has_subgroup_matrix_multiply_accumulate",
-    "has_subgroup_matrix_multiply_accumulate_tensor_float32",
-    "has_subgroup_2d_block_io",
-    "has_bfloat16_conversions",
-)
+# Each with the other names that releases of torch give it.
+_CAPABILITIES = {
+    "has_subgroup_matrix_multiply_accumulate": [],
+    "has_subgroup_matrix_multiply_accumulate_tensor_float32": [
+        "has_subgroup_matrix_multiply_accumulate_tf32"
+    ],
+    "has_subgroup_2d_block_io": [],
+    "has_bfloat16_conversions": [],
+}
 _DEVICE_PROPERTIES = 3  # ze_structure_type_t
+_KEPT: list[object] = []  # Unloading a helper early can crash.
 
 
 class _DeviceProperties(ctypes.Structure):
-    """ze_device_properties_t, with the fields that we do not read as padding."""
+    """Lays out ze_device_properties_t, with the fields that we do not read as padding."""
 
     _fields_ = (
         ("stype", c_uint32),
@@ -39,6 +45,7 @@ class _DeviceProperties(ctypes.Structure):
 
 
 def devices(path: str) -> dict[str, Any]:
+    """List the devices of the loader at this path."""
     loader = ctypes.CDLL(path)
     result = loader.zeInit(0) & 0xFFFFFFFF
     if result:
@@ -76,25 +83,32 @@ def imports(*modules: str) -> dict[str, Any]:
 
 
 def _import_torch_first() -> None:
-    """As programs do. It loads the SYCL runtime."""
+    """Import torch if there is one, as programs do. It loads the SYCL runtime."""
     if importlib.util.find_spec("torch"):
         import torch  # noqa: F401
 
 
 def capabilities() -> dict[str, Any]:
+    """List the flags of each GPU that torch sees."""
     warnings.simplefilter("default")  # The parent looks for one.
     import torch
 
-    found = []
-    for index in range(torch.xpu.device_count() if torch.xpu.is_available() else 0):
-        known = torch.xpu.get_device_capability(index)
-        words = [f"{name}={'yes' if known.get(name) else 'no'}" for name in CAPABILITIES]
-        found.append(", ".join(words))
-    return {"devices": found}
+    if not torch.xpu.is_available():
+        return {"devices": []}
+    reports = map(torch.xpu.get_device_capability, range(torch.xpu.device_count()))
+    return {"devices": [{name: _flag(name, each) for name in _CAPABILITIES} for each in reports]}
+
+
+def _flag(name: str, reported: dict[str, Any]) -> bool | None:
+    """Read one flag, or return None if this torch does not report it."""
+    for spelling in [name, *_CAPABILITIES[name]]:
+        if spelling in reported:
+            return bool(reported[spelling])
+    return None
 
 
 def load(*paths: str) -> dict[str, Any]:
-    """The error for each library that does not load, as a real run would try it."""
+    """Give the error of each library that does not load, as a real run would try it."""
     sycl.load_runtime()
     errors = _load_errors(paths)
     if any("sycl" in error or WINDOWS for error in errors.values()):
@@ -106,9 +120,14 @@ def load(*paths: str) -> dict[str, Any]:
 
 
 def load_beside(driver: str, *names: str) -> dict[str, Any]:
-    """A driver that is not the system's may find its libraries through its own run path."""
+    """Give the errors of the libraries that load neither from the driver's folder nor by name."""
     elsewhere = [name for name in names if _load_errors([str(Path(driver).with_name(name))])]
     return {"errors": _load_errors(elsewhere)}
+
+
+def load_in_turn(*paths: str) -> dict[str, Any]:
+    """Give the error of each library that does not load, with nothing else loaded before."""
+    return {"errors": _load_errors(paths)}
 
 
 def _load_errors(paths: Sequence[str]) -> dict[str, str]:
@@ -122,6 +141,7 @@ def _load_errors(paths: Sequence[str]) -> dict[str, str]:
 
 
 def spirv_utils() -> dict[str, Any]:
+    """Have Triton get and load its main helper."""
     _import_torch_first()
     _arm_repairs()
     from triton.backends.intel import driver
@@ -134,8 +154,15 @@ def spirv_utils() -> dict[str, Any]:
     return {}
 
 
+def helper_labels() -> dict[str, Any]:
+    """List the label of each variant of each helper that Triton may ask for."""
+    from .. import helper_calls
+
+    return {"labels": helper_calls.labels()}
+
+
 def matrix_product() -> dict[str, Any]:
-    """Small whole numbers are exact in every precision that a GPU may use."""
+    """Multiply two matrices of small whole numbers, which are exact in every precision."""
     import torch
 
     size = range(16)
@@ -146,45 +173,70 @@ def matrix_product() -> dict[str, Any]:
 
 
 def kernel(device: str) -> dict[str, Any]:
+    """Run a masked load on this device."""
     _arm_repairs()
     from .kernel import masked_copy
 
     return masked_copy(device)
 
 
-def compiled(device: str) -> dict[str, Any]:
-    """As a user's code does. With `fullgraph`, a failure cannot fall back to eager mode."""
+def compiled(*devices: str) -> dict[str, Any]:
+    """Compile one graph with a part on each of these devices, and run it."""
     import torch
 
     _arm_repairs()
 
-    def function(values: Any) -> Any:
-        return (values * 2 + 1).relu()
+    def function(*parts: Any) -> Any:
+        return [(values * 2 + 1).relu() for values in parts]
 
-    source = torch.arange(-32, 32, dtype=torch.float32, device=device)
-    result = torch.compile(function, fullgraph=True)(source)
-    return {"correct": result.cpu().tolist() == [max(2 * n + 1, 0) for n in range(-32, 32)]}
+    sources = [torch.arange(-32, 32, dtype=torch.float32, device=device) for device in devices]
+    # With `fullgraph`, a failure cannot fall back to eager mode.
+    results = torch.compile(function, fullgraph=True)(*sources)
+    expected = [max(2 * number + 1, 0) for number in range(-32, 32)]
+    return {"correct": all(result.cpu().tolist() == expected for result in results)}
 
 
 def _arm_repairs() -> None:
-    """The hook is off here. Whatever a repair stores goes to doctor's scratch folder."""
+    """Turn the repairs on, since the hook is off here. They store only in doctor's folder."""
     seam.arm(Store(Path(os.environ["TRITON_CACHE_DIR"], "store")), {})
 
 
-_KEPT: list[object] = []  # Unloading a helper early can crash.
+def _load_gpu_runtime() -> None:
+    """Load the runtime that the parent names, as the hook would at torch's import."""
+    record = _gpu_libraries.verified(os.environ)
+    if record:
+        gpu_runtime.load(record.libraries)
 
-if __name__ == "__main__":
+
+def _crash_quietly() -> None:
+    """Keep a crash from opening a dialog, or leaving a core file."""
     if sys.platform == "win32":
-        ctypes.WinDLL("kernel32").SetErrorMode(0x8003)  # A crash must not open a dialog.
+        ctypes.WinDLL("kernel32").SetErrorMode(0x8003)
     else:
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Nor leave a core file.
-    task, *arguments = sys.argv[1:]
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+_TASKS: list[Callable[..., dict[str, Any]]] = [
+    *(devices, imports, capabilities, load, load_beside, load_in_turn),
+    *(spirv_utils, helper_labels, matrix_product, kernel, compiled),
+]
+
+
+def _main() -> None:
+    _crash_quietly()
+    name, *arguments = sys.argv[1:]
+    [task] = [each for each in _TASKS if each.__name__ == name]
     try:
-        answer = globals()[task](*arguments)
+        _load_gpu_runtime()
+        answer = task(*arguments)
     except Exception as error:  # noqa: BLE001 - the parent reports it
         traceback.print_exc()
         answer = {"exception": f"{type(error).__name__}: {error}"}
     sys.stdout.write(f"\nlz-sdk-answer:{json.dumps(answer)}\n")
     sys.exit("exception" in answer)
+
+
+if __name__ == "__main__":
+    _main()

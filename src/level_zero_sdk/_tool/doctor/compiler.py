@@ -1,14 +1,6 @@
-"""What a helper's build needs: the compiler, Python's files, SYCL, and Triton's cache."""
+"""Checks what a build needs: a compiler or prebuilt helpers, Python's files, and the code page."""
 
-import getpass
 import locale
-import os
-import sys
-import sysconfig
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,156 +10,208 @@ from ..._explain.build import (
     CODE_PAGE,
     COMPILER_FLAGS,
     DEV_FILES,
-    INSTALL_COMPILER,
     MSVC_ENVIRONMENT,
     NO_COMPILER,
-    OR_PREBUILD,
-    SYCL_HEADERS,
+    install_compiler,
+    or_prebuild,
 )
-from ..._explain.loading import LONG_PATH, STALE_CACHE
-from ..._explain.wheels import CLASH
 from ..._machine import (
     MULTIBYTE_CODE_PAGES,
     WINDOWS,
+    advice,
     interpreter,
-    names_in,
     packages,
-    sycl,
-    system,
+    python_files,
     toolchain,
+    trial,
+    triton_helpers,
     which,
 )
-from ..._machine.advice import for_system
-from ..._repairs import gxx, prebuilt, python_headers, sycl_runtime, visual_studio
-from ..._repairs.prebuilt import HELPER
-from ..._settings import Environ, path_list, text
-from ..._values import Status
+from ..._repairs import gxx, prebuilt, python_headers
+from ..._repairs.fetched_msvc import INSTALL_BUILD_TOOLS
+from ..._settings import text
+from ..._store.entry import Entry
+from ..._store.kinds import COMPILER, HELPER, MSVC
 from .. import msvc
-from .driver import NO_LOADER
-from .facts import ChildFailed, Facts, Remedy, Result, found, ok, only_on
-
-_SYCL_HEADER = "include/sycl/sycl.hpp"
-_HELPER_NAMES = ("spirv_utils", "arch_utils", "extension_utils_impl", "__triton_launcher")
-_MAX_HELPERS = 40
+from .facts import ChildFailed, Facts, Remedy, Result, found, ok
 
 
 def check_compiler(facts: Facts) -> Result:
+    """Check the compiler that Triton would choose, and that Inductor has one too."""
     compiler = toolchain.in_use(facts.activated)
     not_loaded = facts.unrepaired.get(NO_COMPILER.id)
     is_msvc = toolchain.names_msvc(compiler.cxx or "")
     if WINDOWS and not_loaded:
-        return _no_msvc(facts, not_loaded, is_needed_by_triton=bool(compiler.problem))
+        return _no_msvc(facts, not_loaded.problem, is_needed_by_triton=bool(compiler.problem))
     if compiler.problem and is_msvc:
         return facts.lacking(MSVC_ENVIRONMENT, compiler.problem)
     if compiler.problem or compiler.cxx is None:
         return _no_compiler(facts, not_loaded or SdkError(str(compiler.problem)))
     if is_msvc and not toolchain.gets_msvc_flags(compiler.cxx):
         return found(COMPILER_FLAGS, "failure", f"Triton gives GNU flags to {compiler.cxx}")
-    for entry in [*facts.cache.entries(gxx.COMPILER), *facts.cache.entries(visual_studio.MSVC)]:
-        if Path(compiler.cxx).is_relative_to(entry.root.resolve()):
-            if WINDOWS and entry.state() != "ok":
-                damage = SdkError(f"files in {entry.root} are changed or missing")
-                return _no_msvc(facts, damage, is_needed_by_triton=True)
-            if not facts.quick:
-                _try_out(facts, compiler.cxx)
+    return _judge_found_compiler(facts, compiler.cxx)
+
+
+def _judge_found_compiler(facts: Facts, cxx: str) -> Result:
+    entry = _entry_of(cxx, facts)
+    if entry and WINDOWS and entry.state() != "ok":
+        damage = f"files in {entry.root} are changed or missing"
+        return _no_msvc(facts, damage, is_needed_by_triton=True)
+    if entry and not facts.quick:
+        _try_out(facts, cxx)
+
     chosen = text(facts.activated, "CXX")
     if chosen and not which(facts.activated, chosen):
-        detail = (
-            f"CXX={chosen} is not a program: Triton 3.4 and older fail, later use {compiler.cxx}"
-        )
+        detail = f"CXX={chosen} is not a program: Triton 3.4 and older fail, later use {cxx}"
         return Result("warning", detail, "correct CXX, or unset it")
+    if gxx.is_needed_by_inductor(facts.activated):
+        return _no_gxx_for_inductor(facts, cxx)
     if toolchain.in_use(facts.environ).needs_msvc:
-        return ok(f"{compiler.cxx}, after loading MSVC")
-    return ok(compiler.cxx)
+        return ok(f"{cxx}, after loading MSVC")
+    return ok(cxx)
+
+
+def _entry_of(cxx: str, facts: Facts) -> Entry | None:
+    """Find the cache's entry that holds this compiler, if it is one that we have fetched."""
+    for entry in [*facts.cache.entries(COMPILER), *facts.cache.entries(MSVC)]:
+        if Path(cxx).is_relative_to(entry.root.resolve()):
+            return entry
+    return None
 
 
 def _try_out(facts: Facts, cxx: str) -> None:
-    """A compiler that this package has fetched is only ok once it has built something."""
-    source = facts.scratch / "trial.cpp"
-    source.write_text(gxx.TRIAL)
-    if WINDOWS:
-        flags = ["/nologo", "/MD", "/LD", "/EHsc", f"/Fo{source}.obj", f"/Fe{source}.dll"]
-    else:
-        flags = ["-shared", "-fPIC", "-o", f"{source}.so"]
+    """Raise an error unless the compiler builds something."""
     try:
-        facts.run([cxx, str(source), *flags])
+        trial.build(cxx, trial.Trial(), facts.scratch, facts.run)
     except ChildFailed as failure:
-        fix = "set LZ_SDK_CACHE to a folder from which programs may run, then run `lz-sdk fix`"
+        fix = "set LZ_SDK_CACHE to a folder from which programs may run"
+        fix = advice.unless_frozen(f"{fix}, then run {advice.lz_sdk('fix')}", fix)
         raise SdkError(f"{cxx} does not work: {failure.problem}", fix) from None
 
 
-def _no_msvc(facts: Facts, error: SdkError, *, is_needed_by_triton: bool) -> Result:
-    """Inductor needs it even where Triton has another compiler."""
-    result = found(NO_COMPILER, "warning", error.problem)
+def _no_msvc(facts: Facts, detail: str, *, is_needed_by_triton: bool) -> Result:
+    """Report that MSVC is missing. Inductor needs it even where Triton has another compiler."""
+    result = found(NO_COMPILER, "warning", detail)
     if is_needed_by_triton:
-        result = facts.lacking(NO_COMPILER, error.problem)
-    summary = "fetch MSVC and the Windows SDK from Microsoft, 321 MB, with no administrator"
+        result = facts.lacking(NO_COMPILER, detail)
+    summary = "fetch MSVC and the Windows SDK from Microsoft, with no administrator"
     if _settings.offline(facts.environ):
-        refusal = f"LZ_SDK_OFFLINE forbids the download of MSVC: unset it, or {msvc.BY_HAND}"
+        refusal = f"LZ_SDK_OFFLINE forbids the download of MSVC: unset it, or {INSTALL_BUILD_TOOLS}"
         return result.with_remedy(Remedy(NO_COMPILER.id, summary, refusal=refusal))
-    fetch = partial(msvc.ensure, facts.environ, facts.cache)
-    remedy = Remedy(NO_COMPILER.id, summary, action=fetch, licences=msvc.LICENCES)
-    return result.with_remedy(remedy._replace(instead=msvc.BY_HAND))
+    remedy = Remedy(
+        NO_COMPILER.id,
+        summary,
+        action=partial(msvc.ensure, facts.environ, facts.cache),
+        download_bytes=msvc.DOWNLOAD_BYTES,
+        licences=msvc.LICENCES,
+        instead=INSTALL_BUILD_TOOLS,
+    )
+    return result.with_remedy(remedy)
+
+
+def _fetch_gxx(facts: Facts) -> Remedy:
+    return Remedy(
+        NO_COMPILER.id,
+        "fetch the distribution's g++ into the cache, without root",
+        action=partial(gxx.ensure, facts.environ, facts.cache),
+        download_bytes=gxx.DOWNLOAD_BYTES,
+    )
+
+
+def _no_gxx_for_inductor(facts: Facts, cxx: str) -> Result:
+    """Report that Triton has a compiler which Inductor does not take."""
+    detail = f"Triton has {cxx}, but Inductor looks for g++, for graphs with a part on the CPU"
+    if not facts.repairs or gxx.obstacle(facts.environ, facts.cache):
+        name_it = f"run {advice.command(['export', f'CXX={cxx}'])}"
+        return Result("warning", detail, advice.either(install_compiler(), name_it))
+    if gxx.stored(facts.cache):
+        return facts.repaired(NO_COMPILER, detail, "Inductor gets the g++ in the cache")
+    repair = "the first such graph fetches the distribution's g++ into this package's cache"
+    return facts.repaired(NO_COMPILER, detail, repair).with_remedy(_fetch_gxx(facts))
 
 
 def _no_compiler(facts: Facts, error: SdkError) -> Result:
+    """Report that Triton has no compiler, with the g++ that can be fetched, or why none can."""
     detail = error.problem
     if facts.repairs and gxx.is_needed(facts.activated):
         obstacle = gxx.obstacle(facts.environ, facts.cache)
         if obstacle is None:
-            summary = "fetch the distribution's g++ into the cache, about 70 MB, without root"
-            fetch = partial(gxx.ensure, facts.environ, facts.cache)
             repair = "the first build fetches the distribution's g++ into this package's cache"
-            result = facts.repaired(NO_COMPILER, detail, repair)
-            return result.with_remedy(Remedy(NO_COMPILER.id, summary, action=fetch))
+            return facts.repaired(NO_COMPILER, detail, repair).with_remedy(_fetch_gxx(facts))
         detail += f"; {obstacle.problem}"
         error = obstacle
-    result = facts.lacking(NO_COMPILER, detail, error.fix or for_system(INSTALL_COMPILER))
-    if WINDOWS:
-        result = result._replace(fix=f"unset LZ_SDK_COMPILER, then {result.fix}")
-    if result.status != "failure":  # Prebuilt helpers serve.
+    fix = error.fix or install_compiler()
+    if WINDOWS:  # Only this setting keeps MSVC's own repair from speaking.
+        fix = f"unset LZ_SDK_COMPILER, then {fix}"
+    result = facts.lacking(NO_COMPILER, detail, fix)
+    if result.status != "failure":
         return result
-    if packages.triton_version() < packages.NO_LAUNCHERS_FROM:
+    return _with_word_on_prebuilding(result, facts)
+
+
+def _with_word_on_prebuilding(result: Result, facts: Facts) -> Result:
+    """Say whether prebuilt helpers could take the place of a compiler, or why they do not."""
+    if packages.triton_has_launchers():
+        if not facts.cover.is_whole:
+            return result
         launchers = "this Triton compiles a launcher for each kernel, and those cannot be prebuilt"
-        return result._replace(detail=f"{detail}; {launchers}" if facts.prebuilt else detail)
-    no_helper = prebuilt.why_none(facts.environ, facts.cache) if facts.repairs else None
-    if no_helper:
-        detail += f"; {no_helper.problem}"
-        return result._replace(detail=detail, fix=f"{no_helper.fix}; or {result.fix}")
-    return result._replace(fix=f"{result.fix}{OR_PREBUILD}")
+        return result._replace(detail=f"{result.detail}; {launchers}")
+    gap = _gap_in_prebuilt_helpers(facts)
+    if gap:
+        fix = advice.either(gap.fix, str(result.fix))
+        return result._replace(detail=f"{result.detail}; {gap.problem}", fix=fix)
+    return result._replace(fix=f"{result.fix}{or_prebuild()}")
+
+
+def _gap_in_prebuilt_helpers(facts: Facts) -> SdkError | None:
+    """Say why the helpers that the user has, or has a mirror for, are not all that Triton needs."""
+    if not facts.repairs:
+        return None
+    if facts.cover.lacking:
+        problem = f"the prebuilt helpers lack {', '.join(facts.cover.lacking)} or a variant of it"
+        again = f"run {advice.lz_sdk('prebuild')} again, on a machine that has a compiler"
+        return SdkError(problem, advice.unless_frozen(again))
+    return facts.cover.doubt or prebuilt.why_none(facts.environ, facts.cache)
 
 
 def check_prebuilt(facts: Facts) -> Result:
+    """Check that the stored helpers are whole, and say how much of Triton they cover."""
     entries = facts.store.entries(HELPER)
     for entry in entries:
         if entry.state(digests=True) == "damaged":
-            fix = "run `lz-sdk clean`, then `lz-sdk prebuild`"
-            return Result("warning", f"the helper in {entry.root} is damaged", fix)
-    if facts.prebuilt:
-        return ok(f"prebuilt helpers serve Triton: {', '.join(prebuilt.fixed_sources())}")
-    no_helper = prebuilt.why_none(facts.environ, facts.cache) if facts.repairs else None
-    if no_helper and prebuilt.fixed_sources():
-        status: Status = "warning" if toolchain.in_use(facts.activated).problem else "ok"
-        detail = f"Triton compiles its own helpers: {no_helper.problem}"
-        return Result(status, detail, None if status == "ok" else no_helper.fix)
+            fix = f"run {advice.lz_sdk('clean')}, then {advice.lz_sdk('prebuild')}"
+            detail = f"the helper in {entry.root} is damaged"
+            return Result("warning", detail, advice.unless_frozen(fix, f"delete {entry.root}"))
+    if facts.cover.is_whole:
+        return ok(f"prebuilt helpers serve Triton: {', '.join(facts.cover.served)}")
+
+    gap = _gap_in_prebuilt_helpers(facts)
+    if gap and triton_helpers.names():
+        detail = f"Triton compiles its own helpers: {gap.problem}"
+        if toolchain.in_use(facts.activated).problem:
+            return Result("warning", detail, gap.fix)
+        return ok(detail)
     if entries and facts.repairs:
         return ok("the stored helpers are for another Triton, Python or SYCL runtime")
     return ok("no prebuilt helper is in use, so Triton compiles its own")
 
 
 def check_dev_files(facts: Facts) -> Result:
+    """Check that a compiler finds Python's header, and on Windows its import library."""
     missing = interpreter.lacking(facts.activated)
     if not missing:
         library = f" and {interpreter.IMPORT_LIBRARY}" if WINDOWS else ""
         return ok(f"the compiler finds {interpreter.HEADER}{library}")
     detail = f"missing: {', '.join(map(str, missing))}"
     if not facts.repairs:
-        return found(DEV_FILES, "failure", detail, python_headers.by_hand(facts.environ))
+        return found(DEV_FILES, "failure", detail, python_files.by_hand(facts.environ))
     if python_headers.stored(facts.cache):
-        return facts.repaired(DEV_FILES, detail, "Triton gets them from this package's cache")
+        repair = "Triton and Inductor get them from this package's cache"
+        return facts.repaired(DEV_FILES, detail, repair)
     obstacle = python_headers.obstacle(facts.environ)
     if obstacle:
         return facts.lacking(DEV_FILES, f"{detail}; {obstacle.problem}", obstacle.fix)
+
     repair = "the first build gets them from python.org or apt, into this package's cache"
     fetch = partial(python_headers.ensure, facts.environ, facts.cache)
     remedy = Remedy(DEV_FILES.id, "fetch Python's headers into the cache", action=fetch)
@@ -175,6 +219,7 @@ def check_dev_files(facts: Facts) -> Result:
 
 
 def check_code_page(facts: Facts) -> Result:
+    """Check that Triton can read its own C files in this system's encoding."""
     encoding = locale.getpreferredencoding(do_setlocale=False)
     backend = packages.intel_backend()
     repair = "Triton reads and writes its source as UTF-8"
@@ -187,114 +232,3 @@ def check_code_page(facts: Facts) -> Result:
         detail = f"Triton 3.7.1 to 3.8 fail under {encoding}"
         return facts.repaired(CODE_PAGE, detail, repair, "warning")
     return ok(f"Python reads text as {encoding}")
-
-
-def check_long_paths(facts: Facts) -> Result:
-    if sys.platform != "win32":
-        return only_on("Windows")
-    if system.registry(rf"{system.CONTROL}\FileSystem", "LongPathsEnabled") == "1":
-        return ok("long paths are enabled")
-    detail = "paths are limited to 260 characters, which a long kernel name can pass"
-    return found(LONG_PATH, "warning", detail)
-
-
-def check_clash(facts: Facts) -> Result:
-    runtime = sycl.from_pip()
-    if runtime is None:
-        return ok("pip has installed no SYCL runtime to clash with")
-    beside = f"beside pip's intel-sycl-rt {runtime.version}"
-    # This one comes before our code: torch itself may load it.
-    variable = "PATH" if WINDOWS else "LD_LIBRARY_PATH"
-    library = "sycl[0-9]*.dll" if WINDOWS else "libsycl.so*"
-    for folder in map(Path, path_list(facts.environ, variable)):
-        if any(folder.glob(library)) and folder.resolve().parent != runtime.prefix:
-            detail = f"{beside}, {folder} on {variable} has another SYCL runtime"
-            return found(CLASH, "warning", detail)
-    root = _used_oneapi(facts)
-    if root is None or root.resolve() == runtime.prefix:
-        return ok(f"only pip's intel-sycl-rt {runtime.version} is in use")
-    clash = sycl_runtime.certain_clash(root, facts.environ)
-    if clash:
-        repair = "Triton's helpers are built against torch's own SYCL runtime"
-        return facts.repaired(CLASH, clash, repair)
-    detail = f"{beside}, Triton builds against {root}"
-    if facts.repairs:
-        return ok(f"{detail}, or against pip's if that does not load")
-    return found(CLASH, "warning", detail)
-
-
-def check_headers(facts: Facts) -> Result:
-    chosen = text(facts.environ, "TRITON_INTEL_SYCL_COMPILER")
-    if chosen.startswith("dpclang") and packages.triton_version() >= (3, 8):
-        return Result("skipped", f"Triton asks pkg-config for those of {chosen}")
-    root = _used_oneapi(facts)
-    runtime = sycl.from_pip()
-    if runtime and runtime.version.startswith("2024"):  # Triton refuses these.
-        runtime = None
-    if root and (root / _SYCL_HEADER).is_file():
-        why = "beside icpx" if which(facts.environ, "icpx") else "under ONEAPI_ROOT"
-        return ok(f"{root / _SYCL_HEADER}, {why}")
-    if root and not (runtime and facts.repairs):
-        why = "beside icpx" if which(facts.environ, "icpx") else "under ONEAPI_ROOT"
-        detail = f"Triton looks {why}, but {root / _SYCL_HEADER} is missing"
-        how = "take icpx off PATH" if which(facts.environ, "icpx") else "unset ONEAPI_ROOT"
-        return found(CLASH, "failure", detail, "" if runtime else f"{how}, or repair that oneAPI")
-    if runtime is None:
-        detail = "there is no icpx, ONEAPI_ROOT, or intel-sycl-rt of 2025 or later"
-        return found(SYCL_HEADERS, "failure" if packages.intel_backend() else "warning", detail)
-    if not (runtime.prefix / _SYCL_HEADER).is_file():
-        return found(SYCL_HEADERS, "failure", f"{runtime.prefix / _SYCL_HEADER} is missing")
-    return ok(f"{runtime.prefix / _SYCL_HEADER}, from intel-sycl-rt {runtime.version}")
-
-
-def _used_oneapi(facts: Facts) -> Path | None:
-    """The system oneAPI that the installed Triton takes SYCL from."""
-    root = sycl.named_oneapi(facts.environ)
-    # After 3.8.0 Triton passes over a ONEAPI_ROOT that holds no compiler.
-    looks_inside = packages.intel_backend() and packages.triton_version() > (3, 8, 0)
-    if root and looks_inside and not which(facts.environ, "icpx"):
-        return root if (root / _SYCL_HEADER).is_file() else None
-    return root
-
-
-def check_cache(facts: Facts) -> Result:
-    helpers = list(_cached_helpers(facts.environ, 0.2 if facts.quick else 10))
-    helpers = sorted(helpers, key=lambda path: "launcher" in path)[:_MAX_HELPERS]
-    if not helpers:
-        return ok("no helper is cached")
-    if WINDOWS and facts.loader is None:  # Its error does not say which library is missing.
-        return NO_LOADER
-    stale = []
-    for path, error in facts.ask("load", *helpers, fix=STALE_CACHE.fix_here)["errors"].items():
-        if facts.loader or "ze_loader" not in error:
-            stale.append(f"{path}: {error}")
-    if stale:
-        detail = f"{len(stale)} of {len(helpers)} helpers no longer load, such as {stale[0]}"
-        repair = "it is built again under another key, and nothing is deleted"
-        return facts.repaired(STALE_CACHE, detail, repair, "warning")
-    return ok(f"none of {len(helpers)} cached helpers is stale")
-
-
-def _cached_helpers(environ: Environ, seconds: float) -> Iterator[str]:
-    """The helpers for this Python. A large cache is searched only for as long as is allowed."""
-    tagged = sysconfig.get_config_var("EXT_SUFFIX")
-    plain = os.path.splitext(tagged)[1]
-    wanted = {name + suffix for name in _HELPER_NAMES for suffix in (tagged, plain)}
-    deadline = time.monotonic() + seconds
-    for cache in _caches(environ):
-        for entry in names_in(cache):
-            if time.monotonic() > deadline:
-                return
-            for name in wanted.intersection(names_in(cache / entry)):
-                yield str(cache / entry / name)
-
-
-def _caches(environ: Environ) -> Iterator[Path]:
-    home = environ.get("TRITON_HOME") or os.path.expanduser("~")
-    yield Path(environ.get("TRITON_CACHE_DIR") or f"{home}/.triton/cache")
-    with suppress(KeyError, OSError, ImportError):  # A container's arbitrary user has no name.
-        inductor = environ.get("TORCHINDUCTOR_CACHE_DIR")
-        inductor = inductor or f"{tempfile.gettempdir()}/torchinductor_{getpass.getuser()}"
-        # Loading a library runs it, and anyone can plant one under that name in /tmp.
-        if sys.platform == "win32" or os.lstat(inductor).st_uid == os.geteuid():
-            yield from Path(inductor).glob("triton/*")

@@ -35,15 +35,16 @@ class Cover(NamedTuple):
 _NONE = Cover([], [])
 
 
-def assess(environ: Environ, store: Store, ask: Callable[[str], dict[str, Any]]) -> Cover:
-    """Compare the helpers at hand with those that Triton asks for. `ask` runs a task in a child."""
+def assess(environ: Environ, store: Store, ask: Callable[[str], dict[str, Any]] | None) -> Cover:
+    """Compare the helpers at hand with those that Triton asks for.
+
+    `ask` runs a task in a child. Without it, or with no Python to start, Triton's files must do.
+    """
     if not _settings.repair(environ) or not _any_is_for_this_triton(environ, store):
         return _NONE
     names = triton_helpers.names()
-    if interpreter.FROZEN:  # It has no Python to start, so Triton's files must do.
-        if prebuilt.cover_triton(environ, store):
-            return Cover(names, [])
-        return _NONE
+    if ask is None or interpreter.FROZEN:
+        return _by_tritons_files(environ, store)
 
     try:
         labels = ask("helper_labels")["labels"]
@@ -54,6 +55,17 @@ def assess(environ: Environ, store: Store, ask: Callable[[str], dict[str, Any]])
     served = [name for name in names if name not in missing]
     lacking = [name for name in names if name in missing]
     return Cover(served, lacking, triton_helpers.installed().doubt)
+
+
+def _by_tritons_files(environ: Environ, store: Store) -> Cover:
+    """Count each helper's variants, by the switches that its call names."""
+    survey = triton_helpers.installed()
+    lacking = []
+    for helper in survey.helpers:
+        if not prebuilt.has_variants(helper.name, helper.source, helper.variants, environ, store):
+            lacking.append(helper.name)
+    served = [name for name in triton_helpers.names() if name not in lacking]
+    return Cover(served, lacking, survey.doubt)
 
 
 def _any_is_for_this_triton(environ: Environ, store: Store) -> bool:

@@ -1,20 +1,20 @@
 """Defines what a check is given and what it gives, and runs the child processes that it asks."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import _level_zero_sdk_hook as hook
 
-from ... import _activate, _settings
+from ... import _activate, _gpu_libraries, _settings
 from ..._errors import SdkError, redact
 from ..._explain.signs import Problem
 from ..._machine import advice, interpreter, packages, process, system
-from ..._machine.advice import Advice, for_system
-from ..._repairs import prebuilt
 from ..._repairs.repair import Activation
 from ..._sdk import search
 from ..._settings import Changes, Environ
@@ -22,7 +22,7 @@ from ..._store import Store
 from ..._values import Licence, Sdk, Status
 from .. import hardware
 from ..problems import table
-from . import other_python
+from . import cover, other_python
 
 AN_EARLIER_CHECK = ""
 _LONGEST_LINE = 300
@@ -61,7 +61,7 @@ class Remedy(NamedTuple):
     commands: Sequence[Command] = ()
     # What this process does in place of the commands. It may return a remark for the user.
     action: Callable[[], object] | None = None
-    fallback: "Remedy | None" = None  # It is planned if one of the commands fails.
+    fallback: "Remedy | None" = None  # It is planned if this one fails.
     changes_the_system: bool = False  # It comes first, since a wheel may need it to import.
     changes_packages: bool = False  # A Python that is running must then be started again.
     only_prepares: bool = False  # Its check goes on to ask for another remedy.
@@ -71,7 +71,7 @@ class Remedy(NamedTuple):
     download_bytes: int | None = None  # None if that is not known before the step runs.
     by_hand: str = ""  # The same commands, as advice.
     # The user must accept these, apart from agreeing to the plan.
-    licences: Sequence[Licence | str] = ()
+    licences: Sequence[Licence] = ()
     instead: str = ""  # What the user can do who does not accept them.
 
     # Where `fix` does not act.
@@ -98,6 +98,7 @@ class Result(NamedTuple):
     applies: bool = True  # If not, nothing could be mended to make the check run.
     # The advice is only to run `fix`, which a report says once for all. checking.py sets it.
     needs_only_fix: bool = False
+    cause: str = ""  # The id of the problem that a failed child's output shows.
 
     def with_remedy(self, remedy: Remedy) -> "Result":
         """Add a remedy, and make it the advice unless the check has passed."""
@@ -122,9 +123,9 @@ def ok(detail: str) -> Result:
     return Result("ok", detail)
 
 
-def found(problem: Problem, status: Status, detail: str, fix: Advice = "") -> Result:
+def found(problem: Problem, status: Status, detail: str, fix: str = "") -> Result:
     """Report a known problem, with its usual advice unless the check has better."""
-    return Result(status, detail, for_system(fix) or problem.fix_here)
+    return Result(status, detail, fix or problem.fix_here)
 
 
 def only_on(system: str) -> Result:
@@ -146,6 +147,10 @@ class Children:
             "NODEFAULTCURRENTDIRECTORYINEXEPATH": "1",  # Windows: no program from this folder.
             "TORCHINDUCTOR_COMPILE_THREADS": "1",  # No workers that could outlive the child.
         }
+        # With the hook off, child.py itself loads the GPU runtime that this variable names.
+        is_in_use = bool(_gpu_libraries.in_use(environ))
+        record = _gpu_libraries.record_path(environ) if is_in_use else os.devnull
+        self._environ[_gpu_libraries.RECORD_VARIABLE] = record
         self._outcomes: dict[tuple[str, ...], process.Outcome] = {}
 
     def run(self, command: list[str]) -> None:
@@ -263,12 +268,22 @@ class Facts:
         with suppress(SdkError):  # The SDK's repair fails in the same way, and says why.
             self.sdk = search.find(self.environ, self.store)
         offline = {**self.environ, "LZ_SDK_OFFLINE": "1", "LZ_SDK_REPAIR": str(int(self.repairs))}
-        self.prebuilt = self.repairs and prebuilt.cover_triton(offline, self.store)
+        self._offline = offline
         changes, self.unrepaired = _activate.plan(offline, Activation(self.store, sdk=self.sdk))
         self.activated = _settings.changed(self.environ, changes)  # The variables that Triton sees.
         children = Children(self.activated, scratch, repairs=self.repairs)
         self.ask = children.ask
         self.run = children.run
+
+    @cached_property
+    def cover(self) -> cover.Cover:
+        """Tell how much of the installed Triton its prebuilt helpers cover."""
+        return cover.assess(self._offline, self.store, None if self.quick else self.ask)
+
+    @property
+    def triton_builds_nothing(self) -> bool:
+        """Tell whether prebuilt helpers are all that this Triton needs."""
+        return self.cover.is_whole and not packages.triton_has_launchers()
 
     def has_failed(self, *checks: str) -> bool:
         """Say whether one of these checks has run and failed."""
@@ -280,7 +295,7 @@ class Facts:
 
         That is only a warning where Triton's helpers are prebuilt and it builds nothing else.
         """
-        if self.prebuilt and packages.triton_version() >= packages.NO_LAUNCHERS_FROM:
+        if self.triton_builds_nothing:
             return found(problem, "warning", f"{detail}; {_STILL_NEEDED}", fix)
         return found(problem, "failure", detail, fix)
 

@@ -1,98 +1,114 @@
-"""The GPU as programs see it. Each link of the chain runs in a child process."""
+"""Checks the GPU as programs see it. Each link of the chain runs in a child process."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from ... import _gpu_libraries
 from ..._errors import SdkError
-from ..._explain import ze_results
-from ..._explain.device import NO_DEVICE
-from ..._machine import WINDOWS, advice, packages
+from ..._explain.loading import LOADER_OLD
+from ..._machine import WINDOWS, packages
 from ..._settings import Changes
 from .. import hardware, host
-from . import system_packages
-from .driver import NO_LOADER, about_gpu, with_packages
-from .facts import AN_EARLIER_CHECK, ChildFailed, Facts, Result, ok
-from .system_packages import DRIVERS, GPU_DRIVER, OPENCL
-
-# One link. It is run with these changes to the variables, and may raise ChildFailed.
-Link = Callable[[Changes], Result]
-UPDATE_DRIVER = advice.WINDOWS_DRIVER if WINDOWS else f"get a newer driver from {DRIVERS}"
-_SELECTORS = (
-    *("ZE_AFFINITY_MASK", "ZE_ENABLE_ALT_DRIVERS", "ONEAPI_DEVICE_SELECTOR"),
-    *("SYCL_DEVICE_FILTER", "SYCL_DEVICE_ALLOWLIST"),
+from ..problems import ze_results
+from ..problems.device import (
+    DRIVER_KERNEL,
+    NO_DEVICE,
+    OPENCL_MISSING,
+    enable_resizable_bar,
+    small_bar_warning,
 )
+from . import driver_remedies, gpu_runtime, selection
+from .driver import NO_LOADER, about_gpu
+from .driver_remedies import UPDATE_DRIVER, Lack
+from .facts import AN_EARLIER_CHECK, ChildFailed, Facts, Result, ok
+from .selection import Link
+from .system_packages import OPENCL
+
 _OTHER_DEVICE_TYPES = (2, 3, 4, 5)  # ze_device_type_t: CPU, FPGA, copy accelerator, NPU
 _REINSTALL = "reinstall the GPU driver, and remove any second copy of the loader"
 _UNSUPPORTED = "not officially supported by PyTorch XPU"
+# Every GPU of these families has matrix engines.
+_WITH_CAPABILITIES = ("Alchemist", "Battlemage", "Lunar Lake", "Panther Lake", "Ponte Vecchio")
+_IN_WORDS = {True: "yes", False: "no", None: "unknown"}
 
 
-def with_other_selection(facts: Facts, link: Link) -> Result:
-    """Where the link fails, it is tried without the variables that select, and a GPU at a time."""
+def run_link(facts: Facts, link: Link) -> Result:
+    """Run one link, and if it fails see whether another selection of devices is the cure."""
 
-    def outcome(changes: Changes) -> Result:
-        try:
-            return link(changes)
-        except ChildFailed as failure:
-            return Result("failure", failure.problem, failure.fix)
+    def gpu_count() -> int:
+        return max(len(facts.intel_gpus or ()), len(_gpus_of_loader(facts, {})))
 
-    result = outcome({})
-    if result.status != "failure":
-        return result
-    selectors = [name for name in _SELECTORS if name in facts.activated]
-    trials = [[name] for name in selectors] + ([selectors] if len(selectors) > 1 else [])
-    for names in trials:
-        if outcome(dict.fromkeys(names)).status != "failure":
-            values = " and ".join(f"{name}={facts.activated[name]}" for name in names)
-            how = f"remove {' and '.join(names)}" if WINDOWS else f"run `unset {' '.join(names)}`"
-            detail = f"{values} hides the GPU: it works without that, and with it {result.detail}"
-            return Result("failure", detail, how)
-    count = max(len(facts.intel_gpus or ()), len(_gpus_of_loader(facts, {})))
-    for index in range(count if count > 1 else 0):
-        for name, value in [(_SELECTORS[0], f"{index}"), (_SELECTORS[2], f"level_zero:{index}")]:
-            if outcome({name: value}).status != "failure":
-                how = f"set {name} to {value}" if WINDOWS else f"run `export {name}={value}`"
-                detail = f"GPU {index} works alone, but with all {count} GPUs {result.detail}"
-                return Result("failure", detail, how)
-    return result
+    return selection.with_other_selection(facts, link, gpu_count)
 
 
 def check_devices(facts: Facts) -> Result:
+    """Check that the loader lists each Intel GPU, and say why if it does not."""
     if facts.loader is None:
         return NO_LOADER
-    result = with_other_selection(facts, partial(_list_devices, facts))
-    driver = hardware.linux_driver(facts.environ)
-    unknown = system_packages.too_new_for(driver.version if driver else "", facts.intel_gpus)
-    # The table only explains why a GPU is not seen. Beside an older GPU, the rest may work.
-    is_one_unseen = len(_gpus_of_loader(facts, {})) < len(facts.intel_gpus or ())
-    too_old = ""
-    if driver and unknown and is_one_unseen:
-        gpu = unknown[0]
-        too_old = f"driver {driver.version} is older than {gpu}, which needs {gpu.oldest_driver}"
+    result = run_link(facts, partial(_list_devices, facts))
     if result.status == "ok":
-        return (
-            Result("warning", f"{result.detail}; {too_old}", UPDATE_DRIVER) if too_old else result
-        )
+        return _with_an_unseen_gpu(result, facts)
     if result.fix is not None:
         return result
+    return _why_no_gpu(result, facts)
 
+
+def _with_an_unseen_gpu(result: Result, facts: Facts) -> Result:
+    """Warn where one GPU is listed and another is not, if the reason is known."""
+    if len(_gpus_of_loader(facts, {})) >= len(facts.intel_gpus or ()):
+        return result
+    small_bar = _small_bar(facts)
+    if small_bar:
+        return Result("warning", f"{result.detail}; {small_bar}", enable_resizable_bar())
+    too_old = _driver_too_old(facts)
+    if too_old:
+        return Result("warning", f"{result.detail}; {too_old}", UPDATE_DRIVER)
+    return result
+
+
+def _why_no_gpu(result: Result, facts: Facts) -> Result:
+    """Add the cause and the remedy where the loader runs, and finds no GPU."""
+    small_bar = _small_bar(facts)
+    if small_bar:
+        return Result("failure", f"{result.detail}; {small_bar}", enable_resizable_bar())
+    too_old = _driver_too_old(facts)
     result = result._replace(detail=f"{result.detail}; {too_old or about_gpu(facts)}")
-    if not WINDOWS and facts.intel_gpus != [] and not too_old:
-        errors = facts.ask("load", _gpu_libraries.DRIVER, fix=_REINSTALL)["errors"]
-        if not errors:  # The package is there, and installing it again would change nothing.
-            module = "see whether the kernel's i915 or xe module drives this GPU"
-            fix = f"{module}; if it does, the driver is at fault: {UPDATE_DRIVER}"
-            is_explained = facts.has_failed("gpu-access", "kernel-compiler")
-            return result._replace(fix=AN_EARLIER_CHECK if is_explained else fix)
+    if WINDOWS or facts.intel_gpus == [] or too_old:
+        return driver_remedies.for_driver(result, facts, "devices", NO_DEVICE.id)
+
+    errors = facts.ask("load", _gpu_libraries.DRIVER, fix=_REINSTALL)["errors"]
+    if errors:
         detail = f"{result.detail}; its driver does not load: {errors[_gpu_libraries.DRIVER]}"
         result = result._replace(detail=detail)
-    return with_packages(result, facts, NO_DEVICE, "install the GPU's driver", [GPU_DRIVER, OPENCL])
+        return driver_remedies.for_driver(result, facts, "devices", NO_DEVICE.id)
+    # The package is there, and installing it again would change nothing.
+    if facts.has_failed("gpu-access", "kernel-compiler"):
+        return result._replace(fix=AN_EARLIER_CHECK)
+    module = "see whether the kernel's i915 or xe module drives this GPU"
+    result = result._replace(fix=f"{module}; if it does, the driver is at fault: {UPDATE_DRIVER}")
+    return driver_remedies.try_newer_driver(result, facts, "devices", NO_DEVICE.id)
+
+
+def _small_bar(facts: Facts) -> str:
+    """Quote the driver's warning that Resizable BAR is off. With i915 that does no harm."""
+    gpus = facts.intel_gpus or []
+    if gpus and all(gpu.kernel_driver == "i915" for gpu in gpus):
+        return ""
+    warning = small_bar_warning("\n".join(_ask_loader(facts, {})["output"]))
+    return f"the driver says that Resizable BAR is off: {warning}" if warning else ""
+
+
+def _driver_too_old(facts: Facts) -> str:
+    """Say which GPU the driver is known to predate, if any."""
+    driver = hardware.linux_driver(facts.environ)
+    for gpu in facts.intel_gpus or ():
+        if driver and gpu.is_too_new_for(driver.version):
+            return f"driver {driver.version} is older than {gpu}, which needs {gpu.oldest_driver}"
+    return ""
 
 
 def _list_devices(facts: Facts, changes: Changes) -> Result:
-    """A failure has no fix where the loader merely finds no GPU."""
+    """Ask the loader for its devices. A failure has no fix where it merely finds no GPU."""
     try:
         answer = _ask_loader(facts, changes)
     except ChildFailed as failure:
@@ -112,53 +128,103 @@ def _ask_loader(facts: Facts, changes: Changes) -> dict[str, Any]:
 
 
 def _gpus_of_loader(facts: Facts, changes: Changes) -> list[dict[str, Any]]:
-    with suppress(ChildFailed):
-        devices = _ask_loader(facts, changes)["devices"] if facts.loader else []
-        return [device for device in devices if device["type"] not in _OTHER_DEVICE_TYPES]
-    return []
+    """List the GPUs among the loader's devices. There are none if it cannot be asked."""
+    if facts.loader is None:
+        return []
+    try:
+        devices = _ask_loader(facts, changes)["devices"]
+    except ChildFailed:
+        return []
+    return [device for device in devices if device["type"] not in _OTHER_DEVICE_TYPES]
 
 
 def check_capabilities(facts: Facts) -> Result:
+    """Check that torch sees a GPU, and that it knows what that GPU can do."""
     if packages.folder("torch") is None:
         return Result("skipped", "torch is not installed", AN_EARLIER_CHECK)
     if host.torch_version() != host.UNKNOWN and not host.torch_has_xpu():
         return Result("skipped", "this torch has no XPU support", AN_EARLIER_CHECK)
     if not _gpus_of_loader(facts, {}):
         return Result("skipped", "the loader lists no GPU", AN_EARLIER_CHECK)
-    return with_other_selection(facts, partial(_ask_torch, facts))
+    result = run_link(facts, partial(_ask_torch, facts))
+    is_unexplained = result.fix == driver_remedies.newer_software()
+    if result.status == "failure" and (is_unexplained or result.cause == LOADER_OLD.id):
+        return driver_remedies.try_newer_loader(result, facts, "capabilities")
+    return result
 
 
 def _ask_torch(facts: Facts, changes: Changes) -> Result:
-    fix = f"the loader lists the GPU, so try a newer torch; then {UPDATE_DRIVER}"
-    release = facts.loader and facts.loader.release
+    fix = driver_remedies.newer_software()
     if facts.has_failed("torch", "loader"):
         fix = AN_EARLIER_CHECK
-    elif release and release < system_packages.OLDEST_PROVEN_LOADER and not WINDOWS:
-        fix = f"the loader {release} may be too old for torch: {system_packages.NEWER_LOADER}"
     answer = facts.ask("capabilities", fix=fix, changes=changes)
-    if not answer["devices"]:
+    devices: list[dict[str, bool | None]] = answer["devices"]
+    if not devices:
         return Result("failure", "torch sees no XPU device", fix)
-    detail = "; ".join(f"xpu:{index} {words}" for index, words in enumerate(answer["devices"]))
-    warnings = [line for line in answer["output"] if _UNSUPPORTED in line]
-    if warnings:
-        words = warnings[0].rpartition("Warning: ")[2]
-        fix = "expect failures on that GPU: torch supports Arc (Alchemist) and later"
-        return Result("warning", f"torch warns: {words} ({detail})", fix)
+
+    detail = "; ".join(f"xpu:{index} {_flags(flags)}" for index, flags in enumerate(devices))
+    for line in answer["output"]:
+        if _UNSUPPORTED in line:
+            warning = line.rpartition("Warning: ")[2]
+            fix = "expect failures on that GPU: torch supports Arc (Alchemist) and later"
+            return Result("warning", f"torch warns: {warning} ({detail})", fix)
+    if _are_wrongly_false(devices, facts):
+        detail = f"torch reports none of this GPU's capabilities, so Triton is slow: {detail}"
+        return Result("warning", detail, _how_to_get_capabilities())
     return ok(detail)
 
 
+def _flags(flags: dict[str, bool | None]) -> str:
+    return ", ".join(f"{name}={_IN_WORDS[value]}" for name, value in flags.items())
+
+
+def _are_wrongly_false(devices: list[dict[str, bool | None]], facts: Facts) -> bool:
+    """Say whether every flag is false, though one of these devices must be a GPU that has some."""
+    values = {value for flags in devices for value in flags.values()}
+    if True in values or False not in values or not facts.intel_gpus:
+        return False
+    others = [gpu for gpu in facts.intel_gpus if gpu.family not in _WITH_CAPABILITIES]
+    return len(others) < min(len(devices), len(facts.intel_gpus))
+
+
+def _how_to_get_capabilities() -> str:
+    if WINDOWS:
+        return UPDATE_DRIVER
+    return (
+        "install the driver's libocloc, without which torch cannot ask: it is in intel-ocloc, or "
+        f"on older systems in intel-opencl-icd; if it is there, {UPDATE_DRIVER}"
+    )
+
+
 def torch_sees_gpu(facts: Facts) -> bool:
-    with suppress(SdkError):
-        is_worth_asking = packages.folder("torch") and _gpus_of_loader(facts, {})
-        return bool(is_worth_asking and facts.ask("capabilities")["devices"])
-    return False
+    """Say whether torch lists an XPU device."""
+    try:
+        if packages.folder("torch") is None or not _gpus_of_loader(facts, {}):
+            return False
+        return bool(facts.ask("capabilities")["devices"])
+    except SdkError:
+        return False
 
 
 def check_matrix_product(facts: Facts) -> Result:
-    """It goes through oneDNN, which can fail where element-wise operations work."""
+    """Check a matrix product. It goes through oneDNN, which can fail where the rest works."""
     if not torch_sees_gpu(facts):
         return Result("skipped", "torch sees no GPU", AN_EARLIER_CHECK)
-    return with_other_selection(facts, partial(_multiply, facts))
+    result = run_link(facts, partial(_multiply, facts))
+    opencl = facts.results.get("opencl")
+    # Where apt can install OpenCL's driver, that check's own step does.
+    if result.cause == OPENCL_MISSING.id and opencl and opencl.remedy and opencl.remedy.refusal:
+        summary = opencl.remedy.summary
+        lack = Lack("matrix-product", OPENCL_MISSING.id, summary, [OPENCL], [gpu_runtime.DRIVER])
+        return driver_remedies.mend(result, facts, lack)
+    return with_a_newer_driver(result, facts, "matrix-product")
+
+
+def with_a_newer_driver(result: Result, facts: Facts, check: str) -> Result:
+    """Add a newer driver as the remedy where this one has refused a kernel."""
+    if result.cause != DRIVER_KERNEL.id:
+        return result
+    return driver_remedies.try_newer_driver(result, facts, check, DRIVER_KERNEL.id)
 
 
 def _multiply(facts: Facts, changes: Changes) -> Result:

@@ -1,14 +1,15 @@
-"""Microsoft's C++ runtime. A process loads one msvcp140.dll: the first that anything asks for."""
+"""Checks Microsoft's C++ runtime. A process loads one msvcp140.dll: the first that is asked for."""
 
 import sys
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from ..._explain.wheels import MSVC_RUNTIME
-from ..._machine import interpreter, packages, system
+from ..._machine import advice, packages, system
 from ..._values import Release
 from .. import host
+from ..problems.wheels import MSVC_RUNTIME
+from ..wheels import requirements
 from . import system_packages
 from .facts import Facts, Remedy, Result, ok, only_on
 
@@ -19,22 +20,27 @@ _FROM_TORCH = (2, 9)
 
 
 def check_msvc_runtime(facts: Facts) -> Result:
+    """Check that each copy which this Python could load is new enough for torch."""
     if sys.platform != "win32":
         return only_on("Windows")
-    systems = system.system32(facts.environ) / _DLL
-    searched = [path for path in [*_searched_first(), systems] if path.is_file()]
+    places = [*_searched_first(), system.system32(facts.environ) / _DLL]
+    searched = [path for path in places if path.is_file()]
     brought = {path: name for path, name in _in_packages() if path not in searched[:1]}
     versions = {path: system.file_version(path) for path in [*searched, *brought]}
-    torch = host.torch_version()
     remedy = system_packages.redistributable(facts, MSVC_RUNTIME.id)
-    result = ok(f"no installed torch needs a newer one: {_listed(versions) or 'there is none'}")
+
+    torch = host.torch_version()
     if not torch:  # The newest torch, which `fix` would install, must be able to import.
         result = _judge("the newest torch", versions, searched, {}, remedy)
         return result if result.status == "ok" else result._replace(status="warning")
-    if packages.numbers(torch) >= _FROM_TORCH:
+    release = requirements.minor_release(torch)
+    if release and release >= _FROM_TORCH:
         result = _judge(f"torch {torch}", versions, searched, brought, remedy)
-    folders = [path.parent for path in [*_searched_first(), systems]]
-    if result.status == "ok" and not any((folder / _OPENMP).is_file() for folder in folders):
+    else:
+        result = ok(f"no installed torch needs a newer one: {_listed(versions) or 'there is none'}")
+
+    has_openmp = any(path.with_name(_OPENMP).is_file() for path in places)
+    if result.status == "ok" and not has_openmp:
         detail = f"there is no {_OPENMP}, which the C++ that Inductor builds for the CPU needs"
         return Result("warning", detail).with_remedy(remedy)
     return result
@@ -47,6 +53,7 @@ def _judge(
     brought: dict[Path, str],
     redistributable: Remedy,
 ) -> Result:
+    """Judge the copy that is loaded first, and those that a package may load before torch."""
     needs = f"{torch} needs {_DLL} 14.40 or later"
     if not searched:
         return Result("failure", f"{needs}, and there is none").with_remedy(redistributable)
@@ -72,7 +79,7 @@ def _listed(versions: dict[Path, Release | None]) -> str:
 
 
 def _searched_first() -> list[Path]:
-    """Beside the program that really runs, then in the folders that torch adds, in its order."""
+    """List the places beside the program that really runs, then in the folders that torch adds."""
     program = Path(getattr(sys, "_base_executable", sys.executable))
     torch = packages.folder("torch")
     folders = [program.parent, *([torch / "lib"] if torch else [])]
@@ -81,11 +88,13 @@ def _searched_first() -> list[Path]:
 
 
 def _in_packages() -> Iterator[tuple[Path, str]]:
-    """A copy under another name, as delvewheel makes them, is loaded beside the first."""
+    """Yield each copy that a package has brought, with its name. Renamed ones do no harm."""
     for wheel in metadata.distributions():
         for file in packages.recorded_files(wheel):
-            path = Path(str(wheel.locate_file(file))) if file.lower().endswith(_DLL) else None
-            if path and path.name.lower() == _DLL and path.is_file():
+            if file.lower().rpartition("/")[2] != _DLL:
+                continue
+            path = Path(str(wheel.locate_file(file)))
+            if path.is_file():
                 yield path.resolve(), wheel.name
 
 
@@ -94,13 +103,13 @@ def _owner(copy: Path) -> str:
 
 
 def _replace(copy: Path, package: str) -> str:
-    """The redistributable would not help: this copy is found before the system's."""
+    """Say how to replace a copy that is found before the system's."""
     if package:
         return f"update or remove the package {package}, which put it there"
     for prefix in (sys.prefix, sys.base_prefix):
         records = Path(prefix, "conda-meta")
         if records.is_dir() and copy.is_relative_to(prefix):
             name = "vc14_runtime" if any(records.glob("vc14_runtime-*")) else "vs2015_runtime"
-            command = interpreter.quoted(["conda", "install", "--prefix", prefix, f"{name}>=14.40"])
-            return f"run `{command}`, or use a Python from python.org"
+            command = advice.command(["conda", "install", "--prefix", prefix, f"{name}>=14.40"])
+            return f"run {command}, or use a Python from python.org"
     return "move that file away, so that the system's is loaded, or use another Python"

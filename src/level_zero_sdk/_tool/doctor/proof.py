@@ -1,64 +1,63 @@
-"""The proof that a helper builds and loads, and that a kernel runs."""
+"""Proves that a helper builds and loads, and that a kernel and a compiled graph run."""
 
 from functools import partial
 from pathlib import Path
 
 from ..._explain.build import LOADER_LINK
-from ..._explain.device import HELPER_LOAD
-from ..._explain.loading import LOADER_MISSING
-from ..._machine import WINDOWS, interpreter, packages, toolchain, which
+from ..._explain.loading import HELPER_LOAD, LOADER_MISSING
+from ..._machine import WINDOWS, advice, interpreter, packages, toolchain, trial, which
 from ..._repairs import gxx, python_headers
 from ..._settings import Changes
+from ..._values import Sdk
 from . import gpu
+from .driver_remedies import UPDATE_DRIVER
 from .facts import AN_EARLIER_CHECK, ChildFailed, Facts, Result, ok
 from .sdk import NO_SDK
 
 _REPORT_TO_TORCH = "update torch and the GPU driver; if it persists, report it to PyTorch"
+_DRIVERS_FAULT = f"the driver or the GPU is at fault: {UPDATE_DRIVER}"
 _NO_TRITON = Result("skipped", "Intel's Triton is not installed", AN_EARLIER_CHECK)
 _NO_COMPILER = Result("skipped", "there is no C++ compiler", AN_EARLIER_CHECK)
 _NO_PYTHON_FILES = Result("skipped", "Python's headers are not here yet", AN_EARLIER_CHECK)
-_CLASH = "try `lz-sdk run --without-oneapi -- python YOUR_SCRIPT`"
 
 
 def check_probe(facts: Facts) -> Result:
+    """Compile a small library against the SDK, link it with the loader, and load it."""
     if facts.sdk is None:
         return NO_SDK
     cxx = toolchain.in_use(facts.activated).cxx
     if cxx is None:
         return _NO_COMPILER
-    source = Path(__file__).with_name("probe.cpp")
-    library = facts.scratch / ("probe.dll" if WINDOWS else "probe.so")
-    if toolchain.gets_msvc_flags(cxx):
-        flags = [
-            "/nologo",
-            "/MD",
-            "/LD",
-            f"/I{facts.sdk.include_dir}",
-            f"/Fo{library}.obj",
-            "/link",
-        ]
-        flags += [f"/OUT:{library}", f"/IMPLIB:{library}.lib"]
-        flags += [f"/LIBPATH:{facts.sdk.library_dir}", "ze_loader.lib"]
-    else:
-        flags = ["-shared", f"-I{facts.sdk.include_dir}", "-lze_loader", "-o", str(library)]
-        # As Triton does: the SDK's lib folder on Windows only, and a run path to icpx's runtime.
-        flags.append(f"-L{facts.sdk.library_dir}" if WINDOWS else "-fPIC")
-        icpx = which(facts.activated, "icpx")
-        if icpx and not WINDOWS:
-            flags.append(f"-Wl,-rpath,{Path(icpx).parents[1] / 'lib'}")
     try:
-        facts.run([cxx, str(source), *flags])
+        library = trial.build(cxx, _probe(facts.sdk, facts), facts.scratch, facts.run)
     except ChildFailed as failure:
         return _failed(facts, failure)
     if _leaves_loader_out(facts):
         return ok(f"compiled and linked with {cxx}")
-    for error in facts.ask("load", str(library))["errors"].values():
-        fix = _CLASH if facts.loader else AN_EARLIER_CHECK
-        return Result("failure", f"it compiles and links, but does not load: {error}", fix)
-    return ok(f"compiled, linked and loaded with {cxx}")
+
+    error = facts.ask("load", str(library))["errors"].get(str(library))
+    if error is None:
+        return ok(f"compiled, linked and loaded with {cxx}")
+    fix = f"try {advice.lz_sdk('run', '--without-oneapi', '--', 'python', 'YOUR_SCRIPT')}"
+    if facts.loader is None:
+        fix = AN_EARLIER_CHECK
+    return Result("failure", f"it compiles and links, but does not load: {error}", fix)
+
+
+def _probe(sdk: Sdk, facts: Facts) -> trial.Trial:
+    """Describe the library with the folders that Triton would give its compiler."""
+    icpx = which(facts.activated, "icpx")
+    return trial.Trial(
+        Path(__file__).with_name("probe.cpp").read_text(),
+        include_dirs=[sdk.include_dir],
+        library_dirs=[sdk.library_dir] if WINDOWS else [],
+        libraries=["ze_loader"],
+        run_paths=[Path(icpx).parents[1] / "lib"] if icpx else [],
+    )
 
 
 def check_spirv_utils(facts: Facts) -> Result:
+    """Have Triton get its main helper in an empty cache, and load it."""
     skipped = _not_installed(facts) or _awaited(facts)
     if skipped:
         return skipped
@@ -66,43 +65,65 @@ def check_spirv_utils(facts: Facts) -> Result:
         facts.ask("spirv_utils")
     except ChildFailed as failure:
         return _failed(facts, failure)
-    return ok(f"Triton {'got' if facts.prebuilt else 'built'} and loaded it in an empty cache")
+    verb = "got" if "spirv_utils" in facts.cover.served else "built"
+    return ok(f"Triton {verb} and loaded it in an empty cache")
 
 
 def check_kernel(facts: Facts) -> Result:
+    """Run a Triton kernel and `torch.compile`, and compare their values with the host's."""
     skipped = _not_installed(facts)
     if skipped:
         return skipped
     is_interpreted = facts.environ.get("TRITON_INTERPRET") == "1"
     if packages.folder("torch") is None or not (is_interpreted or gpu.torch_sees_gpu(facts)):
         return Result("skipped", "it needs torch and a GPU that torch sees", AN_EARLIER_CHECK)
+    if is_interpreted:  # Then no helper is built, and the whole graph is Inductor's C++.
+        where = "in Triton's interpreter, not on a GPU"
+        return _awaited_by_inductor(facts) or _run_kernels(facts, "cpu", where, {})
     awaited = _awaited(facts)
-    if awaited and (not is_interpreted or awaited is _NO_COMPILER):
+    if awaited:
         return awaited
-    if is_interpreted:
-        return _run_kernels(facts, "cpu", "in Triton's interpreter, not on a GPU", {})
+
     on_gpu = partial(_run_kernels, facts, "xpu", "on the GPU")
     if facts.has_failed("spirv-utils", "kernel-compiler"):  # Another GPU would fare no better.
         return on_gpu({})
-    return gpu.with_other_selection(facts, on_gpu)
+    result = gpu.run_link(facts, on_gpu)
+    if result.status == "failure":
+        return gpu.with_a_newer_driver(result, facts, "kernel")
+    return _with_a_part_on_the_cpu(result, facts)
 
 
 def _run_kernels(facts: Facts, device: str, where: str, changes: Changes) -> Result:
-    drivers_fault = f"the driver or the GPU is at fault: {gpu.UPDATE_DRIVER}"
     fix = AN_EARLIER_CHECK if facts.has_failed("spirv-utils") else _REPORT_TO_TORCH
     answer = facts.ask("kernel", device, fix=fix, changes=changes)
     if not answer["correct"]:
-        return Result("failure", f"a masked load gave wrong values {where}", drivers_fault)
+        return Result("failure", f"a masked load gave wrong values {where}", _DRIVERS_FAULT)
     if not facts.ask("compiled", device, fix=fix, changes=changes)["correct"]:
-        return Result("failure", f"torch.compile gave wrong values {where}", drivers_fault)
+        return Result("failure", f"torch.compile gave wrong values {where}", _DRIVERS_FAULT)
     if not answer["masked_are_zero"]:
         fix = "pass `other=0` to tl.load; update torch if Inductor asserts `index out of bounds`"
         return Result("warning", f"a masked load left its masked lanes non-zero {where}", fix)
     return ok(f"a masked load and torch.compile gave the right values {where}")
 
 
+def _with_a_part_on_the_cpu(result: Result, facts: Facts) -> Result:
+    """Add a graph for which Inductor builds C++ of its own, as one scalar on the CPU makes it."""
+    awaited = _awaited_by_inductor(facts)
+    if awaited:
+        untried = f"a graph with a part on the CPU was not tried, as {awaited.detail}"
+        return result._replace(detail=f"{result.detail}; {untried}")
+    subject = "torch.compile works on the GPU, but a graph with a part on the CPU"
+    try:
+        answer = facts.ask("compiled", "xpu", "cpu", fix=_REPORT_TO_TORCH)
+    except ChildFailed as failure:
+        return Result("failure", f"{subject} fails: {failure.problem}", failure.fix)
+    if not answer["correct"]:
+        return Result("failure", f"{subject} gave wrong values", _REPORT_TO_TORCH)
+    return result._replace(detail=f"{result.detail}, and with a part on the CPU")
+
+
 def _leaves_loader_out(facts: Facts) -> bool:
-    """As in a container build under `--skip gpu`, which gets its driver only when it runs."""
+    """Say whether no loader is expected, as in a container's build under `--skip gpu`."""
     return facts.loader is None and not facts.checks_the_gpu
 
 
@@ -116,16 +137,36 @@ def _failed(facts: Facts, failure: ChildFailed) -> Result:
 def _not_installed(facts: Facts) -> Result | None:
     if packages.intel_backend() is None:
         return _NO_TRITON
-    return NO_SDK if facts.sdk is None and not facts.prebuilt else None
+    if facts.sdk is None and not facts.cover.is_whole:
+        return NO_SDK
+    return None
 
 
 def _awaited(facts: Facts) -> Result | None:
-    """What the first build would fetch. doctor does not, so a build here would prove nothing."""
-    if facts.prebuilt and packages.triton_version() >= packages.NO_LAUNCHERS_FROM:
+    """Name what Triton's first build would fetch. doctor does not, so a build would only fail."""
+    if facts.triton_builds_nothing:
         return None
     is_needed = facts.repairs and gxx.is_needed(facts.activated)
     if is_needed and not gxx.obstacle(facts.environ, facts.cache):
         return _NO_COMPILER
-    if facts.prebuilt or python_headers.stored(facts.cache):
+    if facts.cover.is_whole:
         return None
-    return _NO_PYTHON_FILES if interpreter.lacking(facts.activated) else None
+    return _awaited_python_files(facts)
+
+
+def _awaited_by_inductor(facts: Facts) -> Result | None:
+    """Name what Inductor's C++ lacks. The compiler's and Python's own checks report that."""
+    if WINDOWS:
+        has_compiler = not toolchain.in_use(facts.activated).needs_msvc
+    else:
+        has_fetched = facts.repairs and gxx.stored(facts.cache) is not None
+        has_compiler = has_fetched or not gxx.is_needed_by_inductor(facts.activated)
+    if not has_compiler:
+        return _NO_COMPILER
+    return _awaited_python_files(facts)
+
+
+def _awaited_python_files(facts: Facts) -> Result | None:
+    if interpreter.lacking(facts.activated) and not python_headers.stored(facts.cache):
+        return _NO_PYTHON_FILES
+    return None

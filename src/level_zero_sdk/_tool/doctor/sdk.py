@@ -39,7 +39,7 @@ def check_settings(facts: Facts) -> Result:
         return Result("failure", problems, fixes)
 
     fault = mirror_fault(facts.environ, facts.cache)
-    if fault and (facts.sdk or facts.prebuilt):
+    if fault and (facts.sdk or facts.cover.is_whole):
         return Result("warning", fault.problem, fault.fix)
     if fault:
         return Result("failure", fault.problem, fault.fix)
@@ -121,7 +121,7 @@ def _beside_the_loader(release: Release | None, facts: Facts) -> str:
     if sdks.matches(release, facts.loader.release):
         return ", the loader's own"
     comparison = "older" if release < facts.loader.release else "newer"
-    return f", {comparison} than the loader ({facts.loader.release})"
+    return f", {comparison} than the loader ({facts.loader.version})"
 
 
 def _no_sdk(facts: Facts) -> Result:

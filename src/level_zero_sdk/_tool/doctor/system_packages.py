@@ -1,13 +1,15 @@
-"""Remedies through the system's own package manager. None is planned that is known not to help."""
+"""Plans remedies through the system's package manager, unless they are known not to help."""
 
 import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ... import _settings
 from ..._fetch.apt import Apt
-from ..._machine import advice, packages, process, which
+from ..._machine import advice, process, which
+from ..._values import Release
 from .. import hardware
 from .facts import Command, Facts, Remedy
 
@@ -24,12 +26,22 @@ _OTHER_NAMES = {
     "libigdfcl1": ["intel-igc-opencl"],
     "libigdfcl2": ["intel-igc-opencl-2"],
 }
-# With 1.8.12 and 1.9.9, SYCL 2025 lists no device and 2026 crashes. The bound between is unknown.
-NEWEST_UNUSABLE_LOADER, OLDEST_PROVEN_LOADER = (1, 9, 9), (1, 21, 1)
-NEWER_LOADER = "get loader 1.21.1 or later from https://github.com/oneapi-src/level-zero/releases"
+# With 1.8.12, 1.9.9, 1.16.1 and 1.17.19, torch's SYCL lists no device or crashes.
+OLDEST_LOADER = Release(1, 17, 25)
+LOADERS = "https://github.com/oneapi-src/level-zero/releases"
 DRIVERS = "https://github.com/intel/compute-runtime/releases"
-_WITHOUT_USABLE_PACKAGES = (("debian", "12"), ("debian", "13"), ("ubuntu", "22.04"))
-_PPA = "ppa:kobuk-team/intel-graphics"
+# What they lack is known even where apt has no lists.
+_TOO_OLD_OR_MISSING = {
+    ("debian", "12"): [LOADER],
+    ("debian", "13"): [GPU_DRIVER, OPENCL],
+    ("ubuntu", "22.04"): [LOADER, GPU_DRIVER],
+    ("ubuntu", "24.04"): [LOADER],
+}
+_FROM_THE_PPA = [
+    *advice.apt_commands(["software-properties-common"]),
+    ["add-apt-repository", "-y", "ppa:kobuk-team/intel-graphics"],
+    ["apt-get", "install", "-y", GPU_DRIVER, LOADER, OPENCL, "intel-ocloc"],
+]
 _UPDATE_FAILED = {100: "apt could not update every list; it went on with those that it has"}
 
 _PRESENT = "winget finds it installed already; repair it in Windows' list of apps"
@@ -51,115 +63,144 @@ _WINGET_FAILURES = {
 }
 
 
+class SystemsWay(NamedTuple):
+    """How this system gets some packages."""
+
+    by_hand: str  # Advice that holds whether or not `fix` can do it.
+    # What `fix` would run as root. It is empty where `fix` may learn more by fetching apt's lists,
+    # and None where apt cannot serve or there is no way to be root.
+    commands: Sequence[Command] | None = None
+
+
 def redistributable(facts: Facts, problem: str) -> Remedy:
+    """Plan Microsoft's C++ runtime through winget."""
     summary = "install the Visual C++ Redistributable, the one thing that needs an administrator"
-    by_hand = f"run `{advice.INSTALL_REDISTRIBUTABLE}`"
+    by_hand = f"run {advice.command(advice.INSTALL_REDISTRIBUTABLE)}"
     if not which(facts.environ, "winget"):
         refusal = f"{summary}: get winget, which is App Installer in the Store, then {by_hand}"
         return Remedy(problem, "install Microsoft's C++ runtime", refusal=refusal)
-    command = Command(advice.INSTALL_REDISTRIBUTABLE.split(), _WINGET_SUCCESSES, _WINGET_FAILURES)
+    command = Command(advice.INSTALL_REDISTRIBUTABLE, _WINGET_SUCCESSES, _WINGET_FAILURES)
     return Remedy(problem, summary, [command], by_hand=by_hand, changes_the_system=True)
 
 
-def with_apt(facts: Facts, problem: str, summary: str, wanted: Sequence[str]) -> Remedy:
-    environ = facts.environ
-    remedy = Remedy(problem, summary, changes_the_system=True)
-    from_intel = _from_intel(facts, wanted)
-    if facts.intel_gpus and all(gpu.is_legacy for gpu in facts.intel_gpus):
-        return remedy._replace(
-            refusal="use a newer GPU: torch needs Arc, and no driver changes that"
-        )
-    if not which(environ, "apt-get"):
-        return remedy._replace(refusal=f"{advice.described(wanted)}; or {from_intel}")
-
-    offers = _offers(frozenset(environ.items()), None)
-    may_update = facts.may_use_network and not _settings.offline(environ)
-    if may_update and _objections(facts, wanted, offers):  # The lists may be missing or stale.
-        offers = _offers(frozenset(environ.items()), facts.scratch / "apt") or offers
-    release = advice.os_release()
-    system = (release.get("ID", ""), release.get("VERSION_ID", ""))
+def systems_way(facts: Facts, wanted: Sequence[str]) -> SystemsWay:
+    """Work out whether apt can give these packages in versions that serve, and with what."""
+    if not which(facts.environ, "apt-get"):
+        return SystemsWay(advice.either(advice.described(wanted), _from_intel(facts, wanted)))
+    offers = _current_offers(facts, wanted)
+    if not offers:
+        return _without_lists(facts, wanted)
     objections = _objections(facts, wanted, offers)
-    if not offers and not may_update:
-        if system in _WITHOUT_USABLE_PACKAGES and OPENCL in wanted and facts.loader is None:
-            objections = [f"the packages of {' '.join(system).title()} are too old, or missing"]
-        elif _settings.offline(environ) or advice.as_root(environ) is None:
-            update = advice.as_advice([["apt-get", "update"]], environ)
-            return remedy._replace(refusal=f"{update} and ask again; {from_intel}")
-        else:
-            return remedy
+    if objections:
+        return _beyond_the_distribution(facts, wanted, objections)
 
-    if not objections:
-        names = dict.fromkeys(_name_on_offer(package, offers) for package in wanted)
-        commands = advice.apt_commands(list(names))
-    elif system[0] == "ubuntu" and system[1] >= "24.04" and not _has_ppa():
-        summary += f" from Intel's own packages, which adds the repository {_PPA}"
-        remedy = remedy._replace(summary=summary, notes=objections)
-        commands = advice.apt_commands(["software-properties-common"])
-        commands.append(["add-apt-repository", "-y", _PPA])
-        commands.append(["apt-get", "install", "-y", GPU_DRIVER, LOADER, OPENCL, "intel-ocloc"])
-    else:
-        return remedy._replace(refusal=f"{from_intel}; {'; '.join(objections)}")
-
-    by_hand = advice.as_advice(commands, environ)
-    prefix = advice.as_root(environ)
+    names = dict.fromkeys(_name_on_offer(package, offers) for package in wanted)
+    update, install = advice.apt_commands(list(names))
+    by_hand = advice.as_advice([update, install], facts.environ)
+    prefix = advice.as_root(facts.environ)
     if prefix is None:
-        return remedy._replace(refusal=by_hand)
-    first, *others = ([*prefix, *command] for command in commands)
-    as_root = [Command(first, _UPDATE_FAILED), *map(Command, others)]
-    return remedy._replace(commands=as_root, by_hand=by_hand)
+        return SystemsWay(by_hand)
+    commands = [Command([*prefix, *update], _UPDATE_FAILED), Command([*prefix, *install])]
+    return SystemsWay(by_hand, commands)
 
 
-def too_new_for(version: str, gpus: Sequence[hardware.Gpu] | None) -> list[hardware.Gpu]:
-    """A driver's version is YEAR.WEEK.BUILD. Some of Intel's packages have 1.X.BUILD."""
-    numbers = packages.numbers(version)
+def _current_offers(facts: Facts, wanted: Sequence[str]) -> dict[str, str]:
+    """Ask apt what it offers. Where its lists may be missing or stale, `fix` fetches its own."""
+    variables = frozenset(facts.environ.items())
+    offers = _offers(variables, None)
+    if _may_fetch_lists(facts) and _objections(facts, wanted, offers):
+        return _offers(variables, facts.scratch / "apt") or offers
+    return offers
 
-    def is_older_than(oldest: tuple[int, ...]) -> bool:
-        if numbers[:1] == (1,):
-            return len(numbers) > 2 and numbers[2] < oldest[2]
-        return () < numbers[:2] < oldest[:2]
 
-    known = [gpu for gpu in gpus or () if gpu.oldest_driver]
-    return [gpu for gpu in known if is_older_than(packages.numbers(gpu.oldest_driver or ""))]
+def _may_fetch_lists(facts: Facts) -> bool:
+    return facts.may_use_network and _could_install(facts)
+
+
+def _could_install(facts: Facts) -> bool:
+    return advice.as_root(facts.environ) is not None and not _settings.offline(facts.environ)
+
+
+def _without_lists(facts: Facts, wanted: Sequence[str]) -> SystemsWay:
+    """Judge a system whose apt offers none of our packages, as in a container with no lists."""
+    if _may_fetch_lists(facts):  # They were fetched, and that is the answer.
+        return _beyond_the_distribution(facts, wanted, _objections(facts, wanted, {}))
+    lacking = [name for name in wanted if name in _TOO_OLD_OR_MISSING.get(_system(), ())]
+    if lacking:
+        objection = f"the {lacking[0]} of {' '.join(_system()).title()} is too old, or missing"
+        return _beyond_the_distribution(facts, wanted, [objection])
+    if _could_install(facts):
+        return SystemsWay("", [])
+    update = advice.as_advice([["apt-get", "update"]], facts.environ)
+    return SystemsWay(advice.either(f"{update} and ask again", _from_intel(facts, wanted)))
+
+
+def _beyond_the_distribution(
+    facts: Facts, wanted: Sequence[str], objections: Sequence[str]
+) -> SystemsWay:
+    """Advise Intel's own packages, with the reasons why the distribution's will not do."""
+    name, version = _system()
+    has_ppa = any(Path("/etc/apt/sources.list.d").glob("kobuk-team*"))
+    if name == "ubuntu" and version >= "24.04" and not has_ppa:
+        way = f"to add Intel's PPA, {advice.as_advice(_FROM_THE_PPA, facts.environ)}"
+    else:
+        way = _from_intel(facts, wanted)
+    return SystemsWay(f"{way} ({'; '.join(objections)})")
+
+
+def _system() -> tuple[str, str]:
+    release = advice.os_release()
+    return release.get("ID", ""), release.get("VERSION_ID", "")
 
 
 def _from_intel(facts: Facts, wanted: Sequence[str]) -> str:
-    oldest = max((gpu.oldest_driver or "" for gpu in facts.intel_gpus or ()), default="")
-    parts = [NEWER_LOADER] if LOADER in wanted else []
+    """Say which of Intel's releases to install by hand."""
+    parts = []
+    if LOADER in wanted:
+        parts.append(f"loader {OLDEST_LOADER} or later from {LOADERS}")
     if list(wanted) != [LOADER]:
-        parts.append(f"get driver {oldest} or later from {DRIVERS}" if oldest else f"see {DRIVERS}")
-    return "; ".join(parts)
+        oldest = max((gpu.oldest_driver or "" for gpu in facts.intel_gpus or ()), default="")
+        driver = f"driver {oldest} or later" if oldest else "the driver"
+        parts.append(f"{driver} from {DRIVERS}")
+    return f"install {' and '.join(parts)}"
 
 
 def _objections(facts: Facts, wanted: Sequence[str], offers: dict[str, str]) -> list[str]:
+    """List the reasons why apt's packages would not help."""
     objections = []
     for package in wanted:
-        version = offers.get(_name_on_offer(package, offers), "")
-        number = re.split("[-~+]", version.rpartition(":")[2])[0]
-        if not version:
-            objections.append(f"apt offers no {package}")
-        elif package == LOADER and packages.numbers(number) <= NEWEST_UNUSABLE_LOADER:
-            objections.append(f"apt's loader {number} is too old for torch")
-        elif package in (GPU_DRIVER, OPENCL):
-            for gpu in too_new_for(number, facts.intel_gpus):
-                objections.append(f"apt's driver {number} is older than the {gpu.family} GPU")
+        objections += _objections_to(package, offers.get(_name_on_offer(package, offers)), facts)
     return list(dict.fromkeys(objections))
 
 
+def _objections_to(package: str, debians_version: str | None, facts: Facts) -> list[str]:
+    if debians_version is None:
+        return [f"apt offers no {package}"]
+    without_epoch = debians_version.rpartition(":")[2]
+    number = re.split("[-~+]", without_epoch)[0]
+    version = hardware.read_version(number)
+    if package == LOADER and version and version.release < OLDEST_LOADER:
+        return [f"apt's loader {number} is too old for torch"]
+    if package in (GPU_DRIVER, OPENCL):
+        too_new = [gpu for gpu in facts.intel_gpus or () if gpu.is_too_new_for(number)]
+        return [f"apt's driver {number} is older than the {gpu.family} GPU" for gpu in too_new]
+    return []
+
+
 def _name_on_offer(package: str, offers: dict[str, str]) -> str:
-    """One unknown name would make apt refuse the whole line."""
-    return next((name for name in [package, *_OTHER_NAMES.get(package, ())] if name in offers), "")
+    """Choose the name by which apt knows a package. One unknown name fails the whole command."""
+    for name in [package, *_OTHER_NAMES.get(package, ())]:
+        if name in offers:
+            return name
+    return ""
 
 
 @cache
 def _offers(variables: frozenset[tuple[str, str]], new_lists: Path | None) -> dict[str, str]:
-    """Each name's version. apt takes a second to read its lists, so it is asked for all at once."""
+    """Ask for the version of every name at once, since apt takes a second to read its lists."""
     environ = {**dict(variables), "LC_ALL": "C"}
     options = Apt(new_lists, environ, 120).fetch_new_lists() if new_lists else []
     options += ["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache="]  # Write nothing.
     names = [name for package, others in _OTHER_NAMES.items() for name in [package, *others]]
     policy = "\n".join(process.run(["apt-cache", *options, "policy", *names], environ, 30).lines)
     return dict(re.findall(r"(?m)^(\S+):\n.*\n +Candidate: ([0-9]\S*)", policy))
-
-
-def _has_ppa() -> bool:
-    return any(Path("/etc/apt/sources.list.d").glob("kobuk-team*"))

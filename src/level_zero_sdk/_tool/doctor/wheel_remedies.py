@@ -206,7 +206,7 @@ def _numpy(torch: str) -> list[Requirement]:
 
 def _planned(remedy: Remedy, wanted: Change, triton: Requirement, facts: Facts) -> Remedy:
     """Complete the remedy with its commands, or for a project with the lines that it needs."""
-    index = wanted.index if _may_ask_index(facts) else None
+    index = wanted.source if _may_ask_index(facts) else None
     empty_triton, about_rivals = change.keep_other_tritons_out(triton, index)
     project = projects.project(facts.environ)
     if project:
@@ -227,8 +227,8 @@ def _needs(wanted: Change, triton: Requirement, empty_triton: Requirement | None
     """Say what a project must declare. That includes a torch which is right already."""
     builds = wanted.builds or [Requirement(f"torch=={host.torch_version()}")]
     names = [*(build.name for build in builds), triton.name, "triton"]
-    pages = {name: wanted.index.link(name) for name in names}
-    return Needs(wanted.index.top, pages, builds, triton, empty_triton, wanted.others)
+    pages = {name: wanted.source.link(name) for name in names}
+    return Needs(wanted.source.top, pages, builds, triton, empty_triton, wanted.others)
 
 
 def _commands(
@@ -239,7 +239,7 @@ def _commands(
     links = wanted.links
     if empty_triton:
         asked.append(empty_triton)
-        links.append(wanted.index.link(empty_triton.name))
+        links.append(wanted.source.link(empty_triton.name))
     install = Command(installer.install_command(facts.environ, list(map(str, asked)), links))
 
     # The installer would pass over a damaged build of the right version, and knows of no clash.

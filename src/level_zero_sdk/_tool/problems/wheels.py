@@ -9,7 +9,7 @@ from ..._settings import TORCH_INDEX
 from .patterns import USES_XPU, not_found
 
 _TORCH_LIBRARY = r"(torch\\lib\\\w+|_xpu|c10|intel-ext-pt-gpu)\.dll"
-_INSTALL_RUNTIME = Sentence("run {}", Command(*INSTALL_REDISTRIBUTABLE.split()))
+_INSTALL_RUNTIME = Sentence("run {}", Command(*INSTALL_REDISTRIBUTABLE))
 
 MSVC_RUNTIME = Problem(
     id="msvc-runtime",

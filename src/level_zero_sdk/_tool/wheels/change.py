@@ -42,17 +42,17 @@ class Change(NamedTuple):
     builds: Sequence[Requirement]  # Of torch and its companions. It is empty where they stay.
     triton: Requirement | None  # As far as it is known before torch is here. None: it stays.
     others: Sequence[Requirement]  # They come from the user's own index.
-    index: TorchIndex
+    source: TorchIndex
 
     @property
     def links(self) -> list[str]:
         """List the index's pages for what comes from there, except Intel's empty `triton`."""
         wanted = [*self.builds, self.triton] if self.triton else self.builds
-        return [self.index.link(requirement.name) for requirement in wanted]
+        return [self.source.link(requirement.name) for requirement in wanted]
 
 
 def carry_out(change: Change, environ: Environ, try_imports: TryImports) -> str:
-    """Make the change, or raise with the environment as it was. Return what the user should know."""
+    """Make the change and return remarks on it, or raise with the environment as it was."""
     with workspace.alone():
         if workspace.RECORD.exists():
             problem = "another `lz-sdk fix` was stopped meanwhile"
@@ -89,9 +89,9 @@ def _stage(
         stage.add(change.builds)
         torch = stage.staged["torch"].unpacked.wheel
         triton = requirements.triton_for(torch.version, requirements.of(torch))
-    empty_triton, remarks = keep_other_tritons_out(triton, change.index)
+    empty_triton, remarks = keep_other_tritons_out(triton, change.source)
     if empty_triton:
-        stage.links.append(change.index.link(empty_triton.name))
+        stage.links.append(change.source.link(empty_triton.name))
         stage.add([empty_triton])  # Before Intel's real one, whose version it pins.
         wanted.append(empty_triton)
     is_in_the_plan = bool(change.triton.specifier)

@@ -174,7 +174,7 @@ def _restore(kept: _Kept) -> None:
 
 def _restore_users_files(own: Sequence[_Kept]) -> None:
     """Put back the files in a replaced package's folder that were not the package's."""
-    recorded = set()
+    recorded: set[str] = set()
     for file in own:
         if file.path.suffix == ".dist-info":
             rows = environment.record_rows(Distribution.at(file.aside))

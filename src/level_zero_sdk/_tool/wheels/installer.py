@@ -149,10 +149,8 @@ def _failure(environ: Environ, code: int, output: str) -> SdkError:
 def _cause(output: str) -> str:
     """Return the output from its first error on, or else its last line, as one short line."""
     first_error = re.search(r"(?mi)^\s*(error:|×)", output)
-    if first_error:
-        cause = output[first_error.start() :]
-    else:
-        cause = output.strip().rpartition("\n")[2]
+    last_line = output.strip().rpartition("\n")[2]
+    cause = output[first_error.start() :] if first_error else last_line
     return " ".join(cause.split())[:_MAX_CAUSE]
 
 

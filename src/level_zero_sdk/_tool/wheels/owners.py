@@ -1,4 +1,4 @@
-"""Tells whose this environment is where it is not for `fix` to change, and what its owner can do."""
+"""Tells where an environment is not for `fix` to change, and what its owner can do."""
 
 import itertools
 import json

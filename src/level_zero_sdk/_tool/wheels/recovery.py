@@ -5,7 +5,7 @@ Days may have passed, so whatever the user has done to the environment since the
 
 import email
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -29,10 +29,13 @@ def stopped() -> Stopped | None:
     """Find the record of a change that was not finished. Raise if its `fix` is still running."""
     if workspace.is_busy():
         raise workspace.running_error()
-    readers = {workspace.RECORD: swap.read, earlier_releases.RECORD: earlier_releases.read}
-    for record, read in readers.items():
+    problem_in: dict[Path, Callable[[], str]] = {
+        workspace.RECORD: lambda: swap.read().problem,
+        earlier_releases.RECORD: lambda: earlier_releases.read().problem,
+    }
+    for record, read_problem in problem_in.items():
         try:
-            return Stopped(read().problem, record)
+            return Stopped(read_problem(), record)
         except FileNotFoundError:
             continue
         except OSError as error:

@@ -1,5 +1,0 @@
-"""Gives the catalog's newest release."""
-
-from .._fetch.catalog import newest
-
-__all__ = ["newest"]

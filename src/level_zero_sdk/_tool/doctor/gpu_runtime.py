@@ -1,0 +1,299 @@
+"""Gives torch Intel's GPU runtime from the cache on Linux, and checks that it is still needed.
+
+Intel's builds are proven only here, on the user's machine: a runtime is recorded for this
+environment only if the GPU's checks, run with it, are better than without.
+"""
+
+import graphlib
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import _level_zero_sdk_hook as hook
+
+from ... import _gpu_libraries, _settings
+from ..._errors import SdkError
+from ..._fetch import gpu_runtime as source
+from ..._fetch.gpu_runtime import Build
+from ..._gpu_libraries import RECORD_VARIABLE, DamagedError, Library, Record
+from ..._machine import WINDOWS, advice, interpreter
+from ..._settings import Changes
+from ..._store import files
+from ..._store.entry import Entry
+from .. import hardware, libraries, progress
+from ..problems.device import join_render
+from .facts import AN_EARLIER_CHECK, Children, Facts, Remedy, Result, only_on
+
+LOADER, DRIVER = "loader", "driver"  # The two parts.
+CHECK = "gpu-runtime"
+_LIBRARY_OF = {LOADER: _gpu_libraries.LOADER, DRIVER: _gpu_libraries.DRIVER}
+# The checks of every trial. `kernel` takes minutes, and joins them only where it matters.
+_TRIED = ("loader", "kernel-compiler", "devices", "capabilities", "opencl", "matrix-product")
+_PASSED = ("ok", "warning")
+_WITHOUT: Changes = {RECORD_VARIABLE: os.devnull}
+# The oldest Linux that drives each of these families.
+_OLDEST_KERNEL = {"Alchemist": (6, 2), "Battlemage": (6, 12), "Panther Lake": (6, 17)}
+_ONLY_THE_CACHE = (
+    "it needs no root and changes nothing outside the cache; only this environment's torch uses "
+    "it, and only if a trial shows that it helps"
+)
+
+
+def remedy(facts: Facts, problem: str, check: str, parts: Sequence[str], by_hand: str) -> Remedy:
+    """Plan to fetch these parts so that this check passes. `by_hand` is the system's own way."""
+    what = " and ".join(parts)
+    planned = Remedy(problem, f"fetch a current {what} for the GPU into the cache", by_hand=by_hand)
+    why_not = _obstacle_in_the_kernel(facts)
+    if why_not:  # The system's packages would fare no better.
+        return planned._replace(refusal=why_not)
+    why_not = _obstacle(facts, parts)
+    if why_not:
+        return planned._replace(refusal=f"{by_hand}. It cannot be fetched for you, as {why_not}")
+
+    builds = _builds(parts)
+    missing = [build for build in builds if not source.stored(build, facts.cache)]
+    sizes = [f"{build.part} {build.version}: {build.size_in_words}" for build in missing]
+    return planned._replace(
+        action=partial(_fetch_and_try, facts, check, builds, by_hand),
+        notes=[*sizes, _ONLY_THE_CACHE],
+        download_bytes=_download_bytes(missing),
+        changes_the_system=True,
+        changes_packages=True,
+    )
+
+
+def is_in_use(facts: Facts, part: str) -> bool:
+    """Say whether torch gets the newest build of this part already."""
+    library = _gpu_libraries.in_use(facts.environ).get(_LIBRARY_OF[part])
+    if library is None:
+        return False
+    return any(build.label in library.entry_name for build in _builds([part]))
+
+
+def has_newer(part: str, version: str) -> bool:
+    """Say whether this machine can run a build of this part that is newer than this version."""
+    present = hardware.read_version(version)
+    offered = [hardware.read_version(build.version) for build in _builds([part])]
+    return any(each and (present is None or each > present) for each in offered)
+
+
+def _glibc() -> str:
+    name, version = platform.libc_ver()
+    return version if name == "glibc" else ""
+
+
+def _builds(parts: Sequence[str]) -> list[Build]:
+    """Choose the newest build of each part that this machine's glibc can run, if there is one."""
+    if WINDOWS or not _glibc():
+        return []
+    chosen = [source.choose(part, _glibc()) for part in parts]
+    return [build for build in chosen if build]
+
+
+def _download_bytes(builds: Sequence[Build]) -> int | None:
+    sizes = [build.download_bytes for build in builds]
+    if None in sizes:
+        return None
+    return sum(size or 0 for size in sizes)
+
+
+def _obstacle_in_the_kernel(facts: Facts) -> str:
+    """Say what to do about the half of the driver that no library can replace, if it is amiss."""
+    gpus = facts.intel_gpus or []
+    reasons = [_kernels_fault(gpu) for gpu in gpus]
+    if reasons and all(reasons):
+        return reasons[0]
+    nodes = hardware.render_nodes(gpus)
+    if not nodes:
+        return (
+            "first make the GPU's render node available, as there is no /dev/dri/renderD*: "
+            "give a container `--device /dev/dri` (WSL: /dev/dxg), or load the kernel's module"
+        )
+    if not any(os.access(node, os.R_OK | os.W_OK) for node in nodes):
+        return f"first get permission to open the render node {nodes[0]}: {join_render()}"
+    return ""
+
+
+def _kernels_fault(gpu: hardware.Gpu) -> str:
+    """Say what this GPU needs of the kernel that it does not have."""
+    running = hardware.read_version(platform.release())
+    oldest = _OLDEST_KERNEL.get(gpu.family)
+    # A distribution may have brought the driver to an older kernel. Then it is bound.
+    is_bound = gpu.kernel_driver in hardware.KERNEL_DRIVERS
+    if oldest and running and running.release < oldest and not is_bound:
+        return (
+            f"have an administrator install kernel {oldest[0]}.{oldest[1]} or later, as kernel "
+            f"{running} is too old for GPU {gpu}"
+        )
+    if gpu.kernel_driver is None or is_bound:
+        return ""
+    state = f"it is bound to {gpu.kernel_driver}" if gpu.kernel_driver else "none is bound to it"
+    return f"have an administrator give GPU {gpu} the kernel driver i915 or xe, as {state}"
+
+
+def _obstacle(facts: Facts, parts: Sequence[str]) -> str:
+    """Say why these parts cannot be fetched, or would not be loaded."""
+    for part in parts:
+        if not _builds([part]):
+            has = f"glibc {_glibc()}" if _glibc() else "no glibc"
+            oldest = source.oldest_glibc(part)
+            if oldest is None:
+                return f"no build of Intel's {part} is known"
+            return f"Intel's {part} needs glibc {oldest}, and this system has {has}"
+    if interpreter.FROZEN:
+        return "a frozen application cannot try it out"
+    if _settings.disabled(facts.environ) or not _settings.repair(facts.environ):
+        return "LZ_SDK_DISABLE or LZ_SDK_REPAIR keeps torch from loading it"
+    if not hook.armed:
+        return "level-zero-sdk's hook, which would load it, does not run in this Python"
+    for build in _builds(parts):
+        error = source.obstacle(build, facts.environ, facts.cache)
+        if error:
+            return f"{error.problem} ({error.fix})"
+    return ""
+
+
+def _fetch_and_try(facts: Facts, check: str, builds: Sequence[Build], by_hand: str) -> None:
+    """Fetch the builds, and record them for this environment if their trial shows them to help."""
+    entries = [source.ensure(build, facts.environ, facts.cache) for build in builds]
+    must_pass = {check}
+    if any(build.part == DRIVER for build in builds):
+        must_pass.add("devices")
+    earlier = _whole_record(facts)
+
+    with progress.ticking("trying it"), tempfile.TemporaryDirectory(prefix="lz-fix-") as scratch:
+        kept = _libraries_of_other_parts(earlier, builds)
+        loadable, load_errors = _loadable([*kept, *_libraries_in(entries)], facts, Path(scratch))
+        checks = sorted(must_pass.union(earlier.checks if earlier else ()))
+        record = Record(sys.prefix, checks, loadable)
+        trial = Path(scratch, "record")
+        trial.write_bytes(record.encode())
+        tried = _checks_to_try(facts, must_pass)
+        before = facts.recheck(tried, {})
+        after = facts.recheck(tried, {RECORD_VARIABLE: str(trial)})
+    fault = _fault(before, after, must_pass)
+    if fault:
+        why = "; ".join([fault, *load_errors[:1]])
+        raise SdkError(f"it is not used, since with it {why}", by_hand)
+    with files.writing(facts.cache.home.root):
+        facts.cache.home.write(_gpu_libraries.record_name(), record.encode())
+
+
+def _whole_record(facts: Facts) -> Record | None:
+    try:
+        return _gpu_libraries.verified(facts.environ)
+    except DamagedError:
+        return None
+
+
+def _libraries_of_other_parts(record: Record | None, builds: Sequence[Build]) -> list[Library]:
+    """List the libraries in use that these builds do not replace."""
+    if record is None:
+        return []
+    names = [_LIBRARY_OF[build.part] for build in builds]
+    replaced = {each.entry_name for each in record.libraries if each.name in names}
+    return [each for each in record.libraries if each.entry_name not in replaced]
+
+
+def _libraries_in(entries: Sequence[Entry]) -> Iterator[Library]:
+    """Describe each library that these entries hold, whatever its name."""
+    for entry in entries:
+        for path in sorted((entry.root / "lib").iterdir()):
+            linkage = libraries.read(path)
+            if linkage and not path.is_symlink():
+                status = path.stat()
+                file = f"{entry.root.name}/lib/{path.name}"
+                size, modified = status.st_size, status.st_mtime_ns
+                yield Library(linkage.name, file, size, modified, files.sha256(path))
+
+
+def _loadable(
+    candidates: Sequence[Library], facts: Facts, scratch: Path
+) -> tuple[list[Library], list[str]]:
+    """Put each library after those that it needs. Leave out those that do not load, and say why.
+
+    In another order, the dynamic linker would take what is needed from the system's older driver.
+    """
+    by_name = {library.name: library for library in candidates}
+    needs = {name: _needs_among(library, by_name) for name, library in by_name.items()}
+    try:
+        order = list(graphlib.TopologicalSorter(needs).static_order())
+    except graphlib.CycleError:
+        order = list(needs)
+    children = Children(_settings.changed(facts.environ, _WITHOUT), scratch, repairs=False)
+    errors = children.ask("load_in_turn", *(by_name[name].path for name in order))["errors"]
+
+    loadable: dict[str, Library] = {}
+    for name in order:
+        if by_name[name].path not in errors and all(need in loadable for need in needs[name]):
+            loadable[name] = by_name[name]
+    return list(loadable.values()), list(errors.values())
+
+
+def _needs_among(library: Library, names: Collection[str]) -> list[str]:
+    linkage = libraries.read(Path(library.path))
+    return [need for need in linkage.needs if need in names] if linkage else []
+
+
+def _checks_to_try(facts: Facts, must_pass: Collection[str]) -> set[str]:
+    kernel = facts.results.get("kernel")
+    if kernel and kernel.status in _PASSED:
+        return {*_TRIED, *must_pass, "kernel"}
+    return {*_TRIED, *must_pass}
+
+
+def _fault(before: dict[str, Result], after: dict[str, Result], must_pass: Collection[str]) -> str:
+    """Say which check speaks against a change: one that must pass, or one that passed before."""
+    for name, result in after.items():
+        if result.status in _PASSED:
+            continue
+        has_become_worse = before[name].status in _PASSED and result.status == "failure"
+        if name in must_pass or has_become_worse:
+            return f"the {name} check finds that {result.detail}"
+    return ""
+
+
+def check_runtime(facts: Facts) -> Result:
+    """Check that a runtime which is recorded is whole, and that the system's own would not do."""
+    if WINDOWS:
+        return only_on("Linux")
+    if not _gpu_libraries.is_switched_on(facts.environ):
+        return Result("skipped", "the hook loads none here", applies=False)
+    try:
+        record = _gpu_libraries.verified(facts.environ)
+    except DamagedError as error:
+        result = Result("warning", f"the GPU runtime in the cache is not used: {error}")
+        if facts.has_failed(*_TRIED):  # That check's own remedy fetches it again.
+            return result._replace(fix=AN_EARLIER_CHECK)
+        return result.with_remedy(_drop(facts))
+    if record is None:
+        return Result("skipped", "torch uses none from the cache", applies=False)
+
+    entries = dict.fromkeys(library.entry_name for library in record.libraries)
+    detail = f"torch uses the GPU runtime {' and '.join(entries)} in {facts.cache.home.root}"
+    if not facts.quick and _systems_own_works(facts, record):
+        result = Result("warning", f"{detail}, but the system's own now works too")
+        return result.with_remedy(_drop(facts))
+    return Result("ok", detail, repair=detail)
+
+
+def _systems_own_works(facts: Facts, record: Record) -> bool:
+    """Try without the runtime: first the checks that it was fetched for, and then the rest."""
+    first = facts.recheck(set(record.checks) - {"kernel"}, _WITHOUT)
+    if any(result.status not in _PASSED for result in first.values()):
+        return False
+    tried = _checks_to_try(facts, record.checks)
+    return not _fault(facts.recheck(tried, {}), facts.recheck(tried, _WITHOUT), record.checks)
+
+
+def _drop(facts: Facts) -> Remedy:
+    def drop() -> str:
+        with files.writing(facts.cache.home.root):
+            facts.cache.home.drop(_gpu_libraries.record_name())
+        return f"{advice.lz_sdk('clean')} frees its space"
+
+    return Remedy(CHECK, "stop using the GPU runtime in the cache", action=drop)
