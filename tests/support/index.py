@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+import io
 import os
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 from urllib.parse import quote
 
@@ -58,15 +60,21 @@ def triton(name, version, more_files=()):
     return wheel(name, version, {**files, **dict(more_files)})
 
 
-def publish(server, top, wheels, **headers):
+def publish(server, top, wheels, *, with_metadata=False, attributes="", **headers):
+    if with_metadata:
+        attributes += ' data-core-metadata="true"'
     for file, content in wheels:
         page = f"{top}/{file.partition('-')[0].replace('_', '-')}/"
-        link = f'<a href="../files/{quote(file)}#sha256={sha256(content)}">{file}</a>\n'
+        link = f'<a href="../files/{quote(file)}#sha256={sha256(content)}"{attributes}>{file}</a>\n'
         server.pages[page] = server.pages.get(page, "<!DOCTYPE html>\n") + link
         server.routes[page] = lambda handler, page=page: handler.reply(
             200, server.pages[page].encode(), Content_Type="text/html", **headers
         )
         server.routes[f"{top}/files/{quote(file)}"] = content
+        if with_metadata:
+            name = f"{'-'.join(file.split('-')[:2])}.dist-info/METADATA"
+            metadata = zipfile.ZipFile(io.BytesIO(content)).read(name)
+            server.routes[f"{top}/files/{quote(file)}.metadata"] = metadata
 
 
 def placeholder(version):

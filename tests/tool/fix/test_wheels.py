@@ -69,7 +69,7 @@ def test_an_overwritten_triton_is_put_back_and_torch_is_left_alone(either):
     assert either.imports_triton()
     assert either.machine.snapshot(either.site / "torch") == before
     assert "these checks now pass: triton" in done.out
-    assert done.out.endswith("next     nothing: no check failed\n")
+    assert done.out.endswith("restart the kernel\n")
 
 
 @pytest.mark.linux
@@ -167,6 +167,13 @@ class TestWhatIsInstalled:
             "sympy": "2.0",
         }
 
+    def test_a_yanked_build_is_passed_over(self, environment):
+        yanked = [index.torch("2.14.0+xpu")]
+        index.publish(environment.server, "/xpu", yanked, attributes=" data-yanked")
+        environment.server.pages["/xpu/torch/"] += "<!-- torch-2.15.0+xpu-py3-none-any.whl -->"
+        [step] = environment.fix("--json").json["steps"]
+        assert "torch==2.13.0+xpu" in step["commands"][-1]
+
     def test_numpy_where_triton_needs_it(self, environment):
         environment.install("torch==2.9.1+cpu")
         assert environment.fix("--yes").code == 0
@@ -225,7 +232,7 @@ class TestConsent:
         assert words in done.out
         assert "torch==2.12.0+xpu" in done.out
         [step] = environment.fix(*flags, "--json").json["steps"]
-        assert list(step) == ["id", "summary", "commands", "status"]
+        assert list(step) == ["id", "summary", "commands", "status", "licenses", "download_bytes"]
         assert step["status"] == "planned"
         assert str(environment.python) in step["commands"][0]
         assert environment.files() == before
@@ -264,6 +271,20 @@ class TestOtherPackages:
         either.install("--reinstall-package=xgrammar", "xgrammar")
         assert either.imports_triton()
         assert either.fix("--yes", "--json").json["steps"] == []
+
+    @pytest.mark.parametrize("with_metadata", [True, False])
+    def test_a_torch_that_is_newer_than_the_table(self, either, with_metadata):
+        self.add(either, index.wheel("xgrammar", "1", None, ["triton"]), index.torch("2.99.0+cpu"))
+        wheels = [index.torch("2.99.0+xpu", "triton-xpu~=9.1.0"), index.placeholder("9.1.0")]
+        wheels += [index.triton("triton-xpu", version) for version in ("9.1.0", "9.1.1", "9.2.0")]
+        index.publish(either.server, "/xpu", wheels, with_metadata=with_metadata)
+        either.install("torch==2.99.0+cpu", "sympy==1.0", "xgrammar")
+        [step] = either.fix("--yes", "--json").json["steps"]
+        assert step["status"] == "done"
+        assert "--no-deps" not in step["summary"]
+        assert ("triton==9.1.0+xpu" in step["commands"][-1]) == with_metadata
+        assert either.packages()["triton"] == "9.1.0+xpu"
+        assert either.packages()["triton_xpu"] == "9.1.0"
 
     def test_where_the_index_has_none_the_package_is_named(self, environment):
         self.add(environment, index.wheel("xgrammar", "1", None, ["triton"]))

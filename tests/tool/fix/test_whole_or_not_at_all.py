@@ -2,281 +2,364 @@
 
 import json
 import os
-import random
 import shutil
 import signal
 import subprocess
-import threading
-import time
+import sys
+from pathlib import Path
 
 import pytest
-from support import index, rigs
+from support import index, rigs, swap
 from support.index import Environment, statuses
-from support.machine import SCRIPTS, WINDOWS
+from support.machine import WINDOWS
 from support.servers import Server, status
+from support.swap import OLD, TRITON_WHEEL, assert_fails_and_changes_nothing, assert_new
 from support.zips import write_tree
-
-from _level_zero_sdk_hook import path_key
-
-NEW = {"torch": "2.12.0+xpu", "triton_xpu": "3.7.1", "sympy": "2.0", "runtime": "1"}
-TRITON_WHEEL = "/xpu/files/triton_xpu-3.7.1-py3-none-any.whl"
-FILES = 40 if WINDOWS else 300
-
-
-def padding(folder):
-    """Enough files that writing a wheel takes a while."""
-    return {f"{folder}/part{number}.txt": os.urandom(4000) for number in range(FILES)}
 
 
 @pytest.fixture
 def server():
-    """The XPU build also needs a newer sympy, and a runtime that installs into the prefix."""
     with Server() as server:
-        index.fill(server)
-        files = {"torch/__init__.py": "", "torch/version.py": "__version__ = '2.12.0+xpu'"}
-        needs = ["sympy>=2", "triton-xpu==3.7.1", "runtime"]
-        torch = index.wheel("torch", "2.12.0+xpu", {**files, **padding("torch")}, needs)
-        triton = index.triton("triton-xpu", "3.7.1", padding("triton/tools"))
-        del server.pages["/xpu/torch/"], server.pages["/xpu/triton-xpu/"]
-        index.publish(server, "/xpu", [torch, triton])
-        runtime = index.wheel("runtime", "1", padding("runtime-1.data/data/share/runtime"))
-        index.publish(server, "/simple", [runtime])
+        swap.fill(server)
         yield server
-
-
-def cuda_environment(machine, server, installer):
-    environment = Environment(machine, server, installer)
-    environment.install("torch==2.12.0+cu128", "sympy==1.0")
-    return environment
 
 
 @pytest.fixture(params=[pytest.param("pip", marks=pytest.mark.linux), "uv"])
 def either(machine, server, request):
-    return cuda_environment(machine, server, request.param)
+    return swap.old_environment(machine, server, request.param)
 
 
 @pytest.fixture
 def environment(machine, server):
-    return cuda_environment(machine, server, "uv")
+    return swap.old_environment(machine, server, "uv")
 
 
-def assert_failed_and_put_back(environment, *words, **options):
-    before = environment.files()
-    done = environment.fix("--yes", "--json", **options)
-    assert statuses(done) == {"torch-without-xpu": "failed"}, done.err
-    assert done.code == 1
-    assert environment.files() == before
-    for word in words:
-        assert word in done.json["steps"][0]["summary"]
-    return done
+def break_the_new_torch(server):
+    swap.replace_on_index(server, swap.new_torch(body="raise OSError('no ' + 'luck')"))
 
 
-def assert_new(environment):
-    assert environment.packages() == NEW
-    assert environment.imports_triton()
-    assert len(list(environment.site.glob("t*/**/part*.txt"))) == 2 * FILES
-    assert len(list(environment.root.glob("share/runtime/*"))) == FILES
-    assert not (environment.site / ".lz-sdk-fix").exists()
+def add_to_record(info, path):
+    with open(info / "RECORD", "a") as record:
+        record.write(f"{path},,\n")
 
 
-def stop_at(environment, moment, how):
-    """`moment` is a path that the change writes, and how many entries it has by then."""
-    path, count = moment
-    if not WINDOWS:
-        environment.machine.wrapper = [rigs.program("setsid")]
-    child = environment.start_fix("--yes", UV_LINK_MODE="copy", UV_CONCURRENT_INSTALLS="1")
-    # Until the old builds are set aside, `torch` and `triton` are theirs.
-    for awaited, entries in [(environment.site / ".lz-sdk-fix/tmp", 0), (path, count)]:
-        while child.poll() is None and not (awaited.is_dir() and has_entries(awaited, entries)):
-            time.sleep(0.0005)
-    if WINDOWS:
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True)
-    elif child.poll() is None:
-        os.killpg(child.pid, how)
-    done = environment.machine.finish(child)
-    environment.machine.wrapper = []
-    return done
-
-
-def has_entries(folder, count):
-    try:
-        return len(os.listdir(folder)) >= count
-    except OSError:
-        return False
-
-
-def moments(environment, seed, count):
-    rng = random.Random(seed)
-    site = environment.site
-    folders = [site / "triton/tools", site / "torch", environment.root / "share/runtime"]
-    last = [(site / "sympy-2.0.dist-info", 0), (site / "torch-2.12.0+xpu.dist-info", 1)]
-    chosen = [(folders[n % 3], rng.randrange(FILES)) for n in range(count)]
-    return [*chosen, rng.choice(last)]
-
-
-@pytest.mark.linux
-@pytest.mark.slow
-def test_ctrl_c_at_seeded_moments(either):
-    before = either.files()
-    for moment in moments(either, 21, 5):
-        done = stop_at(either, moment, signal.SIGINT)
-        assert done.code == 130, done
-        assert "back as they were" in done.err
-        assert either.files() == before, moment
-    either.machine.cli("clean", "--all")
+@pytest.mark.portable
+def test_the_new_scripts_run_and_the_installer_can_uninstall_it_all(either):
+    write_tree(either.site, {"torch/mine.txt": "the user's own"})
     assert either.fix("--yes").code == 0
     assert_new(either)
+    assert (either.site / "torch/mine.txt").read_text() == "the user's own"
+    script = either.python.with_name("torchrun.exe" if WINDOWS else "torchrun")
+    assert either.machine.run(script).code == 0
+
+    uninstall = rigs.uv if either.installer == "uv" else rigs.pip
+    flags = [] if either.installer == "uv" else ["-y"]
+    uninstall(either.python, "uninstall", *flags, "torch", "runtime")
+    assert not script.exists()
+    assert not list(either.root.rglob("part*.txt"))
 
 
 @pytest.mark.linux
-@pytest.mark.slow
-def test_a_kill_at_seeded_moments(either):
-    before = either.packages()
-    for moment in moments(either, 22, 3):
-        stop_at(either, moment, signal.SIGKILL)
-        words = ["doctor", "--quick", "--only=wheels", "--python", either.root]
-        assert "has not finished" in " ".join(either.machine.cli(*words).out.split())
-        either.fix("--yes", LZ_SDK_OFFLINE="1")
-        assert {name: either.packages()[name] for name in ("torch", "triton")}.items() <= (
-            before.items()
-        )
-        assert "triton_xpu" not in either.packages()
+class TestWhatIsStaged:
+    def test_a_dependency_that_is_met_stays_and_no_source_need_have_it(self, either):
+        either.install("sympy==2.0")
+        before = either.machine.snapshot(either.site / "sympy")
+        del either.server.routes["/simple/sympy/"]
+        assert either.fix("--yes").code == 0
+        assert_new(either)
+        assert either.machine.snapshot(either.site / "sympy") == before
+
+    def test_a_choice_that_only_the_resolver_can_go_back_on(self, either):
+        wheels = [index.wheel("base", "1"), index.wheel("base", "2")]
+        wheels.append(index.wheel("picky", "1", None, ["base<2"]))
+        index.publish(either.server, "/simple", wheels)
+        swap.replace_on_index(either.server, swap.new_torch("base", "picky"))
+        assert either.fix("--yes").code == 0
+        assert_new(either, base="1", picky="1")
+
+    def test_extras_and_what_an_installed_dependency_lacks(self, environment):
+        needs = ["late; extra == 'more'", "other", "absent; extra == 'never'"]
+        index.publish(environment.server, "/simple", [index.wheel("middle", "1", None, needs)])
+        environment.install("--no-deps", "middle")
+        swap.replace_on_index(environment.server, swap.new_torch("middle[more]"))
+        assert environment.fix("--yes").code == 0
+        assert_new(environment, middle="1", late="1", other="1")
+
+    def test_a_pin_that_a_new_dependency_breaks_is_named(self, environment):
+        index.publish(environment.server, "/simple", [index.wheel("calc", "1", None, ["sympy<2"])])
+        environment.install("calc")
+        [step] = environment.fix("--yes", "--json").json["steps"]
+        assert "calc requires sympy<2" in step["summary"]
+
+    def test_no_path_is_more_than_12_characters_longer_and_no_other_file_is_touched(self, either):
+        either.install("other")
+        before = {path: path.stat() for path in either.site.glob("other*/*")}
+        log = either.machine.folder / "renames"
+        watcher = f"""if True:
+            import sys
+            def watch(event, args):
+                if event == "os.rename" and "fix" in sys.argv:
+                    print(*args[:2], sep="\\t", file=open({str(log)!r}, "a"))
+            sys.addaudithook(watch)
+        """
+        write_tree(either.machine.site, {"sitecustomize.py": watcher})
+        assert either.fix("--yes").code == 0
+        renames = [line.split("\t") for line in log.read_text().splitlines()]
+        incoming = [pair for pair in renames if ".lz-" not in pair[1]]
+        assert len(incoming) > 2 * swap.FILES
+        assert max(len(source) - len(target) for source, target in incoming) <= 12
+        for path, earlier in before.items():  # A link to it would have changed this time.
+            assert path.stat().st_ctime_ns == earlier.st_ctime_ns
+
+
+@pytest.mark.linux
+class TestDuringTheDownload:
+    def test_the_old_torch_imports_and_a_kill_leaves_it(self, either):
+        with swap.at_the_download(either) as child:
+            assert either.imports_torch()
+            swap.kill(child)
+        assert either.packages() == OLD
         assert either.imports_torch()
-        assert not list(either.site.glob("t*/**/part*.txt"))
-        either.install("sympy==1.0")
-        rigs.uv(either.python, "uninstall", "runtime")
-        shutil.rmtree(either.root / "share", ignore_errors=True)
-    stop_at(either, (either.site / "triton/tools", 5), signal.SIGKILL)
-    assert either.fix("--yes").code == 0
-    assert_new(either)
+        assert either.fix("--yes").code == 0
+        assert_new(either)
 
+    def test_what_someone_else_writes_stays_when_it_fails(self, either):
+        theirs = {"model.bin": "weights", "theirs.pth": "", "theirs/__init__.py": ""}
+        with swap.at_the_download(either, then=status(500)) as child:
+            write_tree(either.site, theirs)
+        assert either.machine.finish(child).code == 1
+        assert all((either.site / name).exists() for name in theirs)
+        assert either.packages() == OLD
 
-@pytest.mark.wine
-def test_a_kill_on_windows(environment):
-    for moment in moments(environment, 23, 1):
-        stop_at(environment, moment, None)
-    assert environment.fix("--yes").code == 0
-    assert_new(environment)
-
-
-@pytest.mark.linux
-@pytest.mark.slow
-def test_a_kill_at_each_of_our_own_changes(environment):
-    """Both while the old builds are set aside, and while they are put back."""
-    killer = """if True:
-        import os, sys
-        left = int(os.environ.get("STEPS", -1))
-        def count(event, args):
-            global left
-            if event in ("os.rename", "os.link") and ".lz-sdk-fix" in str(args):
-                left -= 1
-                if left == -1:
-                    os._exit(99)
-        sys.addaudithook(count)
-    """
-    write_tree(environment.machine.site, {"sitecustomize.py": killer})
-    environment.server.routes[TRITON_WHEEL] = status(500)
-    before = environment.files()
-    for step in range(0, 100, 3):
-        if environment.fix("--yes", STEPS=step).code != 99:
-            break
-        environment.fix("--yes", LZ_SDK_OFFLINE="1")
-        assert environment.files() == before, step
-    assert 10 < step < 98
-
-
-@pytest.mark.linux
-class TestAfterAKill:
-    def test_what_the_user_has_installed_since_then_stays(self, environment):
-        stop_at(environment, (environment.site / "triton/tools", 5), signal.SIGKILL)
-        environment.install("--reinstall", "numpy", "torch==2.13.0+cpu")
-        write_tree(environment.site, {"mine.py": ""})
-        environment.fix("--yes", LZ_SDK_OFFLINE="1")
-        assert environment.packages()["torch"] == "2.13.0+cpu"
-        assert environment.packages()["numpy"] == "2.0"
-        assert (environment.site / "mine.py").exists()
-
-    def test_a_second_fix_does_not_undo_one_that_is_running(self, environment):
-        content = environment.server.routes[TRITON_WHEEL]
-        asked, go_on = threading.Event(), threading.Event()
-        environment.server.routes[TRITON_WHEEL] = lambda handler: (
-            asked.set(),
-            go_on.wait(60),
-            handler.reply(200, content),
-        )
-        first = environment.start_fix("--yes")
-        assert asked.wait(60)
-        assert "another process" in " ".join(environment.fix("--yes").out.split())
-        go_on.set()
+    def test_a_second_fix_with_another_cache_says_that_one_is_running(self, environment):
+        with swap.at_the_download(environment) as first:
+            second = environment.fix("--yes", LZ_SDK_CACHE="another")
+        assert second.code == 1
+        assert "is running" in second.out
         assert environment.machine.finish(first).code == 0
         assert_new(environment)
 
-    def test_the_record_that_release_0_3_left(self, environment):
-        rigs.uv(environment.python, "uninstall", "torch")
-        record = {f".lz-sdk/fix-{path_key(str(environment.root))}": json.dumps({"torch": "2.12.0"})}
-        write_tree(environment.machine.cache, record)
-        index.publish(environment.server, "/xpu", [index.torch("2.13.0+xpu")])
+    @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP] if not WINDOWS else [])
+    def test_a_signal_ends_the_installer(self, either, number):
+        before = either.files()
+        with swap.at_the_download(either) as child:
+            child.send_signal(number)
+            assert either.machine.finish(child).code == 128 + number
+            with pytest.raises(ProcessLookupError):
+                os.killpg(child.pid, 0)
+        assert either.files() == before
+
+
+@pytest.mark.linux
+class TestStopped:
+    @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+    def test_at_the_proof(self, environment, name):
+        before = environment.files()
+        child, importer = swap.at_the_proof(environment)
+        child.send_signal(signal.Signals[name])
+        done = environment.machine.finish(child)
+        assert done.code == 128 + signal.Signals[name]
+        assert "torch 2.12.0+cu128" in done.err
+        assert environment.files() == before
+        assert not os.path.exists(f"/proc/{importer}")
+
+    def test_during_the_last_checks_it_says_that_the_new_builds_are_in_place(self, environment):
+        second_import = """if True:
+            import os, signal
+            if os.path.exists("imported"):
+                os.kill(os.getppid(), signal.SIGINT)
+            open("imported", "w")
+        """
+        swap.replace_on_index(environment.server, swap.new_torch(body=second_import))
+        done = environment.fix("--yes")
+        assert done.code == 130
+        assert "this environment has torch 2.12.0+xpu" in done.err
+        assert environment.packages() == swap.NEW
+
+
+@pytest.mark.linux
+class TestTheProofFails:
+    def test_torch(self, either):
+        break_the_new_torch(either.server)
+        assert_fails_and_changes_nothing(either, "the new torch does not import: OSError: no luck")
+        assert not (either.root / "share").exists()
+        assert not (either.site / "triton/backends/intel").exists()
+
+    def test_torchvision(self, environment):
+        files = {"torchvision/__init__.py": "import absent"}
+        swap.replace_on_index(environment.server, index.wheel("torchvision", "0.27.0+xpu", files))
+        assert_fails_and_changes_nothing(environment, "the new torchvision does not import")
+
+    def test_not_for_a_package_that_did_not_import_before(self, environment):
+        files = {"torchvision/__init__.py": "import absent"}
+        swap.replace_on_index(environment.server, index.wheel("torchvision", "0.27.0+xpu", files))
+        (environment.site / "torchvision/__init__.py").write_text("import absent")
         assert environment.fix("--yes").code == 0
-        assert_new(environment)
-        assert list(environment.machine.cache.glob(".lz-sdk/fix-*")) == []
+
+    def test_relative_links_come_back_as_they_were(self, environment):
+        for package in ("torch", "sympy"):
+            (environment.site / package / "link.py").symlink_to("__init__.py")
+            add_to_record(next(environment.site.glob(f"{package}-*")), f"{package}/link.py")
+        break_the_new_torch(environment.server)
+        assert_fails_and_changes_nothing(environment)
+        assert os.readlink(environment.site / "torch/link.py") == "__init__.py"
+        assert os.readlink(environment.site / "sympy/link.py") == "__init__.py"
+
+    def test_an_egg_info_comes_back_and_later_goes(self, either):
+        shutil.rmtree(either.site / "sympy-1.0.dist-info")
+        egg = {
+            "sympy-1.0-py3.egg-info/PKG-INFO": "Metadata-Version: 1.1\nName: sympy\nVersion: 1.0\n",
+            "sympy-1.0-py3.egg-info/installed-files.txt": "../sympy/__init__.py\n../sympy/old.py\n",
+            "sympy/old.py": "",
+        }
+        write_tree(either.site, egg)
+        break_the_new_torch(either.server)
+        assert_fails_and_changes_nothing(either)
+        swap.replace_on_index(either.server, swap.new_torch())
+        assert either.fix("--yes", UV_NO_CACHE="1").code == 0
+        assert_new(either)
+        assert not any((either.site / name).exists() for name in egg)
 
 
 @pytest.mark.linux
 class TestTheInstallerFails:
     def test_a_disk_that_fills(self, either):
         """The environment is copied to a small disk, and back from it to be looked at."""
-        before, root = either.files(), either.root
-        room = sum(path.lstat().st_blocks for path in root.rglob("*")) * 512 + 2 * FILES * 4096
-        script = f"""
-            cp -a "$0" copy && mount -t tmpfs -o size={room} none "$0" && cp -a copy/. "$0" || exit
+        root = either.root
+        script = """
+            cp -a "$0" copy && mount -t tmpfs none "$0" && cp -a copy/. "$0" &&
+            mount -o remount,size=$(($(du -sk "$0" | cut -f1) + 600))k "$0" || exit
             "$@"; code=$?
             cp -a "$0" after && umount "$0" && rm -r "$0" && mv after "$0" && exit $code
         """
         either.machine.use_system_programs()
         either.machine.wrapper = [*rigs.with_mounts(":"), "/bin/sh", "-c", script, root]
-        done = assert_failed_and_put_back(either, "the disk is full")
+        done = assert_fails_and_changes_nothing(either, "the disk is full")
         assert "free some disk space" in done.err.rpartition("next ")[2]
-        assert either.files() == before
 
     def test_an_index_that_goes_away(self, either):
         either.server.routes[TRITON_WHEEL] = status(500)
-        assert_failed_and_put_back(either, "500", UV_NO_CACHE="1")
+        assert_fails_and_changes_nothing(either, "500", UV_NO_CACHE="1")
 
-    @pytest.mark.parametrize("setting", ["require-hashes = true", "constraint = pins.txt"])
+    @pytest.mark.parametrize(
+        "setting", ["require-hashes = true", "constraint = pins.txt", "dry-run = true"]
+    )
     def test_a_setting_that_forbids_the_build(self, machine, server, setting):
-        environment = cuda_environment(machine, server, "pip")
+        environment = swap.old_environment(machine, server, "pip")
         files = {"pip.conf": f"[install]\n{setting}\n", "pins.txt": "torch==2.12.0+cu128"}
         write_tree(machine.folder, files)
         name = f"`{setting.split()[0]}` under [install]"
-        assert_failed_and_put_back(environment, name, PIP_CONFIG_FILE="pip.conf")
+        assert_fails_and_changes_nothing(environment, name, PIP_CONFIG_FILE="pip.conf")
 
     def test_an_installer_that_succeeds_somewhere_else(self, environment):
         write_tree(environment.machine.folder, {"uv.toml": '[pip]\ntarget = "elsewhere"\n'})
-        assert_failed_and_put_back(environment, "reported success, but", UV_NO_CONFIG=None)
+        assert_fails_and_changes_nothing(environment, UV_NO_CONFIG=None)
 
-    def test_a_new_build_that_does_not_import(self, environment):
-        files = {"torch/__init__.py": "raise OSError('no ' + 'luck')"}
-        del environment.server.pages["/xpu/torch/"]
-        broken = index.wheel("torch", "2.12.0+xpu", files, ["sympy>=2", "runtime"])
-        index.publish(environment.server, "/xpu", [broken])
-        assert_failed_and_put_back(environment, "the new torch does not import: OSError: no luck")
+    def test_a_damaged_file_in_the_installers_cache(self, environment):
+        break_the_new_torch(environment.server)
+        environment.fix("--yes")
+        for file in environment.machine.folder.glob("uv-cache/**/share/runtime/part1.txt"):
+            file.write_text("cut")
+        assert_fails_and_changes_nothing(environment, "part1.txt is not whole")
 
 
-@pytest.mark.portable
-def test_a_program_that_has_torch_loaded(environment):
-    """Windows then refuses to rename the folder. Wine does not, so the refusal is injected."""
-    refuse = """if True:
-        import os, time
-        real = os.replace
-        def replace(source, target):
-            if os.path.basename(source) == "torch":
-                time.monotonic = lambda later=iter(range(10**9, 10**10, 100)): next(later)
-                raise PermissionError(13, "Access is denied")
-            real(source, target)
-        os.replace = replace
-    """
-    write_tree(environment.machine.site, {"sitecustomize.py": refuse})
-    assert_failed_and_put_back(environment, "close every program")
+@pytest.mark.linux
+class TestConda:
+    def add_condas(self, environment, name, *paths):
+        write_tree(environment.root, dict.fromkeys(paths, "conda's"))
+        record = json.dumps({"name": name, "files": paths})
+        write_tree(environment.root, {f"conda-meta/{name}-2025.0-h1_0.json": record})
+
+    def test_the_plan_says_so_before_any_download_and_its_commands_work(self, environment):
+        self.add_condas(environment, "mkl", "lib/libmkl_rt.so.2")
+        before = environment.files()
+        done = environment.fix("--yes", "--json")
+        assert done.code == 1
+        [step] = done.json["steps"]
+        assert step["status"] == "skipped"
+        assert "conda's mkl" in step["summary"]
+        assert environment.server.paths(".whl") == []
+        assert environment.files() == before
+
+        make, fix = step["summary"].split("`")[1::2]
+        machine = environment.machine
+        assert machine.run("/bin/sh", "-c", f"{make} --without-pip").code == 0
+        assert machine.run("/bin/sh", "-c", f"{fix} --only wheels --yes").code == 0
+        assert list(machine.folder.glob("xpu-env/lib/*/site-packages/torch-*+xpu.dist-info"))
+
+    def test_not_where_the_index_shows_that_this_torch_does_without(self, environment):
+        self.add_condas(environment, "mkl", "lib/libmkl_rt.so.2")
+        environment.server.pages.pop("/xpu/torch/")
+        index.publish(environment.server, "/xpu", [swap.new_torch()], with_metadata=True)
+        assert environment.fix("--yes").code == 0
+
+    def test_a_file_that_only_the_staged_wheels_show(self, either):
+        self.add_condas(either, "libruntime", "share/runtime/part3.txt")
+        assert_fails_and_changes_nothing(either, "conda's libruntime", "-m venv")
+
+
+@pytest.mark.linux
+class TestUnusualEnvironments:
+    @pytest.mark.parametrize("other_disk", [False, True])
+    def test_site_packages_is_a_link(self, either, other_disk, tmp_path):
+        real = Path("/dev/shm" if other_disk else tmp_path, f"site-{os.urandom(6).hex()}")
+        shutil.move(either.site, real)
+        try:
+            either.site.symlink_to(real)
+            assert (real.stat().st_dev != either.root.stat().st_dev) == other_disk
+            assert either.fix("--yes").code == 0
+            assert_new(either)
+            assert either.machine.run(either.python.with_name("torchrun")).code == 0
+        finally:
+            shutil.rmtree(real)
+
+    def test_a_layer_of_a_container_holds_only_what_changed(self, environment):
+        big = {"big/__init__.py": "", "big/weights": bytes(5_000_000)}
+        index.publish(environment.server, "/simple", [index.wheel("big", "1", big)])
+        environment.install("big")
+        machine = environment.machine
+        (machine.folder / "lower").symlink_to(environment.root)
+        script = """
+            mkdir layer && mount -t tmpfs none layer && mkdir layer/upper layer/work &&
+            mount -t overlay -o userxattr,lowerdir=lower/,upperdir=layer/upper,workdir=layer/work \
+                none "$0" && "$@" >&2 && cd layer/upper && find . -type f
+        """
+        machine.use_system_programs()
+        machine.wrapper = [*rigs.with_mounts(":"), "/bin/sh", "-c", script, environment.root]
+        done = environment.fix("--yes")
+        assert done.code == 0, done.err
+        assert "torch/new/part1.txt" in done.out
+        assert "big" not in done.out
+        assert ".lz-" not in done.out
+
+    def test_bytecode_that_root_has_left_blocks_nothing(self, environment):
+        left = write_tree(environment.site / "triton/backends/nvidia", {"__init__.py": ""})
+        add_to_record(next(environment.site.glob("triton-*")), "triton/backends/nvidia/__init__.py")
+        for folder in (left, environment.site / "torch"):
+            write_tree(folder, {"__pycache__/__init__.cpython-311.pyc": ""})
+            (folder / "__pycache__").chmod(0o555)
+        environment.machine.wrapper = rigs.unprivileged()
+        assert environment.fix("--yes").code == 0
+        assert not left.exists()
+        [leftover] = swap.leftovers(environment)
+
+        environment.install("triton")
+        assert statuses(environment.fix("--yes", "--json")) == {"wrong-triton": "done"}
+        for folder in leftover.rglob("__pycache__"):
+            folder.chmod(0o755)
+        environment.fix("--yes")
+        assert swap.leftovers(environment) == []
+
+    @pytest.mark.parametrize(("folder", "result"), [("torch", "skipped"), ("sympy", "failed")])
+    def test_a_package_that_root_owns(self, environment, folder, result):
+        (environment.site / folder).chmod(0o555)
+        before = environment.files()
+        environment.machine.wrapper = rigs.unprivileged()
+        [step] = environment.fix("--yes", "--json").json["steps"]
+        assert step["status"] == result
+        assert "chown" in step["summary"]
+        assert "close every program" not in step["summary"]
+        assert environment.files() == before
 
 
 @pytest.mark.linux
@@ -296,24 +379,38 @@ class TestWhatAnotherInstallLeftHalfDone:
         assert environment.imports_torch()
 
 
+@pytest.mark.wine
+class TestWindows:
+    def test_a_file_that_a_program_holds_open(self, environment):
+        with open(environment.site / "torch/version.py"):
+            assert_fails_and_changes_nothing(environment, "close every program")
+        assert environment.fix("--yes").code == 0
+        assert_new(environment)
+
+    def test_a_leftover_that_cannot_be_deleted_blocks_nothing(self, environment):
+        with swap.at_the_download(environment) as child:
+            swap.kill(child)
+        leftover = next(environment.root.glob(".lz-*"))
+        with open(leftover / "held.dll", "w"):
+            assert environment.fix("--yes").code == 0
+        assert swap.leftovers(environment) == [leftover]
+        environment.fix("--yes")
+        assert_new(environment)
+
+
 @pytest.mark.linux
-def test_a_file_system_with_no_hard_links_and_no_renaming_of_folders(environment):
-    """As exFAT has the one, and the layers of a Docker image the other."""
-    refuse = """if True:
-        import errno, os
-        real = os.replace
-        def replace(source, target):
-            if os.path.basename(source) in ("torch", "triton"):
-                raise OSError(errno.EXDEV, "Invalid cross-device link")
-            real(source, target)
-        def link(*args):
-            raise PermissionError
-        os.replace, os.link = replace, link
-    """
-    write_tree(environment.machine.site, {"sitecustomize.py": refuse})
-    script = f'#!/bin/sh\n{SCRIPTS / "uv"} "$@"\nexit 1'
-    failing = write_tree(environment.machine.folder, {"failing": script}) / "failing"
-    failing.chmod(0o755)
-    assert_failed_and_put_back(environment, UV=failing)
-    assert environment.fix("--yes").code == 0
-    assert_new(environment)
+def test_a_slow_step_shows_the_seconds_on_a_terminal(machine, server):
+    import pty
+
+    environment = Environment(machine, server, "uv")
+    environment.install("torch==2.12.0+cpu")
+    swap.replace_on_index(server, swap.new_torch(body="import time; time.sleep(1.5)"))
+    screen, terminal = pty.openpty()
+    words = environment.words("--yes")
+    child = machine.start(sys.executable, "-m", "level_zero_sdk", *words, stderr=terminal)
+    os.close(terminal)
+    shown = subprocess.run([rigs.program("cat")], stdin=screen, capture_output=True).stdout
+    os.close(screen)
+    assert machine.finish(child).code == 0
+    assert b"downloading and unpacking, 0 s" in shown
+    assert b"trying the new builds, 1 s" in shown

@@ -63,7 +63,7 @@ def carry_out(change: Change, environ: Environ, try_imports: TryImports) -> str:
             leaving = _leaving(chosen)
             record = _plan(change.problem, leaving, chosen, work, try_imports)
         remarks += _broken_pins(leaving, chosen)
-        _swap_and_prove(record, try_imports)
+        _swap_and_prove(record, work, try_imports)
     if change.builds:
         earlier_releases.forget_goal()
         remarks += _about_nvidias_wheels(environ)
@@ -196,10 +196,10 @@ def _those_that_import(modules: Sequence[str], try_imports: TryImports) -> list[
     return [module for module in modules if try_imports([module]) is None]
 
 
-def _swap_and_prove(record: swap.Record, try_imports: TryImports) -> None:
+def _swap_and_prove(record: swap.Record, work: workspace.Work, try_imports: TryImports) -> None:
     """Make the renames and see the new builds import. If anything stops that, reverse them."""
     try:
-        swap.write(record)
+        swap.write(record, work)
         with progress.ticking("swapping the files"):
             swap.apply(record)
         with progress.ticking("trying the new builds"):

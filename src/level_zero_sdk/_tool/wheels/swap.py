@@ -98,9 +98,10 @@ def _bytecode_of(sources: Mapping[str, str]) -> Iterator[tuple[str, str]]:
                 yield os.path.join(cache, name), sources[source]
 
 
-def write(record: Record) -> None:
+def write(record: Record, work: Work) -> None:
     """Put the record on the disk, whole, before the first rename."""
-    with files.writing(PURELIB, "use another disk"), files.scratch(PURELIB) as draft:
+    draft = work.in_site / RECORD.name
+    with files.writing(PURELIB, "use another disk"):
         with open(draft, "w", encoding="utf-8") as file:
             file.write(json.dumps(record._asdict()))
             file.flush()

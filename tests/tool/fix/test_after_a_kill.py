@@ -1,0 +1,188 @@
+"""What the next `fix` makes of a change that was killed, by this release or an earlier one."""
+
+import copy
+import json
+import os
+import shutil
+
+import pytest
+from support import rigs, swap
+from support.index import statuses
+from support.servers import Server
+from support.swap import NEW, OLD, assert_new
+from support.zips import write_tree
+
+from _level_zero_sdk_hook import path_key
+
+OFFLINE = {"LZ_SDK_OFFLINE": "1"}
+
+
+@pytest.fixture
+def environment(machine):
+    with Server() as server:
+        swap.fill(server)
+        yield swap.old_environment(machine, server, "uv")
+
+
+def copy_of(environment):
+    """A copy that has lost its files' times."""
+    other = copy.copy(environment)
+    other.root = environment.root.with_name("the copy")
+    shutil.copytree(environment.root, other.root, symlinks=True, copy_function=shutil.copy)
+    other.site = other.root / environment.site.relative_to(environment.root)
+    other.python = other.root / environment.python.relative_to(environment.root)
+    return other
+
+
+@pytest.mark.linux
+@pytest.mark.slow
+def test_at_each_of_our_renames_forwards_and_backwards(environment):
+    swap.replace_on_index(environment.server, swap.new_torch(body="raise OSError"))
+    before = environment.files()
+    number = 0
+    while swap.kill_at_rename(environment, number):
+        environment.fix("--yes", **OFFLINE)
+        assert environment.files() == before, number
+        number += 17
+    assert number > 100
+
+
+@pytest.mark.portable
+def test_doctor_tells_of_it_and_fix_reaches_the_same_release(environment):
+    swap.kill_in_the_swap(environment)
+    words = ["doctor", "--quick", "--only=torch", "--python", environment.root]
+    assert "has not finished" in " ".join(environment.machine.cli(*words).out.split())
+    assert environment.fix("--yes").code == 0
+    assert_new(environment)
+
+
+@pytest.mark.linux
+class TestWhatTheUserDoesNext:
+    @pytest.mark.parametrize("renames", [12, 60])
+    def test_copies_the_environment(self, environment, renames):
+        assert swap.kill_at_rename(environment, renames)
+        before = environment.files()
+        other = copy_of(environment)
+        assert other.fix("--yes").code == 0
+        assert_new(other)
+        assert environment.files() == before
+
+    @pytest.mark.parametrize("kill", [swap.kill_in_the_swap, swap.kill_at_the_proof])
+    def test_installs_uninstalls_and_edits_other_packages(self, environment, kill):
+        environment.install("other", "numpy")
+        kill(environment)
+        shutil.rmtree(environment.site / "other")
+        shutil.rmtree(environment.site / "other-1.dist-info")
+        (environment.site / "numpy/__init__.py").write_text("edited = True")
+        write_tree(environment.site, {"late/__init__.py": "", "torch/mine.py": ""})
+        assert environment.fix("--yes").code == 0
+        assert_new(environment, numpy="2.0")
+        assert (environment.site / "numpy/__init__.py").read_text() == "edited = True"
+        assert (environment.site / "late/__init__.py").exists()
+        assert (environment.site / "torch/mine.py").exists()
+
+    @pytest.mark.parametrize("flags", [[], ["--reinstall"]])
+    def test_installs_the_xpu_builds_by_hand(self, environment, flags):
+        swap.kill_at_the_proof(environment)
+        environment.install(*flags, "torch==2.12.0+xpu", "torchvision==0.27.0+xpu")
+        environment.server.routes.clear()
+        assert environment.fix("--yes").code == 0
+        assert_new(environment)
+
+    def test_installs_another_torch(self, environment):
+        swap.kill_at_the_proof(environment)
+        environment.install("torch==2.13.0+cpu")
+        rigs.uv(environment.python, "uninstall", "torchvision")
+        environment.fix("--yes", **OFFLINE)
+        assert environment.packages()["torch"] == "2.13.0+cpu"
+        assert "torchvision" not in environment.packages()
+        assert swap.leftovers(environment) == []
+
+    def test_mends_one_package_and_the_others_come_back(self, environment):
+        swap.kill_in_the_swap(environment)
+        shutil.rmtree(environment.site / "sympy-1.0.dist-info")
+        environment.install("sympy==2.0")
+        environment.fix("--yes", **OFFLINE)
+        assert environment.packages() == {**OLD, "sympy": "2.0"}
+        assert environment.imports_torch()
+
+
+@pytest.mark.linux
+def test_an_empty_record_is_named_and_the_old_files_are_kept(environment):
+    swap.kill_in_the_swap(environment)
+    record = environment.site / ".lz-sdk-swap.json"
+    record.write_text("")
+    done = environment.fix("--json")
+    [check] = [check for check in done.json["checks"] if check["id"] == "torch"]
+    assert "is empty or damaged" in check["detail"]
+    assert environment.fix("--yes").code == 0
+    assert environment.imports_triton()
+    assert list(environment.site.glob("torch-2.12.0+xpu.dist-info"))
+    assert list(environment.site.glob("lz-sdk-old-files-*/*"))
+
+
+def leave_as_release_0_4_did(environment):
+    """torch, torchvision and Triton are renamed into its folder, and sympy's files are linked."""
+    site = environment.site
+    folder = site / ".lz-sdk-fix"
+    names = [str(path) for path in site.iterdir()]
+    folder.mkdir()
+    kept = []
+    for path in [*site.glob("sympy*/*"), *site.glob("t[or]*")]:
+        is_linked = path.parent != site
+        (os.link if is_linked else os.rename)(path, folder / str(len(kept)))
+        kept.append(["sympy" if is_linked else path.name.partition("-")[0], str(path)])
+    torches = [OLD["torch"], NEW["torch"]]
+    record = {"problem": "torch-without-xpu", "torches": torches, "names": names, "kept": kept}
+    (folder / "record.json").write_text(json.dumps(record))
+
+
+@pytest.mark.linux
+class TestEarlierReleases:
+    @pytest.fixture
+    def half_changed(self, environment):
+        write_tree(environment.site, {"torch/mine.txt": "the user's own"})
+        leave_as_release_0_4_did(environment)
+        environment.install("late")
+        return environment
+
+    def assert_finished(self, environment):
+        assert environment.fix("--yes").code == 0
+        assert_new(environment, late="1")
+        assert (environment.site / "torch/mine.txt").read_text() == "the user's own"
+
+    def test_the_only_torch_comes_back_with_no_index(self, half_changed):
+        half_changed.fix("--yes", **OFFLINE)
+        assert half_changed.packages() == {**OLD, "late": "1"}
+        self.assert_finished(half_changed)
+
+    def test_a_copy_is_mended_and_the_original_is_not(self, half_changed):
+        before = half_changed.files()
+        self.assert_finished(copy_of(half_changed))
+        assert half_changed.files() == before
+
+    @pytest.mark.parametrize("lost", ["torch-2.12.0+xpu.dist-info/INSTALLER", "torch/version.py"])
+    def test_a_new_torch_that_is_half_written(self, half_changed, lost):
+        half_changed.install("torch==2.12.0+xpu")
+        (half_changed.site / lost).unlink()
+        self.assert_finished(half_changed)
+
+    def test_a_new_torch_that_the_user_has_installed_stays(self, half_changed):
+        half_changed.install("torch==2.12.0+xpu")
+        half_changed.fix("--yes", **OFFLINE)
+        assert half_changed.packages()["torch"] == NEW["torch"]
+        self.assert_finished(half_changed)
+
+    def test_an_empty_record(self, half_changed):
+        (half_changed.site / ".lz-sdk-fix/record.json").write_text("")
+        assert half_changed.fix("--yes").code == 0
+        assert half_changed.packages() == {**NEW, "late": "1"}
+        assert list(half_changed.site.glob("lz-sdk-old-files-*/*/mine.txt"))
+
+    def test_the_goal_that_release_0_3_noted(self, environment):
+        rigs.uv(environment.python, "uninstall", "torch")
+        name = f".lz-sdk/fix-{path_key(str(environment.root))}"
+        write_tree(environment.machine.cache, {name: json.dumps({"torch": "2.12.0"})})
+        assert statuses(environment.fix("--yes", "--json")) == {"torch-without-xpu": "done"}
+        assert_new(environment)
+        assert list(environment.machine.cache.glob(".lz-sdk/fix-*")) == []
