@@ -3,12 +3,14 @@
 import os
 import platform
 import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import bench
+import swap
 from bench import Job
 
 LOAD_HELPERS = bench.ROOT / "benchmarks/load_helpers.py"
@@ -21,6 +23,26 @@ ctypes.CDLL({runtime!r})
 __version__ = "2.7.0+xpu"
 class xpu:
     is_available = staticmethod(lambda: True)
+"""
+RECORD = """
+import pathlib, sys
+from level_zero_sdk import _gpu_libraries as gpu
+entry = pathlib.Path(sys.argv[1])
+libraries = []
+for path in entry.glob("lib/*.so.1"):
+    file, status = str(path.relative_to(entry.parent)), path.stat()
+    libraries.append(gpu.Library(path.name, file, status.st_size, status.st_mtime_ns, ""))
+pathlib.Path(gpu.record_path({})).write_bytes(gpu.Record(sys.prefix, [], libraries).encode())
+"""
+TIMED_IMPORT = """
+import sys, time
+start = time.perf_counter()
+import ctypes, torch
+for path in sys.argv[1:]:
+    ctypes.CDLL(path)
+seconds = time.perf_counter() - start
+assert "runtime-loader" in open("/proc/self/maps").read()
+print(seconds, file=sys.stderr)
 """
 INSTANT_COMPILER = """\
 #!/bin/sh
@@ -83,7 +105,29 @@ def import_triton(setup: Setup) -> Iterator[Row]:
     jobs = [
         Job([setup.python, "-c", code], e) for e in (environ, {**environ, "LZ_SDK_DISABLE": "1"})
     ]
-    yield timed("`import triton`, warm", bench.compare(jobs[0], jobs[1], rounds=100), 1.15)
+    yield timed("`import triton`, warm", bench.compare(jobs[0], jobs[1], rounds=100), 1.06)
+
+
+def import_torch(setup: Setup) -> Iterator[Row]:
+    """Time the hook's work for a GPU runtime, beside loading the same libraries by hand."""
+    folder = setup.folder / "runtime"
+    entry = folder / "level-zero-sdk/runtime-loader"
+    shutil.copytree(bench.rig("loader") / "lib", entry / "lib", symlinks=True)
+    (entry.parent / ".lz-sdk").mkdir()
+    (folder / "torch.py").touch()
+    environ = {**setup.environ, "XDG_CACHE_HOME": str(folder), "PYTHONPATH": str(folder)}
+    bench.execute(Job([setup.python, "-c", RECORD, entry], environ))
+    ours = Job([setup.python, "-c", TIMED_IMPORT], environ, times_itself=True)
+    by_hand = [*ours.command, *entry.glob("lib/*.so.1")]
+    peer = Job(by_hand, {**environ, "LZ_SDK_DISABLE": "1"}, times_itself=True)
+    with_hook, without, _ = bench.compare(ours, peer)
+    what = "`import torch` with a GPU runtime, added ms"
+    yield what, f"{with_hook:.1f} ms", f"{without:.1f} ms", with_hook - without, 10
+
+
+def wheels(setup: Setup) -> Iterator[Row]:
+    for what, ours, peer in swap.rows(setup.folder):
+        yield what, f"{ours:.1f} s", f"{peer:.1f} s", ours / peer, 1.2
 
 
 def triton_variables(folder: Path) -> dict[str, str]:
@@ -203,7 +247,8 @@ def main() -> None:
     missed = []
     with tempfile.TemporaryDirectory() as folder:
         setup = Setup(Path(folder))
-        for rows in (start_up, import_triton, helpers, compiler, path, scale, diagnosis):
+        groups = [start_up, import_triton, import_torch, helpers, compiler]
+        for rows in [*groups, path, scale, diagnosis, wheels]:
             if sys.argv[1:] and rows.__name__ not in sys.argv[1:]:
                 continue
             for what, ours, peer, figure, limit in rows(setup):

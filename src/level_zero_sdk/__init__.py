@@ -35,4 +35,4 @@ __all__ = [
     "find",
     "has_intel_gpu",
 ]
-__version__ = "0.4.0"
+__version__ = "0.5.0"

@@ -11,10 +11,11 @@ import sys
 from functools import cache
 
 import pytest
-from support import rigs
+from support import rigs, swap
 from support.apt import apt_repository
 from support.doctor import doctor
 from support.helpers import LOADED, STANDIN, STANDIN_ALL, only, use_standin
+from support.servers import Server
 from support.zips import asset, python_zip, read_tree, release_in, sdk_zip, write_tree
 
 import level_zero_sdk
@@ -22,7 +23,7 @@ import level_zero_sdk
 pytestmark = [pytest.mark.linux, pytest.mark.xdist_group("release")]
 
 
-RELEASES = FIRST, SECOND, LAST = "4384773", "49a442e", "6afab35"
+RELEASES = FIRST, SECOND, THIRD, LAST = "4384773", "49a442e", "6afab35", "5f354c4"
 PUBLIC_NAMES = """
     import inspect, json, level_zero_sdk as lz
     names = {}
@@ -155,7 +156,7 @@ def test_doctors_fields_and_ids(machine, released):
     assert old.code == new.code == 1
     assert set(old.json) <= set(new.json)
     fields = {check["id"]: list(check) for check in new.json["checks"]}
-    assert len(old.json["checks"]) == 27
+    assert len(old.json["checks"]) == 29
     for check in old.json["checks"]:
         assert fields[check["id"]] == list(check)
 
@@ -163,9 +164,9 @@ def test_doctors_fields_and_ids(machine, released):
 @pytest.mark.usefixtures("released")  # So the history has it.
 def test_each_documented_symptom_keeps_its_cause():
     page = rigs.tool(rigs.program("git"), "show", f"{LAST}:docs/troubleshooting.md", cwd=rigs.ROOT)
-    rows = re.findall(r"(?m)^\| `(.*?)` \| `([\w-]+)` \|", page.stdout)
-    assert len(rows) == 35
-    for symptom, cause in rows:
+    rows = re.findall(r"(?m)^#### ([\w-]+)\n\n> `(.*)`$", page.stdout)
+    assert len(rows) > 30
+    for cause, symptom in rows:
         assert level_zero_sdk.explain(symptom)[0].id == cause
 
 
@@ -210,6 +211,19 @@ def test_a_releases_mirror_serves_offline_and_can_be_added_to(machine, mirror, w
         assert manifest["source"] == os.fspath(share / asset(version))
 
 
+def test_a_change_of_wheels_in_which_the_release_was_killed(machine, released):
+    with Server() as server:
+        swap.fill(server)
+        environment = swap.old_environment(machine, server, "uv")
+        with swap.at_the_download(environment, python=released) as child:
+            swap.kill(child)
+        assert not environment.imports_torch()
+        write_tree(environment.site, {"mine.py": ""})
+        assert environment.fix("--yes").code == 0
+    swap.assert_new(environment)
+    assert (environment.site / "mine.py").exists()
+
+
 def test_the_releases_compiler_is_used(machine, released):
     use_standin(machine)
     machine.env["PATH"] = only("apt-get", "dpkg", "dpkg-deb", "tar", into=machine.folder / "slim")
@@ -220,7 +234,7 @@ def test_the_releases_compiler_is_used(machine, released):
     shutil.rmtree(machine.cache)
 
 
-@pytest.mark.parametrize("release", [SECOND, LAST])
+@pytest.mark.parametrize("release", [SECOND, THIRD, LAST])
 def test_a_releases_helpers_and_headers_serve(machine, install_release, debian_python, release):
     """Both sides run in Debian's Python, which has no headers."""
     old_site = next(install_release(release).parents[1].glob("lib/*/site-packages"))

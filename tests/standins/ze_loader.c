@@ -13,6 +13,10 @@ static int is(const char *mode) {
 ze_result_t zeInit(ze_init_flags_t flags) {
     printf("a driver may print");
     if (is("crash")) *(volatile int *)0 = 0;
+    if (is("small-bar")) {
+        fprintf(stderr, "WARNING: Resizable BAR not detected for device 0000:03:00.0\n");
+        return ZE_RESULT_ERROR_UNINITIALIZED;
+    }
     if (is("hang")) sleep(100);
     return is("fail") ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
 }

@@ -21,7 +21,7 @@ _NO_GPU_MODE = {
     "HardwareInfoOverride": "8x4x16",
     "ForceDeviceId": "56a0",
 }
-_RENDER_NODE = """mkdir -p dev && mount -t tmpfs none dev && mkdir dev/dri dev/pts &&
+RENDER_NODE = """mkdir -p dev && mount -t tmpfs none dev && mkdir dev/dri dev/pts &&
     touch dev/dri/renderD128 dev/null dev/urandom && ln -s /proc/self/fd dev/fd &&
     mount --bind /dev/null dev/null && mount --bind /dev/urandom dev/urandom &&
     mount --bind /dev/pts dev/pts && mount --rbind dev /dev"""
@@ -52,7 +52,7 @@ def use_real_driver(machine, shared_folder):
 
 
 def with_an_alchemist(machine):
-    with_gpus(machine, "8086", device="56a0", more=_RENDER_NODE)
+    with_gpus(machine, "8086", device="56a0", more=RENDER_NODE)
 
 
 def _built_runtime(folder):

@@ -169,9 +169,9 @@ class Environment:
     def fix(self, *flags, **options):
         return self.machine.cli(*self.words(*flags), **options)
 
-    def start_fix(self, *flags, **options):
+    def start_fix(self, *flags, python=sys.executable, **options):
         words = self.words(*flags)
-        return self.machine.start(sys.executable, "-m", "level_zero_sdk", *words, **options)
+        return self.machine.start(python, "-m", "level_zero_sdk", *words, **options)
 
     def imports_torch(self):
         return self.machine.run(self.python, "-c", "import torch").code == 0

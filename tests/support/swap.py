@@ -130,8 +130,8 @@ def kill(child):
 
 
 @contextmanager
-def at_the_download(environment, then=None):
-    """Give a `fix` that waits for torch's wheel. After the block it gets that, or `then` answers."""
+def at_the_download(environment, then=None, **options):
+    """Give a `fix` that waits for torch's wheel. After the block it gets that, or `then`."""
     routes = environment.server.routes
     content, asked, go_on = routes[TORCH_WHEEL], threading.Event(), threading.Event()
 
@@ -141,7 +141,7 @@ def at_the_download(environment, then=None):
         return then(handler) if then else handler.reply(200, content)
 
     routes[TORCH_WHEEL] = wait
-    child = start(environment)
+    child = start(environment, **options)
     assert asked.wait(60)
     if then is None:
         routes[TORCH_WHEEL] = content

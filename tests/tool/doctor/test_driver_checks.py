@@ -87,6 +87,18 @@ class TestDevices:
         write_tree(machine.site, {"torch/_inductor/utils.py": ""})
         quick(machine, LZ_SDK_REPAIR="0").expect("ocloc", "ok", "does not run it")
 
+    @pytest.mark.parametrize(
+        ("version", "status"),
+        [
+            *[(version, "failure") for version in ("1.8.0", "1.16.1", "1.17.19")],
+            *[(version, "ok") for version in ("1.17.25", "1.17.0", "1.20.6")],
+        ],
+    )
+    def test_the_oldest_loader_that_serves(self, machine, version, status):
+        with_gpus(machine, "8086")
+        machine.set_loader(version)
+        quick(machine).expect("loader", status, f"version {version.replace('.0', '.x')}")
+
     def test_a_second_loader(self, machine):
         machine.set_loader("1.33.1")
         quick(machine).expect("loader-copies", "ok")
@@ -120,4 +132,6 @@ class TestWindows:
         report = doctor(machine, STANDIN_LOADER="crash", PATH=machine.site)
         report.expect("devices", "failure", "loader")
         report.expect("loader-copies", "warning", "1.24.3 can shadow")
+        report.expect("long-paths", "ok", "260")
+        report = quick(machine, "--only=long-paths", TRITON_CACHE_DIR="C:\\" + "deep\\" * 25)
         report.expect("long-paths", "warning", "260")

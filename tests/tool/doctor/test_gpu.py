@@ -34,7 +34,7 @@ class xpu:
         exec(os.environ.get("IN_COUNT", ""))
         return 1
     is_available = device_count
-    get_device_capability = lambda index: {"has_subgroup_2d_block_io": 1}
+    get_device_capability = lambda index: eval(os.environ.get("FLAGS", "{}"))
 """
 
 
@@ -152,9 +152,35 @@ class TestOnAStandInLoader:
         quick(machine, STANDIN_LOADER=mode).expect("devices", "skipped")
 
     def test_a_chain_that_works(self, machine):
-        report = doctor(machine, *LINKS)
-        report.expect("capabilities", "ok", "block_io=yes, has_bfloat16_conversions=no")
+        flags = {"has_subgroup_matrix_multiply_accumulate_tf32": 1, "has_subgroup_2d_block_io": 0}
+        report = doctor(machine, *LINKS, FLAGS=flags)
+        report.expect("capabilities", "ok", "float32=yes", "block_io=no", "conversions=unknown")
         report.expect("matrix-product", "ok")
+
+    @pytest.mark.parametrize(("device", "status"), [("e20b", "warning"), ("7d55", "ok")])
+    def test_flags_that_are_all_false(self, machine, device, status):
+        with_gpus(machine, "8086", device=device)
+        flags = {"has_subgroup_2d_block_io": 0, "has_bfloat16_conversions": 0}
+        report = doctor(machine, "--only=capabilities", FLAGS=flags)
+        report.expect("capabilities", status, "block_io=no")
+        doctor(machine, "--only=capabilities").expect("capabilities", "ok")
+
+    def test_the_drivers_warning_that_resizable_bar_is_off(self, machine):
+        with_gpus(machine, "8086")
+        report = doctor(machine, "--only=devices", STANDIN_LOADER="small-bar")
+        report.expect("devices", "failure", "Resizable BAR not detected", "firmware")
+        assert "newer driver" not in report["devices"]["fix"]
+
+    def test_a_crash_that_the_persistent_cache_causes(self, machine):
+        code = "'SYCL_CACHE_PERSISTENT' in os.environ and os.abort()"
+        report = doctor(machine, *LINKS, IN_COUNT=code, SYCL_CACHE_PERSISTENT="1")
+        report.expect("capabilities", "failure", "`unset SYCL_CACHE_PERSISTENT`")
+
+    def test_a_failure_that_does_not_repeat_accuses_no_variable(self, machine):
+        once = "os.path.exists('failed') or (os.mkdir('failed'), os.abort())"
+        report = doctor(machine, "--only=capabilities", IN_COUNT=once, ZE_AFFINITY_MASK="0")
+        report.expect("capabilities", "warning", "failed once")
+        assert "ZE_AFFINITY_MASK" not in str(report["capabilities"])
 
     @pytest.mark.parametrize(
         ("code", "words"),
@@ -162,7 +188,7 @@ class TestOnAStandInLoader:
     )
     def test_a_torch_that_cannot_list_devices(self, machine, code, words):
         report = doctor(machine, IN_COUNT=code)
-        report.expect("capabilities", "failure", words)
+        report.expect("capabilities", "failure", words, "newer loader")
         for check in report.values():
             for name in re.findall(r"the (\S+) check", check["fix"] or ""):
                 assert report[name]["status"] in ("failure", "warning"), check

@@ -1,0 +1,360 @@
+"""`fix` gives torch a GPU runtime from the cache, for a user who is not root."""
+
+import json
+import os
+import shutil
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+from support import rigs, runtime
+from support.doctor import add_torch, doctor, quick, with_gpus
+from support.driver import KERNEL, LAUNCHED
+from support.index import statuses
+from support.runtime import LIBRARIES, as_a_user_with_a_gpu, pack, pin
+from support.servers import Server, cut, status
+from support.zips import sha256, write_tree
+
+pytestmark = pytest.mark.linux
+# Nothing executes on the driver, so the checks of values cannot pass.
+LINKS = ["--only=gpu", "--skip=kernel", "--skip=matrix-product"]
+CHILDREN = """
+import multiprocessing, subprocess, sys
+
+def launch():
+    import kernel
+
+if __name__ == "__main__":
+    import torch
+    for method in ("fork", "spawn"):
+        child = multiprocessing.get_context(method).Process(target=launch)
+        child.start()
+        child.join()
+    subprocess.run([sys.executable, "kernel.py"])
+"""
+LOADED = """
+import json
+paths = {line.split()[-1] for line in open("/proc/self/maps")}
+print(json.dumps(sorted(path for path in paths if "/runtime-" in path)))
+"""
+# It sees a GPU if the process has a loader, as the real one would.
+TORCH = """
+import ctypes, os
+class xpu:
+    def device_count():
+        exec(os.environ.get("IN_COUNT", ""))
+        return int(ctypes.CDLL("libze_loader.so.1").zeInit(0) == 0)
+    is_available = device_count
+    get_device_capability = lambda index: {}
+"""
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        yield server
+
+
+def fix(machine, *flags, **variables):
+    return machine.cli("fix", *LINKS, "--skip=opencl", "--json", *flags, **variables)
+
+
+def loaded_after(machine, code, **variables):
+    done = machine.py(f"{code}\n{LOADED}", **variables)
+    return [Path(path).name for path in done.json], done.err
+
+
+@pytest.mark.usefixtures("real_driver")
+class TestOnTheRealDriver:
+    @pytest.fixture(autouse=True)
+    def _payloads(self, machine, server):
+        pin(machine, server, "loader", "1.28.2", [runtime.real_loader(machine.folder)])
+        pin(machine, server, "driver", "22.43.24595.41", runtime.real_driver())
+        as_a_user_with_a_gpu(machine)
+        yield
+        shutil.rmtree(machine.cache)
+
+    def test_with_no_driver_at_all(self, machine):
+        machine.env["LD_LIBRARY_PATH"] = None
+        assert machine.run(machine.python, "kernel.py").code == 1
+        done = machine.cli("fix", *LINKS, "--yes", "--json")
+        assert statuses(done) == {"loader-missing": "done"}, done.err
+        assert done.code == 0
+
+        assert machine.run(machine.python, "kernel.py").out == LAUNCHED
+        write_tree(machine.folder, {"children.py": CHILDREN, "kernel.py": KERNEL})
+        assert machine.run(machine.python, "children.py").out == LAUNCHED * 3
+        assert "libocloc.so" in loaded_after(machine, "import torch")[0]
+        [link] = machine.cache.glob(".lz-sdk/tools-*/lib/libze_loader.so")
+        assert link.resolve().is_relative_to(machine.cache)
+
+        opencl = f"""
+            import ctypes, torch
+            count = ctypes.c_uint()
+            ctypes.CDLL("{rigs.rig("triton")}/lib/libOpenCL.so").clGetPlatformIDs(
+                0, None, ctypes.byref(count)
+            )
+            print(count.value)
+        """
+        assert machine.py(opencl).out == "1\n"
+
+    def test_an_old_loader_beside_a_driver_that_works(self, machine, server):
+        folders = [rigs.rig(name) / LIBRARIES for name in ("headers", "driver")]
+        machine.env["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
+        assert statuses(fix(machine, "--yes")) == {"loader-old": "done"}
+        assert server.paths() == ["/1.28.2/libze1_1_amd64.deb"]
+        assert machine.run(machine.python, "kernel.py").out == LAUNCHED
+
+    def test_a_machine_that_works_is_left_alone(self, machine, server):
+        machine.cli("fix", "--only=gpu", "--skip=kernel", "--yes")
+        assert server.requests == []
+        assert machine.cli("list", "--json").json["runtimes"] == []
+
+
+@pytest.fixture
+def standins(machine, server):
+    """No loader and no driver on the machine, and small ones on the server."""
+    folder = machine.folder
+    runtime.standin_loader(folder / "loader" / LIBRARIES, "1.30.0")
+    runtime.standin_driver(folder / "driver-payload/usr/local/lib")
+    pin(machine, server, "loader", "1.30.0", [pack(folder / "loader", "libze1")])
+    pin(machine, server, "driver", "26.1.1", [pack(folder / "driver-payload", "driver", "xz")])
+    add_torch(machine, "2.13.0+xpu", TORCH)
+    as_a_user_with_a_gpu(machine)
+
+
+@pytest.fixture
+def in_use(machine, standins):
+    assert statuses(fix(machine, "--yes")) == {"loader-missing": "done"}
+
+
+ALL = ["libze_intel_gpu.so.1", "libzz_gmm.so.12", "libze_loader.so.1.30.0"]
+LOADER = "/1.30.0/libze1_1_amd64.deb"
+
+
+@pytest.mark.usefixtures("standins")
+class TestThePlan:
+    def test_it_gives_the_size_and_downloads_nothing(self, machine, server):
+        [step] = fix(machine, "--dry-run").json["steps"]
+        assert step["download_bytes"] == sum(map(len, server.routes.values()))
+        assert "nothing outside the cache" in step["summary"]
+        assert server.requests == []
+
+    def assert_skipped(self, machine, server, words, **variables):
+        done = fix(machine, "--yes", **variables)
+        assert statuses(done) == {"loader-missing": "skipped"}
+        assert words in done.json["steps"][0]["summary"]
+        assert done.code == 1
+        assert server.requests == []
+
+    def test_too_old_a_glibc(self, machine, server):
+        file = machine.own_copy() / "_fetch/gpu_runtime.json"
+        file.write_text(file.read_text().replace('"2.17"', '"2.99"'))
+        self.assert_skipped(machine, server, "glibc 2.99")
+
+    @pytest.mark.parametrize("uevent", ["PCI_CLASS=30000\n", "DRIVER=vfio-pci\n"])
+    def test_no_kernel_driver(self, machine, server, uevent):
+        write_tree(machine.folder / "pci/0000:01:00.0", {"uevent": uevent})
+        self.assert_skipped(machine, server, "i915 or xe")
+
+    def test_a_kernel_that_is_too_old(self, machine, server):
+        machine.wrapper += [rigs.program("setarch"), "--uname-2.6"]
+        self.assert_skipped(machine, server, "kernel 6.2 or later")
+
+    def test_no_access_to_the_render_node(self, machine, server):
+        as_a_user_with_a_gpu(machine, more="chmod 0 /dev/dri/renderD128")
+        self.assert_skipped(machine, server, "permission")
+        with_gpus(machine, "8086", more="mount -t tmpfs none /dev && touch /dev/null")
+        self.assert_skipped(machine, server, "--device /dev/dri")
+
+    def test_a_hook_that_would_not_load_it(self, machine, server):
+        self.assert_skipped(machine, server, "LZ_SDK_REPAIR", LZ_SDK_REPAIR="0")
+
+    def test_it_says_first_that_the_gpu_will_still_not_work(self, machine, mirror):
+        mirror.publish("1.21.1")
+        as_a_user_with_a_gpu(machine, more="chmod 0 /dev/dri/renderD128")
+        plan = machine.cli("fix", "--only=gpu", "--only=sdk", "--dry-run").out
+        assert "the GPU will still not work" in plan
+
+    def test_the_newest_build_that_this_glibc_can_run(self, machine, server):
+        pin(machine, server, "loader", "1.40.0", [("libze1_2_amd64.deb", b"")], glibc="2.99")
+        pin(machine, server, "loader", "1.20.0", [("libze1_0_amd64.deb", b"")])
+        assert fix(machine, "--yes").code == 0
+        assert server.paths("libze1") == [LOADER]
+
+
+@pytest.mark.usefixtures("standins")
+class TestTheTrial:
+    def test_a_runtime_that_does_not_help_is_not_used(self, machine):
+        tools = write_tree(machine.folder / "bin", {"apt-get": ""})
+        (tools / "apt-get").chmod(0o755)
+        write_tree(machine.folder, {"os-release": "ID=ubuntu\nVERSION_ID=24.04\n"})
+        as_a_user_with_a_gpu(machine, more="mount --bind os-release /etc/os-release")
+        done = fix(machine, "--yes", STANDIN_LOADER="fail", PATH=tools)
+        assert statuses(done) == {"loader-missing": "failed"}
+        assert "ppa:kobuk-team/intel-graphics" in done.err.rpartition("next ")[2]
+        assert loaded_after(machine, "import torch") == ([], "")
+        machine.cli("clean")
+        assert machine.cli("list", "--json").json["runtimes"] == []
+
+    @pytest.fixture
+    def systems_own(self, machine):
+        folder = runtime.standin_loader(machine.folder / "system", "1.21.1")
+        machine.env["LD_LIBRARY_PATH"] = runtime.standin_driver(folder)
+
+    @pytest.mark.usefixtures("systems_own")
+    def test_a_newer_loader_is_tried_where_torch_crashes(self, machine, server):
+        crash = "'1.21.1' in open('/proc/self/maps').read(ctypes.CDLL('libze_loader.so.1') and -1)"
+        done = fix(machine, "--yes", IN_COUNT=f"{crash} and os.abort()")
+        assert statuses(done) == {"loader-old": "done"}
+        assert server.paths() == [LOADER]
+
+    def test_one_that_breaks_a_check_which_passed(self, machine):
+        old = runtime.standin_loader(machine.folder / "system", "1.16.1")
+        machine.env["LD_LIBRARY_PATH"] = runtime.standin_driver(old)
+        done = fix(
+            machine, "--yes", IN_COUNT="assert '1.30.0' not in open('/proc/self/maps').read()"
+        )
+        assert statuses(done) == {"loader-old": "failed"}
+        assert "capabilities" in done.json["steps"][0]["summary"]
+
+
+@pytest.mark.usefixtures("in_use")
+class TestInUse:
+    def test_only_an_import_of_torch_loads_it(self, machine):
+        assert loaded_after(machine, "import torch") == (ALL, "")
+        probe = "import importlib.util; importlib.util.find_spec('torch')"
+        assert loaded_after(machine, probe) == ([], "")
+        assert loaded_after(machine, "import torch", LZ_SDK_DISABLE="1") == ([], "")
+        assert loaded_after(machine, "import torch", LZ_SDK_REPAIR="0") == ([], "")
+        assert "LD_LIBRARY_PATH" not in machine.environ_after("import torch")
+
+    def test_another_environment_does_not_get_it(self, machine):
+        assert loaded_after(machine, "import sys; sys.prefix += '2'; import torch") == ([], "")
+
+    @pytest.mark.parametrize("damage", ["zeroed", "gone", "record"])
+    def test_a_damaged_one_gives_one_warning_and_fix_mends_it(self, machine, damage):
+        [library] = machine.cache.glob("runtime-driver*/lib/libze_intel_gpu.so.1")
+        if damage == "zeroed":
+            library.write_bytes(bytes(library.stat().st_size))
+        elif damage == "gone":
+            library.unlink()
+        else:
+            next(machine.cache.glob(".lz-sdk/gpu-*")).write_text("")
+        loaded, warning = loaded_after(machine, "import torch")
+        assert loaded == []
+        assert warning.count("level-zero-sdk: ") == 1
+        assert "lz-sdk fix" in warning
+        assert fix(machine, "--yes").code == 0
+        assert loaded_after(machine, "import torch") == (ALL, "")
+
+    def test_never_over_a_copy_that_is_loaded(self, machine):
+        other = runtime.standin_loader(machine.folder / "other", "1.21.1") / "libze_loader.so.1"
+        loaded, warning = loaded_after(
+            machine, f"import ctypes; ctypes.CDLL('{other}'); import torch"
+        )
+        assert loaded == []
+        assert "another libze_loader.so.1" in warning
+
+    def test_doctor_and_list_show_it_and_only_clean_all_removes_it(self, machine):
+        doctor(machine, *LINKS).expect("gpu-runtime", "ok", "runtime-loader-1.30.0")
+        quick(machine).expect("loader", "ok", "1.30.0")
+        machine.cli("clean")
+        runtimes = machine.cli("list", "--json").json["runtimes"]
+        assert [each["chosen"] for each in runtimes] == [True, True]
+        machine.cli("clean", "--all")
+        assert loaded_after(machine, "import torch") == ([], "")
+
+    def test_fix_drops_it_once_the_systems_own_works(self, machine):
+        folder = runtime.standin_loader(machine.folder / "system", "1.21.1")
+        machine.env["LD_LIBRARY_PATH"] = runtime.standin_driver(folder)
+        doctor(machine, *LINKS).expect("gpu-runtime", "warning", "the system's own now works")
+        assert statuses(fix(machine, "--yes")) == {"gpu-runtime": "done"}
+        assert loaded_after(machine, "import torch") == ([], "")
+
+
+@pytest.mark.usefixtures("standins")
+class TestTheDownload:
+    def assert_fails_then_succeeds(self, machine, words, mend):
+        done = fix(machine, "--yes")
+        assert statuses(done) == {"loader-missing": "failed"}
+        assert words in done.json["steps"][0]["summary"]
+        assert loaded_after(machine, "import torch") == ([], "")
+        mend()
+        assert fix(machine, "--yes").code == 0
+        assert machine.leftovers() == []
+
+    @pytest.mark.parametrize(
+        ("route", "words"), [(b"other bytes", "SHA-256"), (status(404), "404")]
+    )
+    def test_a_wrong_file(self, machine, server, route, words):
+        good = dict(server.routes)
+        server.routes[LOADER] = route
+        self.assert_fails_then_succeeds(machine, words, lambda: server.routes.update(good))
+
+    def test_a_cut_one_goes_on_where_it_stopped(self, machine, server):
+        content = server.routes[LOADER]
+        server.routes[LOADER] = [cut(content, 1000), content]
+        assert fix(machine, "--yes").code == 0
+        assert server.ranges(LOADER) == [None, "bytes=1000-"]
+
+    def test_a_full_disk(self, machine):
+        machine.cache.mkdir()
+        as_a_user_with_a_gpu(machine, more="mount -t tmpfs -o size=16k none cache")
+        self.assert_fails_then_succeeds(machine, "space", lambda: as_a_user_with_a_gpu(machine))
+
+    def test_a_kill_and_then_two_runs_at_once(self, machine, server):
+        content, asked = server.routes[LOADER], threading.Event()
+        server.routes[LOADER] = [lambda _: (asked.set(), server.closing.wait(60)), content]
+        command = [machine.python, "-m", "level_zero_sdk", "fix", *LINKS, "--yes"]
+        killed = machine.start(*command)
+        assert asked.wait(60)
+        os.kill(killed.pid, signal.SIGKILL)
+        children = [machine.start(*command) for _ in range(2)]
+        assert [machine.finish(child).code for child in children] == [0, 0]
+        assert len(server.paths(LOADER)) == 2
+        assert loaded_after(machine, "import torch") == (ALL, "")
+
+    def test_from_a_mirror(self, machine, server):
+        assert machine.cli("mirror", "share", "--gpu-runtime").code == 0
+        server.routes.clear()
+        assert fix(machine, "--yes", LZ_SDK_MIRROR="share", LZ_SDK_OFFLINE="1").code == 0
+
+
+class TestRefreshingThePins:
+    TOP = "https://github.com/oneapi-src/level-zero/releases/download"
+
+    @pytest.fixture
+    def refresh(self, machine, github):
+        runtime.standin_driver(machine.folder / "tree/usr/lib")
+        _, self.content = pack(machine.folder / "tree", "libze1")
+        for version in ("1.30.0", "1.31.0"):
+            names = [f"libze1_{version}+u{system}_amd64.deb" for system in ("22.04", "24.04")]
+            assets = [{"name": name, "digest": f"sha256:{sha256(self.content)}"} for name in names]
+            github.routes[f"{github.API}/tags/v{version}"] = json.dumps({"assets": assets}).encode()
+            path = self.TOP.removeprefix("https://github.com")
+            github.routes[f"{path}/v{version}/{names[1]}"] = self.content
+
+        def refresh(digest, *flags):
+            url = f"{self.TOP}/v1.30.0/libze1_1.30.0+u24.04_amd64.deb"
+            old = {"part": "loader", "version": "1.30.0", "glibc": "2.38"}
+            file = machine.folder / "pins.json"
+            file.write_text(json.dumps([{**old, "url": url, "sha256": digest}]))
+            script = rigs.ROOT / "scripts/refresh_gpu_runtime.py"
+            return machine.run(machine.python, script, file, *flags), json.loads(file.read_text())
+
+        return refresh
+
+    def test_it_moves_a_pin_to_the_same_package_of_another_release(self, refresh):
+        done, [pinned] = refresh("0" * 64, "--to", "oneapi-src/level-zero=v1.31.0")
+        assert pinned["url"] == f"{self.TOP}/v1.31.0/libze1_1.31.0+u24.04_amd64.deb", done.err
+        assert pinned["version"] == "1.31.0"
+        assert pinned["sha256"] == sha256(self.content)
+        assert pinned["size"] == len(self.content)
+
+    def test_it_never_changes_the_digest_of_the_same_file(self, refresh):
+        done, [pinned] = refresh("0" * 64)
+        assert done.code == 1
+        assert "GitHub now gives" in done.err
+        assert pinned["sha256"] == "0" * 64
