@@ -59,7 +59,7 @@ def refreshed(pin: Pin, moves: dict[str, str], downloader: Downloader) -> Pin:
     if unquote(pin["url"]) == url and digest != pin["sha256"]:
         problem = f"GitHub now gives {digest} for {name}, the pin {pin['sha256']}"
         raise SdkError(problem, "find out why a released file changed; then edit the pins by hand")
-    version = moves.get(VERSION_FROM[pin["part"]], pin["version"]).removeprefix("v")
+    version = moves.get(VERSION_FROM[pin["part"]], str(pin["version"])).removeprefix("v")
     size = verified_size(url, digest, downloader)
     return {**pin, "version": version, "url": url, "sha256": digest, "size": size}
 

@@ -84,6 +84,7 @@ def pythons(folder: Path) -> None:
 RECIPES: dict[str, Callable[[Path], None]] = {
     "headers": lambda folder: unpacked(folder, "libze-dev", "libze1"),
     "driver": lambda folder: unpacked(folder, *DRIVER_PACKAGES),
+    "opencl": lambda folder: unpacked(folder, "ocl-icd-libopencl1"),
     "loader": lambda folder: conda(folder, "--no-deps", "level-zero=1.28.2"),
     "triton": lambda folder: pip(
         folder,

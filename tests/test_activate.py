@@ -6,8 +6,8 @@ import pytest
 from support.machine import DUMP, VARIABLES
 
 from level_zero_sdk._activate import PROCESS_REPAIRS
-from level_zero_sdk._explain.diagnosis import PROBLEMS
 from level_zero_sdk._repairs.table import BUILD_REPAIRS
+from level_zero_sdk._tool.problems.table import PROBLEMS
 
 ACTIVATE = "import level_zero_sdk as lz; lz.activate()"
 V1 = "LEVEL_ZERO_V1_SDK_PATH"

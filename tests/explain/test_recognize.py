@@ -50,6 +50,7 @@ SAVED = {
     "gbk": lambda text: text.encode("gbk", "replace"),
     "cp932": lambda text: text.encode("cp932", "replace"),
     "cp1252": lambda text: text.encode("cp1252", "replace"),
+    "web page": lambda text: text.replace(" ", "\u00a0").encode(),
     "colours": lambda text: text.replace(" ", "\x1b[0m \x1b[1;31m\x1b[K").encode(),
     "cut at 13": lambda text: cut(text, 13).encode(),
     "wrapped at words": lambda text: textwrap.fill(text, 30, subsequent_indent="   ").encode(),

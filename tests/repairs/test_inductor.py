@@ -41,7 +41,7 @@ def test_headers_that_cannot_be_had_give_one_warning(machine, debian_python):
 
 def test_the_cpp_wrapper_finds_the_sdk_and_a_loader_that_ldconfig_does_not_know(machine):
     code = """
-        import shlex, subprocess
+        import subprocess
         from torch._inductor import cpp_builder
         options = cpp_builder.CppTorchDeviceOptions(device_type="xpu")
         assert "ze_loader" in options.get_libraries()

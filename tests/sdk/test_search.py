@@ -89,7 +89,7 @@ def test_the_systems_own_sdk_and_loader(machine):
         f"mount --bind {usr}/include /usr/local/include"
     )
     done = machine.cli("-v", "env", "--shell", "json")
-    assert f"loader: {hidden}/libze_loader.so.1, version 1.8.12" in done.err
+    assert f"loader: {hidden}/libze_loader.so.1, version 1.8.x" in done.err
     assert done.json["ZE_PATH"] == "/usr/local"
 
 

@@ -1,5 +1,7 @@
 """Composed failure logs: each cause's kinds, in the words of the tools that print them."""
 
+from . import add_on_logs
+
 FRAME = '  File "C:\\venv\\Lib\\site-packages\\triton\\backends\\intel\\driver.py", line 7, in f\n'
 CL = r"C:\Program Files\VS\VC\Tools\MSVC\14.44\bin\Hostx64\x64\cl"
 LONG = (
@@ -27,6 +29,7 @@ def failed(*command):
 
 
 FAILURES = {
+    "addon-mismatch": add_on_logs.FAILURES,
     "cxx-runtime": [
         "OSError: /conda/lib/libstdc++.so.6: version `GLIBCXX_3.4.32' not found (required by /usr/lib/libze_loader.so.1)",
         BUILD + "ImportError: /conda/bin/../lib/libstdc++.so.6: version `CXXABI_1.3.15' not found",
@@ -74,6 +77,8 @@ FAILURES = {
         "Microsoft Visual C++ Redistributable is not installed, this may lead to the DLL load failure.",
     ],
     "ipex-retired": [
+        "ERROR: No matching distribution found for oneccl_bind_pt==2.7.0",
+        "ERROR: No matching distribution found for torch==2.5.1+cxx11.abi",
         "ERROR: HTTP error 403 while getting https://a.example/xpu/intel_extension_for_pytorch-2.7.10%2Bxpu.whl",
         "403 Client Error: Forbidden for url: https://a.example/ipex_stable/xpu/torch-2.5.1.whl",
         "Looking in indexes: https://pytorch-extension.intel.com/release-whl/stable/xpu/us/\nERROR: No matching distribution found for intel-extension-for-pytorch==2.8.10+xpu",
@@ -85,6 +90,7 @@ FAILURES = {
         'Assertion failed: binary_ptr != nullptr && "binary_ptr should not be NULL", file a.h, line 9',
     ],
     "gpu-sharing": [
+        '  File "train.py", line 8, in step\n    dist.all_reduce(total)\nRuntimeError: level_zero backend failed with error: 45 (UR_RESULT_ERROR_INVALID_ARGUMENT)',
         "|CCL_ERROR| ze_call.cpp:43 do_call: ze error at zeMemOpenIpcHandle, code: ZE_RESULT_ERROR_INVALID_ARGUMENT",
         "zeMemOpenIpcHandle failed with 0x78000004\nRuntimeError: level_zero backend failed with error: 20 (UR_RESULT_ERROR_DEVICE_LOST)",
         "got ZE_RESULT_ERROR_INVALID_ARGUMENT from zeMemOpenIpcHandle",
@@ -96,6 +102,8 @@ FAILURES = {
         "what(): The device does not have the ext_intel_free_memory aspect",
     ],
     "device-crash": [
+        "Segmentation fault\n#0 sycl::_V1::detail::PersistentDeviceCodeCache::getItemFromDisc",
+        "+ export SYCL_CACHE_PERSISTENT=1\nSegmentation fault (core dumped)",
         'Fatal Python error: Segmentation fault\n\nCurrent thread 0x00007f (most recent call first):\n  File "/v/torch/xpu/__init__.py", line 62 in device_count',
         'Windows fatal exception: access violation\n\nCurrent thread 0x2a10 (most recent call first):\n  File "C:\\v\\torch\\xpu\\__init__.py", line 68 in is_available',
         'Fatal Python error: Aborted\n\nStack (most recent call first):\n  File "/v/torch/xpu/__init__.py", line 62 in device_count',
@@ -134,6 +142,9 @@ FAILURES = {
         "    from torch._C import *  # noqa: F403\nImportError: libsycl.so.8: cannot open shared object",
     ],
     "torch-without-xpu": [
+        XPU + "ERROR: No matching distribution found for intel-sycl-rt==2025.3.2",
+        XPU
+        + "ERROR: Could not find a version that satisfies the requirement mkl==2025.3.0 (from torch) (from versions: none)",
         "ERROR: No matching distribution found for torch==2.11.0+xpu",
         "AssertionError: Torch not compiled with XPU enabled",
     ],
@@ -254,6 +265,7 @@ FAILURES = {
         "FileNotFoundError: [WinError 206] 文件名或扩展名太长。",
     ],
     "no-device": [
+        "WARNING: Small BAR detected for device 0000:03:00.0\nNumber of platforms 0",
         "RuntimeError: Triton Error [ZE]: 0x78000001",
         "zeInit failed with ZE_RESULT_ERROR_UNINITIALIZED",
         "RuntimeError: No XPU devices are available.",
@@ -300,6 +312,7 @@ FAILURES = {
 }
 
 HEALTHY = [
+    *add_on_logs.HEALTHY,
     "",
     "g++ main.cpp -O3 -Wno-psabi -lze_loader -I/usr/local/include -o spirv_utils.so",
     f"{CL}.EXE /nologo /I/usr/local\\include /link ze_loader.lib python312.lib",

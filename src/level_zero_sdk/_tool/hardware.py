@@ -126,7 +126,7 @@ def linux_driver(environ: Environ) -> Driver | None:
     if private:
         return _read_driver(Path(private.path))
     path = next(_gpu_libraries.system_copies(_gpu_libraries.DRIVER, environ), None)
-    return _read_driver(Path(path).resolve()) if path else None
+    return _read_driver(Path(path)) if path else None
 
 
 @cache
@@ -135,9 +135,10 @@ def _read_driver(path: Path) -> Driver:
     content = path.read_bytes()
     libraries = {name.decode() for name in re.findall(rb"libig(?:c|dfcl)\.so\.[0-9]+", content)}
     # The file's name ends in the build, as `.24595`. Its text has `22.43` in front of that.
-    build = re.escape(path.suffix.encode())
+    suffix = path.resolve().suffix
+    build = re.escape(suffix.encode())
     release = re.search(rb"%s(?<=([0-9]{2}\.[0-9]{2})%s)[\0.]" % (build, build), content)
-    version = f"{release[1].decode()}{path.suffix}" if release else ""
+    version = f"{release[1].decode()}{suffix}" if release else ""
     return Driver(path, version, sorted(libraries))
 
 

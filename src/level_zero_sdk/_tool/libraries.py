@@ -33,7 +33,7 @@ class _Part(NamedTuple):
 def read(path: Path) -> Linkage | None:
     """Read a 64-bit library of Linux or Windows. Return None for any other file."""
     with (
-        suppress(OSError, ValueError, struct.error),
+        suppress(OSError, OverflowError, ValueError, struct.error),
         open(path, "rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
     ):

@@ -89,6 +89,7 @@ class TestNoStateStopsTheJob:
     def test_the_api(self, machine, state):
         code = "import logging; logging.basicConfig(level='DEBUG')\n"
         code += "import level_zero_sdk as lz; sdk = lz.activate(); checks = lz.doctor(only='sdk')"
+        code += "; logging.root.handlers.clear()"  # At exit, logging would flush the stream.
         code += (
             self.RESTORE + "print(sdk.version, {check.status for check in checks} & {'failure'})"
         )

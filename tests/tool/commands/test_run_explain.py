@@ -44,7 +44,7 @@ def test_where_the_output_does_not_tell_the_quick_checks_do(machine, error):
     )
     done = machine.cli(*words(machine, f"print({error!r}); raise SystemExit(3)"))
     assert (done.code, done.out) == (3, f"{error}\n"), done.err
-    assert "failure  torch: " in done.err
+    assert "a quick check has failed" in done.err
     assert "2.13.0+cpu" in done.err
 
 

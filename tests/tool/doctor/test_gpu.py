@@ -66,15 +66,10 @@ class TestOnTheRealDriver:
         folders = [rigs.rig(name) / LIBRARIES for name in ("headers", "driver")]
         machine.env["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
         report = doctor(machine, *LINKS)
-        report.expect(
-            "loader",
-            "failure",
-            "loader is too old for this torch",
-            "oneapi-src/level-zero/releases",
-        )
+        report.expect("loader", "failure", "1.17.25")
         report.expect("devices", "ok")
         report.expect("capabilities", "failure", "mend the loader check first")
-        assert next_step(machine, *LINKS).startswith("for loader,")
+        assert next_step(machine, *LINKS).startswith("for loader, run")
 
     def test_no_kernel_compiler(self, machine):
         folder = machine.folder / "without-igc"

@@ -126,6 +126,7 @@ class TestChoice:
     def test_ids_and_groups(self, machine):
         assert self.run(machine, "--only", "torch", "--only", "loader") == {"torch", "loader"}
         assert self.run(machine, "--only", "wheels", "--skip", "torch") == {
+            "add-ons",
             "triton",
             "msvc-runtime",
         }

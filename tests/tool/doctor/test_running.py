@@ -30,6 +30,7 @@ file.write_text(file.read_text().replace({old!r}, {new!r}))
 
 
 def test_the_old_torch(machine):
+    machine.env["PYTHONDONTWRITEBYTECODE"] = "1"  # The edit keeps the size, and often the second.
     add_torch(machine, "2.13.0+cpu", "from .version import __version__")
     swap = replace(machine.site / "torch/version.py", "+cpu", "+xpu")
     report = doctor_after(machine, f"import torch{swap}", "torch")

@@ -92,12 +92,15 @@ class TestOnTheRealDriver:
         opencl = f"""
             import ctypes, torch
             count = ctypes.c_uint()
-            ctypes.CDLL("{rigs.rig("triton")}/lib/libOpenCL.so").clGetPlatformIDs(
-                0, None, ctypes.byref(count)
-            )
+            opencl = ctypes.CDLL("{rigs.rig("opencl") / LIBRARIES}/libOpenCL.so.1")
+            opencl.clGetPlatformIDs(0, None, ctypes.byref(count))
             print(count.value)
         """
         assert machine.py(opencl).out == "1\n"
+        older = rigs.rig("driver") / LIBRARIES / "intel-opencl/libigdrcl.so"
+        vendors = write_tree(machine.folder / "vendors", {"intel.icd": str(older)})
+        is_loaded = f"    print({str(older)!r} in open('/proc/self/maps').read())"
+        assert machine.py(opencl + is_loaded, OCL_ICD_VENDORS=vendors).out == "1\nFalse\n"
 
     def test_an_old_loader_beside_a_driver_that_works(self, machine, server):
         folders = [rigs.rig(name) / LIBRARIES for name in ("headers", "driver")]
@@ -294,10 +297,12 @@ class TestTheDownload:
         self.assert_fails_then_succeeds(machine, words, lambda: server.routes.update(good))
 
     def test_a_cut_one_goes_on_where_it_stopped(self, machine, server):
-        content = server.routes[LOADER]
-        server.routes[LOADER] = [cut(content, 1000), content]
+        write_tree(machine.folder / "loader", {"usr/share/padding": os.urandom(50_000)})
+        pin(machine, server, "loader", "1.30.1", [pack(machine.folder / "loader", "libze1")])
+        path = LOADER.replace("1.30.0", "1.30.1")
+        server.routes[path] = [cut(server.routes[path], 8192), server.routes[path]]
         assert fix(machine, "--yes").code == 0
-        assert server.ranges(LOADER) == [None, "bytes=1000-"]
+        assert server.ranges(path) == [None, "bytes=8192-"]
 
     def test_a_full_disk(self, machine):
         machine.cache.mkdir()

@@ -10,7 +10,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import index, rigs
+from support import index, rigs, runtime
 from support.apt import apt_repository, make_package
 from support.doctor import add_distribution, add_torch, doctor, quick, with_gpus
 from support.helpers import only, shared_library
@@ -120,24 +120,32 @@ class TestApt:
     def test_no_install_that_cannot_serve(self, machine, repository, system, device, words):
         ran = add_recorders(machine, "apt-get")
         on_system(machine, *system.split(), device)
-        assert "lz-sdk fix" not in quick(machine)["loader"]["fix"]
         [step] = machine.cli("fix", "--only", "loader", "--yes", "--json").json["steps"]
         assert step["status"] == "skipped"
         assert words in step["summary"]
-        assert "github.com/intel/compute-runtime/releases" in step["summary"]
+        assert "/releases" in step["summary"]
         assert ran() == []
 
     @pytest.mark.parametrize("repository", [UBUNTU_24], indirect=True)
-    @pytest.mark.parametrize(
-        ("device", "adds_ppa"), [("e20b", True), ("56a0", False), ("1234", False)]
-    )
-    def test_intels_ppa_where_ubuntus_own_is_too_old(self, machine, repository, device, adds_ppa):
-        ran = add_recorders(machine, "apt-get", "add-apt-repository")
+    @pytest.mark.parametrize("device", ["e20b", "56a0"])
+    def test_intels_ppa_is_advice_where_ubuntus_own_is_too_old(self, machine, repository, device):
+        ran = add_recorders(machine, "apt-get")
         on_system(machine, "ubuntu", "24.04", device)
         [step] = machine.cli("fix", "--only", "loader", "--yes", "--json").json["steps"]
-        assert ("adds the repository" in step["summary"]) == adds_ppa
-        assert ("add-apt-repository -y ppa:kobuk-team/intel-graphics" in ran()) == adds_ppa
-        assert "libze-intel-gpu1" in ran()[-1]
+        assert "`add-apt-repository -y ppa:kobuk-team/intel-graphics`" in step["summary"]
+        assert "loader 1.16.1 is too old" in step["summary"]
+        assert ran() == []
+
+    @pytest.mark.usefixtures("repository")
+    def test_the_gpu_runtime_where_sudo_is_refused(self, machine, mirror):
+        add_recorders(machine, "apt-get", "sudo")
+        runtime.standin_loader(machine.folder / "payload/usr/lib", "1.30.0")
+        loader = runtime.pack(machine.folder / "payload", "libze1")
+        runtime.pin(machine, mirror, "loader", "1.30.0", [loader])
+        runtime.as_a_user_with_a_gpu(machine)
+        done = machine.cli("fix", "--only=loader", "--yes", "--json", INSTALL_CODE=1)
+        assert [step["status"] for step in done.json["steps"]] == ["failed", "done"]
+        assert done.code == 0
 
     @pytest.mark.usefixtures("repository")
     def test_no_driver_for_a_gpu_that_it_has_dropped(self, machine):

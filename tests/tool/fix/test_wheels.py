@@ -151,7 +151,7 @@ class TestWithEitherInstaller:
         err = machine.run(either.python, "-c", "import triton").err
         assert "cannot import name 'intel'" in err
         assert err.count("level-zero-sdk: triton 3.7.0 has overwritten triton-xpu") == 1
-        [command] = re.findall("fix: run `(.*lz-sdk fix)`", err)
+        [command] = re.findall("fix: run `(.*lz-sdk'? fix)`", err)
         done = machine.run("/bin/sh", "-c", f"{command} --only wheels --yes")
         assert done.code == 0, done
         assert machine.run(either.python, "-c", "import triton") == (0, "", "")

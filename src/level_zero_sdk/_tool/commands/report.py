@@ -165,6 +165,8 @@ def next_step(results: Results) -> Iterator[str]:
         text = f"{first.fix}. To prepare for another machine, run {elsewhere}"
     elif len(names) > 1:
         text = f"for {_listed(names)}, run {_own_command('fix')}, which shows its plan first"
+    elif first.fix and first.remedy and first.remedy.refusal:  # It may start with its reason.
+        text = first.fix
     elif first.fix:
         text = f"for {names[0]}, {first.fix}"
     else:

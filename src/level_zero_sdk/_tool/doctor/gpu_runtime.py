@@ -47,12 +47,13 @@ def remedy(facts: Facts, problem: str, check: str, parts: Sequence[str], by_hand
     """Plan to fetch these parts so that this check passes. `by_hand` is the system's own way."""
     what = " and ".join(parts)
     planned = Remedy(problem, f"fetch a current {what} for the GPU into the cache", by_hand=by_hand)
-    why_not = _obstacle_in_the_kernel(facts)
-    if why_not:  # The system's packages would fare no better.
-        return planned._replace(refusal=why_not)
+    comes_first = _obstacle_in_the_kernel(facts)
+    if comes_first:
+        then = advice.unless_frozen(advice.either(f"run {advice.lz_sdk('fix')}", by_hand), by_hand)
+        return planned._replace(refusal=f"{comes_first}; then {then}")
     why_not = _obstacle(facts, parts)
     if why_not:
-        return planned._replace(refusal=f"{by_hand}. It cannot be fetched for you, as {why_not}")
+        return planned._replace(refusal=f"{by_hand}, as {why_not}")
 
     builds = _builds(parts)
     missing = [build for build in builds if not source.stored(build, facts.cache)]
@@ -139,21 +140,22 @@ def _obstacle(facts: Facts, parts: Sequence[str]) -> str:
     """Say why these parts cannot be fetched, or would not be loaded."""
     for part in parts:
         if not _builds([part]):
-            has = f"glibc {_glibc()}" if _glibc() else "no glibc"
             oldest = source.oldest_glibc(part)
             if oldest is None:
-                return f"no build of Intel's {part} is known"
-            return f"Intel's {part} needs glibc {oldest}, and this system has {has}"
+                return f"we know of no {part} to fetch"
+            return (
+                f"the {part} that we fetch needs glibc {oldest}, not {_glibc() or 'another libc'}"
+            )
     if interpreter.FROZEN:
-        return "a frozen application cannot try it out"
+        return "a frozen application cannot fetch a GPU runtime"
     if _settings.disabled(facts.environ) or not _settings.repair(facts.environ):
-        return "LZ_SDK_DISABLE or LZ_SDK_REPAIR keeps torch from loading it"
+        return "LZ_SDK_DISABLE or LZ_SDK_REPAIR keeps torch from loading a fetched one"
     if not hook.armed:
-        return "level-zero-sdk's hook, which would load it, does not run in this Python"
+        return "level-zero-sdk's hook, which would load a fetched one, does not run in this Python"
     for build in _builds(parts):
         error = source.obstacle(build, facts.environ, facts.cache)
         if error:
-            return f"{error.problem} ({error.fix})"
+            return f"it cannot be fetched: {error.problem} ({error.fix})"
     return ""
 
 

@@ -14,7 +14,8 @@ _OURS = ("level_zero_sdk", "_level_zero_sdk_hook")
 # Our dependencies, and theirs.
 _LIBRARIES = (
     *("charset_normalizer", "filelock", "packaging", "platformdirs", "requests", "tqdm"),
-    *("truststore", "urllib3", "certifi", "colorama", "idna", "typing_extensions", "tomli"),
+    *("truststore", "urllib3", "certifi", "colorama", "idna", "typing_extensions"),
+    *("tomli", "tomllib"),
 )
 _OLDEST = (3, 10)
 _SECONDS = 30.0

@@ -86,7 +86,7 @@ def redistributable(facts: Facts, problem: str) -> Remedy:
 def systems_way(facts: Facts, wanted: Sequence[str]) -> SystemsWay:
     """Work out whether apt can give these packages in versions that serve, and with what."""
     if not which(facts.environ, "apt-get"):
-        return SystemsWay(advice.either(advice.described(wanted), _from_intel(facts, wanted)))
+        return SystemsWay(advice.described(wanted))
     offers = _current_offers(facts, wanted)
     if not offers:
         return _without_lists(facts, wanted)

@@ -1,14 +1,13 @@
 """Writes settings as lines that fit the TOML file into which the user will paste them."""
 
 import json
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-if sys.version_info >= (3, 11):
+try:  # Under `--python`, a newer Python lends this to 3.10.
     import tomllib
-else:
-    import tomli as tomllib
+except ImportError:
+    import tomli as tomllib  # type: ignore[no-redef, import-not-found, unused-ignore]
 
 Table = dict[str, Any]
 
