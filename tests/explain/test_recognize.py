@@ -298,6 +298,8 @@ def test_a_wheel_that_the_installer_cannot_find_leads_to_the_index():
 def test_where_a_log_allows_several_causes_the_fix_is_doctor():
     for cause in ("opencl-missing", "device-crash"):
         for log in FAILURES[cause]:
+            if "PersistentDeviceCodeCache" in log:  # That one does say.
+                continue
             [finding] = explain(log)
             assert "does not say" in finding.summary
             assert "lz-sdk doctor" in finding.fix

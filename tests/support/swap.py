@@ -2,14 +2,12 @@
 
 import os
 import signal
-import subprocess
 import threading
 import time
 from contextlib import contextmanager
 
 from . import index, rigs
 from .index import Environment, statuses
-from .machine import WINDOWS
 from .zips import write_tree
 
 OLD = {"torch": "2.12.0+cu128", "torchvision": "0.27.0+cpu", "triton": "3.7.0", "sympy": "1.0"}
@@ -110,22 +108,18 @@ def assert_fails_and_changes_nothing(environment, *words, **options):
     return done
 
 
-def start(environment, **variables):
-    """Start `fix` in a process group of its own."""
+def start(environment, **options):
+    """Linux: start `fix` in a process group of its own."""
     machine = environment.machine
     wrapper = machine.wrapper
-    if not WINDOWS:
-        machine.wrapper = [*wrapper, rigs.program("setsid")]
-    child = environment.start_fix("--yes", **variables)
+    machine.wrapper = [*wrapper, rigs.program("setsid")]
+    child = environment.start_fix("--yes", **options)
     machine.wrapper = wrapper
     return child
 
 
 def kill(child):
-    if WINDOWS:
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True)
-    else:
-        os.killpg(child.pid, signal.SIGKILL)
+    os.killpg(child.pid, signal.SIGKILL)
     child.wait()
 
 
@@ -165,8 +159,7 @@ def at_the_proof(environment):
 def kill_at_the_proof(environment):
     child, importer = at_the_proof(environment)
     kill(child)
-    if not WINDOWS:
-        os.kill(importer, signal.SIGKILL)
+    os.kill(importer, signal.SIGKILL)
 
 
 def kill_at_rename(environment, number, **variables):

@@ -23,18 +23,19 @@ callers_command: list[str] | None = None
 
 def _prerelease() -> str:
     """Return the end of a version such as 3.15.0rc1, or nothing for a final release."""
-    if sys.version_info.releaselevel == "final":
+    stage, number = sys.version_info[3:]
+    if stage == "final":
         return ""
     stages = {"alpha": "a", "beta": "b", "candidate": "rc"}
-    return f"{stages[sys.version_info.releaselevel]}{sys.version_info.serial}"
+    return f"{stages[stage]}{number}"
 
 
-MINOR = f"{sys.version_info.major}.{sys.version_info.minor}"
+MINOR = f"{sys.version_info[0]}.{sys.version_info[1]}"
 PRERELEASE = _prerelease()
 # Before Python 3.12, threads that race to fill sysconfig's table read None from it. This first
 # use fills it during the import of Triton, before any thread builds.
 THREADS = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
-VERSION = f"{MINOR}.{sys.version_info.micro}{PRERELEASE}{THREADS}"
+VERSION = f"{MINOR}.{sys.version_info[2]}{PRERELEASE}{THREADS}"
 HEADER = "Python.h"
 IMPORT_LIBRARY = f"python{MINOR.replace('.', '')}{THREADS}.lib"
 if WINDOWS:

@@ -87,9 +87,10 @@ class TestNoStateStopsTheJob:
         machine.add_triton()
 
     def test_the_api(self, machine, state):
-        code = "import logging; logging.basicConfig(level='DEBUG')\n"
+        code = "import logging; logging.basicConfig()\n"
+        code += "logging.getLogger('level_zero_sdk').setLevel('DEBUG')\n"
         code += "import level_zero_sdk as lz; sdk = lz.activate(); checks = lz.doctor(only='sdk')"
-        code += "; logging.root.handlers.clear()"  # At exit, logging would flush the stream.
+        code += "; logging._handlerList.clear()"  # At exit, logging would flush the stream.
         code += (
             self.RESTORE + "print(sdk.version, {check.status for check in checks} & {'failure'})"
         )

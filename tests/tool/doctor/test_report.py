@@ -60,7 +60,7 @@ class TestOnATerminal:
         assert sum(line.startswith("passed") for line in lines) == 1
         assert labels(lines)[:3] == ["failure  torch", "failure  compiler", "failure  loader"]
         last = " ".join(" ".join(lines).rpartition(" next ")[2].split())
-        assert last == f"for torch, {quick(machine)['torch']['fix']}"
+        assert last == quick(machine)["torch"]["fix"]
 
     def test_what_only_follows_is_no_new_failure(self, machine):
         doctor(machine).expect("spirv-utils", "failure", "Error")
@@ -181,7 +181,10 @@ class TestTheFirstReport:
     @pytest.mark.linux
     def test_with_an_intel_gpu(self, machine):
         with_an_alchemist(machine)
-        lines = self.lines(machine)
+        pins = machine.own_copy() / "_fetch/gpu_runtime.json"
+        pins.write_text(pins.read_text().replace('"2.38"', '"2.17"'))
+        machine.use_system_programs()
+        lines = machine.cli("doctor", PATH="/usr/bin").out.splitlines()
         assert len(lines) <= 24, "\n".join(lines)
         assert sum(str(LZ_SDK) in line for line in lines) == 1, "\n".join(lines)
 

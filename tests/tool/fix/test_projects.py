@@ -97,6 +97,7 @@ def test_a_pinned_cuda_build_stays_on_the_other_systems(machine, server, tool, m
     project.follow(project.cli("doctor").out)
     assert_mended(project, "2.12.0+xpu")
     assert project.locked("arm")["torch"] == "2.12.0+cu128"
+    assert "empty" not in project.locked("arm")["triton"]
 
 
 def test_a_package_that_is_added_later_brings_no_other_triton(machine, server):

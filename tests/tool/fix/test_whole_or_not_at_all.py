@@ -388,8 +388,7 @@ class TestWindows:
         assert_new(environment)
 
     def test_a_leftover_that_cannot_be_deleted_blocks_nothing(self, environment):
-        with swap.at_the_download(environment) as child:
-            swap.kill(child)
+        assert swap.kill_at_rename(environment, 0)
         leftover = next(environment.root.glob(".lz-*"))
         with open(leftover / "held.dll", "w"):
             assert environment.fix("--yes").code == 0

@@ -57,11 +57,10 @@ def _no_torch(facts: Facts) -> Result:
     is_astray = owners.is_the_tools_own()  # As under uvx and pipx.
     is_blocked = is_astray or bool(remedy.refusal and environment.conda_packages())
     status: Status = "failure" if is_blocked and facts.may_use_network else "warning"
-    result = Result(status, f"torch is not installed in {sys.prefix}").with_remedy(remedy)
-    if is_astray:
-        return result
-    elsewhere = "if your torch is in another Python, name that with `--python PATH`"
-    return result._replace(fix=advice.unless_frozen(f"{elsewhere}; else {result.fix}"))
+    detail = f"torch is not installed in {sys.prefix}"
+    if not is_astray:
+        detail += advice.unless_frozen("; for another Python, use `--python PATH`", "")
+    return Result(status, detail).with_remedy(remedy)
 
 
 def check_triton(facts: Facts) -> Result:

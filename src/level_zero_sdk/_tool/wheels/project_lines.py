@@ -158,17 +158,17 @@ def for_poetry(situation: Situation) -> Edits:
     """Put the XPU builds in a group of their own, which Poetry installs unless told not to."""
     file, needs = situation.file, situation.needs
     source, items = _index_in(file, "tool.poetry.source", needs, {"priority": "explicit"})
-    group: dict[str, Table] = {}
+    here = {"markers": _XPU_SYSTEMS}
+    group: dict[str, Table | list[Table]] = {}
     for wanted in needs.from_index:
-        group[wanted.name] = {"version": str(wanted.specifier) or "*", "source": source}
+        group[wanted.name] = {"version": str(wanted.specifier) or "*", "source": source, **here}
     for wanted in needs.others:
-        group[wanted.name] = {"version": "*"}
+        group[wanted.name] = {"version": "*", **here}
     commands = []
     for wheel in _empty_wheels(situation):
-        group[wheel.pin.name] = {"path": wheel.file}
+        group[wheel.pin.name] = [{"path": wheel.file, **here}, *_poetrys_usual_triton(wheel.pin)]
         commands.append(wheel.command)
-    table = "tool.poetry.group.xpu.dependencies"
-    settings = [Setting(table, name, {**group[name], "markers": _XPU_SYSTEMS}) for name in group]
+    settings = [Setting("tool.poetry.group.xpu.dependencies", *entry) for entry in group.items()]
 
     own_entries = [_poetrys_entry_narrowed(file, build.name) for build in needs.builds]
     settings += filter(None, own_entries)
@@ -183,6 +183,14 @@ def for_poetry(situation: Situation) -> Edits:
     commands += situation.removal
     commands.append(["poetry", "install", "--no-root"])
     return Edits(settings, items, commands)
+
+
+def _poetrys_usual_triton(empty: Requirement) -> list[Table]:
+    """Rule the empty `triton` out on other Linux systems, where Poetry would take its file too."""
+    if empty.name != "triton":
+        return []
+    [pin] = empty.specifier
+    return [{"version": f"!={pin.version}", "markers": _OTHER_LINUX}]
 
 
 def _poetrys_entry_narrowed(file: TomlFile, name: str) -> Setting | None:
