@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 from support import index, rigs
-from support.doctor import quick
+from support.doctor import doctor, quick
 from support.helpers import (
     LOADED,
     REAL_ARCH,
@@ -178,6 +178,64 @@ class TestPrebuild:
         make_bare(machine)
         code = STANDIN + "driver.utilities(is_lts=True), driver.utilities(is_lts=False)"
         assert machine.py(code) == (0, "", "")
+
+
+PROBES = """
+def probes():
+    return compile_module_from_src(Path(HERE, "spirv_probes.c").read_text(), "spirv_probes_impl")
+"""
+
+
+@pytest.mark.linux
+class TestANewerTriton:
+    """Its switch has another name and default, and it has a fourth helper."""
+
+    CALLS = STANDIN + "driver.probes(), driver.utilities(False), driver.utilities(True)"
+
+    @pytest.fixture
+    def backend(self, machine):
+        use_standin(machine, "3.9.0")
+        backend = machine.site / "triton/backends/intel"
+        driver = backend / "driver.py"
+        for old, new in [
+            ("is_lts=False", "eventless_submit=True"),
+            ("not is_lts", "eventless_submit"),
+            ("{is_lts}", "{eventless_submit}"),
+            ("def utilities(**options)", "def utilities(eventless)"),
+            ("**options)", "eventless_submit=eventless)"),
+        ]:
+            edit(driver, old, new)
+        return backend
+
+    def add_probes(self, backend, call=PROBES):
+        shutil.copy(backend / "arch_parser.c", backend / "spirv_probes.c")
+        with open(backend / "driver.py", "a") as driver:
+            driver.write(call)
+
+    def test_every_helper_and_variant_is_found(self, machine, backend):
+        self.add_probes(backend)
+        assert len(machine.cli("prebuild").out.splitlines()) == 5
+        make_bare(machine)
+        assert machine.py(self.CALLS) == (0, "", "")
+        doctor(machine, "--only=prebuilt").expect("prebuilt", "ok", "spirv_probes_impl")
+
+    @pytest.mark.parametrize("run", [quick, doctor])
+    @pytest.mark.parametrize("lost", ["spirv_probes_impl", "spirv_utils"])
+    def test_no_cover_is_claimed_where_one_is_missing(self, machine, backend, run, lost):
+        self.add_probes(backend)
+        machine.cli("prebuild")
+        shutil.rmtree(next(machine.cache.glob(f"helper-{lost}-*")))
+        make_bare(machine)
+        assert NO_COMPILER in machine.py(self.CALLS).err
+        report = run(machine, "--only=compiler")
+        report.expect("compiler", "failure", lost)
+        report.expect("prebuilt", "warning", lost)
+
+    def test_nor_where_a_call_cannot_be_read(self, machine, backend):
+        self.add_probes(backend, "def probes(name):\n    return compile_module_from_src('', name)")
+        assert "cannot tell what Triton builds" in machine.cli("prebuild").err
+        make_bare(machine)
+        quick(machine).expect("compiler", "failure", "cannot tell what Triton builds")
 
 
 @pytest.mark.linux

@@ -101,8 +101,10 @@ def once(
 ) -> Result:
     """Under the lock `name`, return what `find` finds, or else what `make` makes.
 
-    `make` gets an empty staging folder. With `backs_off`, its failure is remembered, and is raised
-    again in place of a new try. A CacheError is this machine's disk, and is never remembered.
+    `make` gets an empty staging folder, and publishes its result itself. With `backs_off`, its
+    failure is raised again in place of a new try, for ten minutes or until `circumstances` (plain
+    values, such as the proxy's address) change. A CacheError is this machine's disk, and is never
+    remembered. After `lock_seconds` of waiting for another process, it gives up.
     """
     with store.locked(name, lock_seconds) as stage:
         found = find()  # Whoever held the lock before may have made it.

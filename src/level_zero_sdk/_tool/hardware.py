@@ -134,12 +134,18 @@ def _read_driver(path: Path) -> Driver:
     """Read a driver's version, and the names of its kernel compiler, from its file."""
     content = path.read_bytes()
     libraries = {name.decode() for name in re.findall(rb"libig(?:c|dfcl)\.so\.[0-9]+", content)}
-    # The file's name ends in the build, as `.24595`. Its text has `22.43` in front of that.
-    suffix = path.resolve().suffix
-    build = re.escape(suffix.encode())
-    release = re.search(rb"%s(?<=([0-9]{2}\.[0-9]{2})%s)[\0.]" % (build, build), content)
-    version = f"{release[1].decode()}{suffix}" if release else ""
-    return Driver(path, version, sorted(libraries))
+    return Driver(path, _version_in(content, path.resolve().suffix[1:]), sorted(libraries))
+
+
+def _version_in(content: bytes, build: str) -> str:
+    """Find the year and week that stand before the build, in which a driver's file name ends."""
+    for spelling in (build, build.zfill(6)):
+        number = re.escape(f".{spelling}".encode())
+        # The number comes first in the pattern, which makes the search quick.
+        release = re.search(rb"%s(?<=([0-9]{2}\.[0-9]{2})%s)[\0.]" % (number, number), content)
+        if release:
+            return f"{release[1].decode()}.{build}"
+    return ""
 
 
 def render_nodes(intels: list[Gpu] | None) -> list[str]:

@@ -99,6 +99,12 @@ class TestDevices:
         machine.set_loader(version)
         quick(machine).expect("loader", status, f"version {version.replace('.0', '.x')}")
 
+    @pytest.mark.parametrize("text", ["26.27.39122.14", "26.27.039122"])
+    def test_the_drivers_version(self, machine, text):
+        folder = write_tree(machine.folder / "lib", {"libze_intel_gpu.so.1.15.39122": f"{text}\0"})
+        (folder / "libze_intel_gpu.so.1").symlink_to("libze_intel_gpu.so.1.15.39122")
+        quick(machine, LD_LIBRARY_PATH=folder).expect("driver", "ok", "version 26.27.39122;")
+
     def test_a_second_loader(self, machine):
         machine.set_loader("1.33.1")
         quick(machine).expect("loader-copies", "ok")

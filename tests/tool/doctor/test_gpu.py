@@ -36,6 +36,26 @@ class xpu:
     is_available = device_count
     get_device_capability = lambda index: eval(os.environ.get("FLAGS", "{}"))
 """
+COMPILING = """
+class vector(list):
+    __mul__ = lambda self, factor: vector(value * factor for value in self)
+    __add__ = lambda self, term: vector(value + term for value in self)
+    relu = lambda self: vector(max(value, 0) for value in self)
+    cpu = tolist = lambda self: self
+def arange(*bounds, dtype, device):
+    assert not (device == "cpu" and os.environ.get("CPU_FAILS"))
+    return vector(range(*bounds))
+full_like = lambda other, value: vector(other)
+compile = lambda function, fullgraph: function
+"""
+INTERPRETING_TRITON = {
+    "triton/language.py": "constexpr = int",
+    "triton/__init__.py": """
+def masked_copy(source, target, active, lanes):
+    target[active:] = [0] * (lanes - active)
+jit = lambda function: {(1,): masked_copy}
+""",
+}
 
 
 def failures(report):
@@ -200,6 +220,16 @@ class TestOnAStandInLoader:
             machine, *LINKS, IN_COUNT=f"warnings.warn({words!r})", PYTHONWARNINGS="ignore"
         )
         report.expect("capabilities", "warning", words)
+
+    @pytest.mark.parametrize(("cpu_fails", "status"), [("", "ok"), ("1", "failure")])
+    def test_the_proof_has_a_graph_with_a_part_on_the_cpu(self, machine, cpu_fails, status):
+        add_torch(machine, "2.13.0+xpu", TORCH + COMPILING)
+        machine.add_triton()
+        write_tree(machine.site, INTERPRETING_TRITON)
+        machine.install("1.28.2")
+        machine.use_system_programs()
+        report = doctor(machine, "--only=kernel", CPU_FAILS=cpu_fails)
+        report.expect("kernel", status, "a part on the CPU")
 
     def test_two_gpus_that_fail_together(self, machine):
         with_gpus(machine, "8086", "8086")

@@ -165,7 +165,7 @@ def _fetch_and_try(facts: Facts, check: str, builds: Sequence[Build], by_hand: s
     must_pass = {check}
     if any(build.part == DRIVER for build in builds):
         must_pass.add("devices")
-    earlier = _whole_record(facts)
+    earlier = _undamaged_record(facts)
 
     with progress.ticking("trying it"), tempfile.TemporaryDirectory(prefix="lz-fix-") as scratch:
         kept = _libraries_of_other_parts(earlier, builds)
@@ -185,7 +185,7 @@ def _fetch_and_try(facts: Facts, check: str, builds: Sequence[Build], by_hand: s
         facts.cache.home.write(_gpu_libraries.record_name(), record.encode())
 
 
-def _whole_record(facts: Facts) -> Record | None:
+def _undamaged_record(facts: Facts) -> Record | None:
     try:
         return _gpu_libraries.verified(facts.environ)
     except DamagedError:

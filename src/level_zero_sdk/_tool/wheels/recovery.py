@@ -115,7 +115,7 @@ def _without_a_record(record: Path) -> str:
 def _releases_in(folders: Iterable[Path]) -> Iterator[tuple[str, str]]:
     """Yield the release of torch and of each companion whose metadata is among these old files."""
     for folder in folders:
-        for path in [*folder.glob("*"), *folder.glob("*/METADATA")]:
+        for path in [*folder.glob("*"), *folder.glob("*/*")]:
             with suppress(OSError), open(path, "rb") as file:
                 start = file.read(2000)
                 if start.startswith(b"Metadata-Version:"):

@@ -128,7 +128,11 @@ class Staging:
             if not unmet:
                 break
             new.append(unmet[0].name)
-        return {name: [need for need in asked if need.name == name] for name in new}
+        needs: dict[str, list[Requirement]] = {}
+        for need in asked:
+            if need.name in new:
+                needs.setdefault(need.name, []).append(need)
+        return needs
 
     def _walk(self, wanted: Sequence[Requirement], new: Collection[str]) -> Iterator[Requirement]:
         """Yield these requirements, and those of the wheels that are to meet them, and so on."""

@@ -69,7 +69,8 @@ def plan(
     outgoing = []
     for number, (path, package) in enumerate(leaving.items()):
         folder = work.in_site if path.startswith((str(PURELIB), str(PLATLIB))) else work.in_root
-        aside = os.path.join(folder, OLD_FILES, str(number))
+        # Some file systems are slow with thousands of names in one folder.
+        aside = os.path.join(folder, OLD_FILES, str(number // 100), str(number))
         outgoing.append(Rename(package, _relative(path), _relative(aside)))
     outgoing.sort(key=lambda rename: not rename.path.endswith(_METADATA))
     incoming.sort(key=lambda rename: rename.path.endswith(_METADATA))
@@ -144,7 +145,7 @@ def reverse(record: Record, packages: Collection[str] | None = None) -> None:
             outgoing=[each for each in record.outgoing if each.package in packages],
             incoming=[each for each in record.incoming if each.package in packages],
         )
-    arrived = [each for each in record.incoming if has_arrived(each) and _is_still_there(each)]
+    arrived = [each for each in record.incoming if has_arrived(each) and _holds_the_new_file(each)]
     for rename in reversed(arrived):
         _move(rename.path, rename.aside, subject=rename.path)
     # Python writes bytecode when it imports. Old sources must not get that of the new.
@@ -175,7 +176,7 @@ def is_touched(record: Record) -> bool:
             continue
         if has_arrived(rename):
             expected_empty.discard(rename.path)
-            if not _is_still_there(rename):
+            if not _holds_the_new_file(rename):
                 return True
         elif rename.path not in had_a_file:
             expected_empty.add(rename.path)
@@ -183,8 +184,8 @@ def is_touched(record: Record) -> bool:
     return any(_is_file_or_link(_absolute(path)) for path in paths)
 
 
-def _is_still_there(incoming: Rename) -> bool:
-    """Say whether the path holds the new file. A copy of the environment may have lost its time."""
+def _holds_the_new_file(incoming: Rename) -> bool:
+    """Know the file by its size and time, or in a copied environment by its size and digest."""
     path = _absolute(incoming.path)
     try:
         status = os.stat(path)
