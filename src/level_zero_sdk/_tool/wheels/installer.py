@@ -53,7 +53,7 @@ def uninstall_command(environ: Environ, names: Sequence[str]) -> list[str]:
 
 def install_command(environ: Environ, wanted: Sequence[str], links: Sequence[str]) -> list[str]:
     """Write the command that installs these. What `links` lacks comes from the user's index."""
-    sources = [word for link in links for word in ("--find-links", link)]
+    sources = [word for link in dict.fromkeys(links) for word in ("--find-links", link)]
     return [*pip_command(environ, "install"), *sources, *wanted]
 
 

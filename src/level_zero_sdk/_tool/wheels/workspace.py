@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ..._errors import BusyError, CacheError, SdkError
 from ..._machine import advice, names_in
 from ..._store import files
+from .. import progress
 from .environment import PURELIB, ROOT
 
 RECORD = PURELIB / ".lz-sdk-swap.json"  # While it exists, the work folders hold the old files.
@@ -97,9 +98,10 @@ def _remove_folders() -> None:
     """Delete the work folders, unless a record still needs them. What resists keeps its marker."""
     if os.path.lexists(RECORD):
         return
-    for folder in folders():
-        for name in names_in(folder):
-            if name != _MARKER:
-                files.remove(folder / name)
-        if list(names_in(folder)) == [_MARKER]:
-            files.remove(folder)
+    with progress.ticking("deleting what is left over"):
+        for folder in folders():
+            for name in names_in(folder):
+                if name != _MARKER:
+                    files.remove(folder / name)
+            if names_in(folder) == [_MARKER]:
+                files.remove(folder)
