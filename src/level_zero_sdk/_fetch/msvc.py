@@ -49,7 +49,7 @@ _SYSTEM_LIBRARIES = (
     r"ucrt/x64/ucrtd?\.lib"
     r"|um/x64/(kernel32|uuid|user32|gdi32|winspool|shell32|ole32|oleaut32|comdlg32|advapi32)\.lib"
 )
-_RESOURCE_TOOLS = r"(rc|mt)\.exe|mt\.exe\.config|(rcdll|midlrtmd)\.dll"
+_RESOURCE_TOOLS = r"(rc|mt)\.exe|mt\.exe\.config|(rcdll|servicingcommon|midlrtmd)\.dll"
 _PARTS = (
     _Part("Tools.HostX64.TargetX64.base", f"Contents/{_PROGRAMS}", _PROGRAMS, _COMPILER),
     _Part("TargetX64.Res.base", f"Contents/{_PROGRAMS}/1033", f"{_PROGRAMS}/1033", ".+"),

@@ -1,6 +1,7 @@
 """`lz-sdk fix` fetches MSVC, under Wine. The payloads are stand-ins with Microsoft's layout."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,18 @@ def test_from_no_compiler_to_one_that_triton_finds(machine, microsoft):
     (machine.cache / ".lz-sdk/msvc").unlink()
     studio.write_vcvars("exit /b 1")
     assert str(root) in machine.environ_after("import triton")["PATH"]
+
+
+def test_the_tools_that_cmake_needs_are_on_the_path(machine, microsoft):
+    # rc.exe and mt.exe do not start without these libraries.
+    needed = ["MidlrtMd.dll", "ServicingCommon.dll", "mt.exe", "rc.exe", "rcdll.dll"]
+    programs = [f"c/bin/10.0.26100.0/x64/{name}" for name in (*needed, "signtool.exe")]
+    serve(machine, microsoft, **{"cpp.10": microsofts_payloads()["cpp.10"] + programs})
+    assert statuses(machine.cli(*FIX, *ACCEPT)) == {"no-compiler": "done"}
+
+    which = "import json, shutil; print(json.dumps(shutil.which('rc')))"
+    found = Path(machine.cli("run", "--", sys.executable, "-c", which).json)
+    assert sorted(read_tree(found.parent)) == needed
 
 
 def test_the_licences_are_a_question_of_their_own(machine, microsoft):
