@@ -43,6 +43,8 @@ def test_the_cpp_wrapper_finds_the_sdk_and_a_loader_that_ldconfig_does_not_know(
     code = """
         import subprocess
         from torch._inductor import cpp_builder
+        from torch.utils import cpp_extension
+        cpp_extension.SYCL_HOME = "."  # Only an XPU build of torch looks for it.
         options = cpp_builder.CppTorchDeviceOptions(device_type="xpu")
         assert "ze_loader" in options.get_libraries()
         source = "#include <level_zero/ze_api.h>\\nint main() { return zeInit(0); }"

@@ -108,13 +108,13 @@ def test_a_bad_payload_leaves_no_entry_and_the_good_ones_are_not_fetched_again(m
         assert list(machine.cache.glob("msvc-*")) == []
 
     paths = serve(machine, microsoft, Store=["Contents/VC/Tools/MSVC/14.50/lib/x64/msvcrt.lib"])
-    assert_fails("another layout")
-    serve(machine, microsoft)
     content = microsoft.routes[paths["cpp.x64"]]
     for route, words in [(status(404), "HTTP 404"), (content[:-1], "its SHA-256 is")]:
         microsoft.routes[paths["cpp.x64"]] = route
         assert_fails(words)
     microsoft.routes[paths["cpp.x64"]] = content
+    assert_fails("another layout")
+    serve(machine, microsoft)
     assert statuses(machine.cli(*FIX, *ACCEPT)) == {"no-compiler": "done"}
     assert len(microsoft.paths(paths["TargetX64.base"])) == 1
     assert len(microsoft.paths(paths["cpp.10"])) == 1
