@@ -133,6 +133,18 @@ def test_a_warm_activation_is_light(machine):
     assert done == (0, "\n", "")
 
 
+@pytest.mark.linux
+def test_a_warm_activation_loads_nothing_that_fetches_or_builds(machine):
+    machine.add_triton()
+    machine.install("1.21.1")
+    compiler = write_tree(machine.folder / "bin", {"g++": ""}) / "g++"
+    compiler.chmod(0o755)
+    done = machine.py("import sys, triton; print(*sys.modules)", PATH=compiler.parent)
+    ours = {name.removeprefix("level_zero_sdk.") for name in done.out.split()}
+    assert "_triton.seam" in ours
+    assert not ours & {"_fetch", "_tool", "_explain", "_triton.job", "_repairs.gxx"}
+
+
 def test_warm_path_and_a_bare_import_are_light(machine):
     machine.install("1.21.1")
     show = f"{WATCH}import atexit; atexit.register(lambda: print(*sys.modules))\n"

@@ -8,7 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._api import activate, arm, doctor, ensure, explain, find, has_intel_gpu
     from ._errors import SdkError
-    from ._values import Check, Finding, Sdk
+    from ._results import Check, Finding
+    from ._values import Sdk
 else:  # Hidden from type checkers, which would take any name for one of ours.
 
     def __getattr__(name: str) -> object:

@@ -4,14 +4,25 @@ import os
 
 from . import _log, _settings
 from ._errors import SdkError, as_sdk_error
-from ._machine import WINDOWS
+from ._machine import WINDOWS, which
 from ._repairs import ocloc, sdk
-from ._repairs.repair import Activation, ProcessRepair
+from ._repairs.activation import Activation, ProcessRepair
 from ._sdk import search
 from ._settings import Changes, Environ, changed
 from ._store import Store
 from ._triton import seam
 from ._values import Sdk
+
+
+def _use_stored_gxx(environ: Environ, activation: Activation) -> Changes:
+    """Put the cache's g++ on PATH. Where the system has its own, that repair is not even loaded."""
+    if which(environ, "g++"):
+        return {}
+
+    from ._repairs import gxx
+
+    return gxx.use_stored(environ, activation)
+
 
 # The compiler's repairs are imported for this operating system alone.
 if WINDOWS:
@@ -22,9 +33,7 @@ if WINDOWS:
         "compiler-flags": visual_studio.respell_cl,
     }
 else:
-    from ._repairs import gxx
-
-    _FOR_THE_COMPILER = {"no-compiler": gxx.use_stored}
+    _FOR_THE_COMPILER = {"no-compiler": _use_stored_gxx}
 
 # By their problem's id. Each sees the changes of those before it.
 PROCESS_REPAIRS: dict[str, ProcessRepair] = {

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ._errors import SdkError
-from ._values import Check, Finding, Sdk
+from ._results import Check, Finding
+from ._values import Sdk
 
 
 def find(version: str | None = None) -> Sdk | None:

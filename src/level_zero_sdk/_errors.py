@@ -73,6 +73,8 @@ def shown(url: str) -> str:
 
 def printable(text: str) -> str:
     """Replace the characters that would steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(_printable_character(character) for character in text)
 
 

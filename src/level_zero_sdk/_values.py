@@ -1,4 +1,4 @@
-"""Defines the plain values that the package passes around and returns."""
+"""Defines the plain values that describe an SDK."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -7,7 +7,6 @@ from ._errors import SdkError
 
 NUMBER = r"[0-9]{1,6}\.[0-9]{1,6}\.[0-9]{1,6}"
 Origin = Literal["environment", "system", "cache"]
-Status = Literal["ok", "warning", "failure", "skipped"]
 
 
 class Release(NamedTuple):
@@ -53,28 +52,3 @@ class Sdk(NamedTuple):
     library_dir: Path
     version: str | None
     origin: Origin
-
-
-class Licence(NamedTuple):
-    """Another company's terms, which the user must accept before a download."""
-
-    name: str
-    url: str
-
-
-class Check(NamedTuple):
-    """One of doctor's checks. `fix` is None when the status is ok."""
-
-    id: str
-    status: Status
-    detail: str
-    fix: str | None
-
-
-class Finding(NamedTuple):
-    """A cause that a log shows. `evidence` is the line that shows it."""
-
-    id: str
-    summary: str
-    evidence: str
-    fix: str

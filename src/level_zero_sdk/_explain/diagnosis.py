@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import IO, NamedTuple
 
 from .._machine import WINDOWS
-from .._values import Finding
+from .._results import Finding
 from . import build, loading, wheels
 from .patterns import HELPER, INTEL_GPU, LINUX_LOG, NEW_HELPER, OTHER_GPU, WINDOWS_LOG
 from .reader import Evidence, Scan, occurs_in

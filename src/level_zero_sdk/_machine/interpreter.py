@@ -32,8 +32,6 @@ def _prerelease() -> str:
 
 MINOR = f"{sys.version_info[0]}.{sys.version_info[1]}"
 PRERELEASE = _prerelease()
-# Before Python 3.12, threads that race to fill sysconfig's table read None from it. This first
-# use fills it during the import of Triton, before any thread builds.
 THREADS = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
 VERSION = f"{MINOR}.{sys.version_info[2]}{PRERELEASE}{THREADS}"
 HEADER = "Python.h"

@@ -13,7 +13,8 @@ from .._settings import Changes, Environ, text
 from .._store import Store, files
 from .._store.entry import Entry
 from .._store.kinds import COMPILER
-from .repair import Activation, Build, Repair, Situation
+from .activation import Activation
+from .repair import Build, Repair, Situation
 
 DOWNLOAD_BYTES = 70_000_000  # About that, on Debian 12.
 

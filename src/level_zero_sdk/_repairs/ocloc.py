@@ -5,7 +5,7 @@ import sys
 from .. import _log, _settings
 from .._machine import system, which
 from .._settings import Changes, Environ
-from .repair import Activation
+from .activation import Activation
 
 KERNEL_FORMAT = "TORCHINDUCTOR_XPU_KERNEL_FORMAT"
 

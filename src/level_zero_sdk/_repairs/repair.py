@@ -1,29 +1,14 @@
-"""Defines what a repair is: a change to this process's variables, or to one build of a helper."""
+"""Defines what a repair of a build is: a change to one compile of one of Triton's helpers."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Literal, NamedTuple
 
-from .._settings import Changes, Environ
 from .._store import Store
-from .._values import Sdk
 
 # Starts the comment that is added to a source to give its helper another key in Triton's cache.
 KEY_COMMENT = "\n// level-zero-sdk: "
 # The helper did not compile, was compiled and did not load, or is in Triton's cache and is useless.
 Failure = Literal["compile", "load", "cached"]
-
-
-class Activation(NamedTuple):
-    """Holds what a repair of the process is told beside the variables."""
-
-    store: Store
-    implicit: bool = False  # Inside someone's import: wait less, and remember failure.
-    version: str | None = None  # What `activate(version)` pins.
-    sdk: Sdk | None = None  # Where the caller has found it already.
-
-
-# Returns its changes to the variables. It does not touch os.environ.
-ProcessRepair = Callable[[Environ, Activation], Changes]
 
 
 class Build(NamedTuple):

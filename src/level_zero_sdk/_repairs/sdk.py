@@ -5,13 +5,12 @@ from pathlib import Path
 from _level_zero_sdk_hook import is_sdk
 
 from .._errors import SdkError
-from .._machine import WINDOWS, packages, toolchain, which
+from .._machine import WINDOWS, packages, which
 from .._sdk import build_tools, marker, search
 from .._settings import Changes, Environ
 from .._store import Store
 from .._values import Sdk
-from . import gxx
-from .repair import Activation
+from .activation import Activation
 
 
 def export(environ: Environ, activation: Activation) -> Changes:
@@ -55,7 +54,7 @@ def _would_be_useless(environ: Environ, store: Store) -> bool:
     """Tell whether there is no SDK, no compiler to use one, and no helper that needs either."""
     if which(environ, "g++"):  # The usual case, and quicker to tell than the next.
         return False
-    if toolchain.in_use(environ).cxx or _launchers_get_a_compiler(environ, store):
+    if _has_or_gets_a_compiler(environ, store):
         return False
     return search.find(environ, store) is None and has_prebuilt_helpers(environ, store)
 
@@ -67,7 +66,13 @@ def has_prebuilt_helpers(environ: Environ, store: Store) -> bool:
     return prebuilt.cover_triton(environ, store)
 
 
-def _launchers_get_a_compiler(environ: Environ, store: Store) -> bool:
+def _has_or_gets_a_compiler(environ: Environ, store: Store) -> bool:
+    """Tell whether Triton has a compiler, or builds launchers and gets the fetched g++."""
+    from .._machine import toolchain  # Only where there is no g++.
+    from . import gxx
+
+    if toolchain.in_use(environ).cxx:
+        return True
     if not packages.triton_has_launchers():
         return False
     return gxx.is_needed(environ) and not gxx.obstacle(environ, store)

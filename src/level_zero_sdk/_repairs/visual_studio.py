@@ -15,7 +15,7 @@ from .._settings import Changes, Environ, text
 from .._store import Store
 from .._store.entry import BAD_DATA_ERRORS
 from . import fetched_msvc
-from .repair import Activation
+from .activation import Activation
 
 _RECORD = "msvc"  # What vcvars added when it last ran.
 _LOCK_SECONDS = 45.0

@@ -13,11 +13,11 @@ from .._fetch.msvc import fetch
 from .._fetch.once import Download, fetch_once
 from .._machine import advice
 from .._repairs import fetched_msvc
+from .._results import Licence
 from .._settings import Environ
 from .._store import Store
 from .._store.entry import Entry
 from .._store.kinds import MSVC
-from .._values import Licence
 
 LICENCES = (
     Licence(

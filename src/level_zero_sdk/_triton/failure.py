@@ -11,7 +11,7 @@ from .._explain import diagnosis
 from .._explain.build import LOADER_LINK, SDK_MISSING
 from .._explain.wheels import WRONG_TRITON
 from .._machine import advice, wheels
-from .._values import Finding
+from .._results import Finding
 from .attempt import Attempt
 
 Unrepaired = list[tuple[str, SdkError]]  # A problem's id, and why it was not repaired.

@@ -13,16 +13,21 @@ in Triton's cache: a prebuilt one, or a build against torch's own runtime. This 
 """
 
 import os
+import sysconfig
 import traceback
 from collections.abc import Collection, Sequence
 
 from .. import _log
 from .._errors import SdkError, as_sdk_error
-from .._machine import sycl, system
+from .._machine import system
 from .._repairs.repair import Build, Failure, Repair, Situation
 from .._store import Store
 from .attempt import Alternative, Attempt, compile_and_load, load_cached
 from .calls import Call, with_cache_key
+
+# Before Python 3.12, threads that race to fill this table read None from it. Here it is filled
+# while every other thread that wants a helper waits for this module's import.
+sysconfig.get_config_vars()
 
 _repairs_made: list[Repair] = []  # In this process, for any helper.
 
@@ -208,6 +213,9 @@ def _brings_second_runtime(wrapper: object) -> bool:
     file = getattr(library, "_name", None)
     if file is None or len(system.loaded_sycl_runtimes()) < 2:
         return False
+
+    from .._machine import sycl  # Most processes have one runtime.
+
     return sycl.is_foreign(file)
 
 

@@ -9,7 +9,7 @@ MADE_UP = """
 import os, sys
 from level_zero_sdk._tool.doctor import checking
 from level_zero_sdk._tool.doctor.facts import Command, Remedy, Result, ok
-from level_zero_sdk._values import Licence
+from level_zero_sdk._results import Licence
 
 def mend():
     open("mended", "w").close()

@@ -17,8 +17,8 @@ from typing import IO, Any, TextIO
 from ... import _log, _text
 from ..._errors import SdkError, reason
 from ..._machine import advice, process, which
+from ..._results import Finding
 from ..._settings import Environ, as_path
-from ..._values import Finding
 from ..doctor import other_python
 from ..problems import table
 from ..problems.device import DEVICE_CRASH, TRITON_INACTIVE

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ..._errors import SdkError
 from ..._machine import advice
+from ..._results import Check
 from ..._settings import Changes, Environ, changed
-from ..._values import Check
 from ..problems.table import PROBLEMS
 from . import (
     add_ons,

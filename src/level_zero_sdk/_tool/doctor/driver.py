@@ -10,8 +10,8 @@ from ..._machine import WINDOWS, Loader, packages, sycl, system
 from ..._machine.places import has_known_patch
 from ..._repairs import ocloc
 from ..._repairs.ocloc import KERNEL_FORMAT
+from ..._results import Status
 from ..._settings import text
-from ..._values import Status
 from .. import hardware, host
 from ..problems.device import (
     DRIVER_KERNEL,

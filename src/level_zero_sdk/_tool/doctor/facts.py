@@ -15,11 +15,12 @@ from ... import _activate, _gpu_libraries, _settings
 from ..._errors import SdkError, redact
 from ..._explain.signs import Problem
 from ..._machine import advice, interpreter, packages, process, system
-from ..._repairs.repair import Activation
+from ..._repairs.activation import Activation
+from ..._results import Licence, Status
 from ..._sdk import search
 from ..._settings import Changes, Environ
 from ..._store import Store
-from ..._values import Licence, Sdk, Status
+from ..._values import Sdk
 from .. import hardware
 from ..problems import table
 from . import cover, other_python

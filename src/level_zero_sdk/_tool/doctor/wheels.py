@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 
 from ..._explain.wheels import NO_NUMPY
 from ..._machine import advice, packages, wheels
-from ..._values import Status
+from ..._results import Status
 from .. import host
 from ..wheels import earlier_releases, environment, owners, recovery, requirements
 from . import wheel_remedies

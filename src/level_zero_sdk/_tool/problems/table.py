@@ -4,7 +4,7 @@ from typing import IO
 
 from ..._explain import build, diagnosis, loading
 from ..._explain.patterns import NEW_HELPER
-from ..._values import Finding
+from ..._results import Finding
 from . import add_ons, device, programs, wheels
 
 # By the manual's heading.

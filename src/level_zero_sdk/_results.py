@@ -1,0 +1,30 @@
+"""Defines the plain values in which `doctor`, `explain` and `fix` report."""
+
+from typing import Literal, NamedTuple
+
+Status = Literal["ok", "warning", "failure", "skipped"]
+
+
+class Licence(NamedTuple):
+    """Another company's terms, which the user must accept before a download."""
+
+    name: str
+    url: str
+
+
+class Check(NamedTuple):
+    """One of doctor's checks. `fix` is None when the status is ok."""
+
+    id: str
+    status: Status
+    detail: str
+    fix: str | None
+
+
+class Finding(NamedTuple):
+    """A cause that a log shows. `evidence` is the line that shows it."""
+
+    id: str
+    summary: str
+    evidence: str
+    fix: str
