@@ -11,7 +11,7 @@ import sysconfig
 import threading
 import time
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -80,8 +80,10 @@ def execute(job: Job, wrapper: Command = ()) -> tuple[float, str]:
     """The seconds that it took, and its stderr."""
     if job.cold:
         shutil.rmtree(job.cold, ignore_errors=True)
+    # Nothing listens there, so a job that lacks a mirror cannot reach GitHub.
+    environ = {**job.environ, "HTTPS_PROXY": "http://127.0.0.1:9"}
     start = time.perf_counter()
-    done = subprocess.run([*wrapper, *job.command], env=job.environ, capture_output=True, text=True)
+    done = subprocess.run([*wrapper, *job.command], env=environ, capture_output=True, text=True)
     seconds = time.perf_counter() - start
     if done.returncode:
         sys.exit(f"{job.command} failed:\n{done.stderr}")
@@ -91,17 +93,24 @@ def execute(job: Job, wrapper: Command = ()) -> tuple[float, str]:
 
 
 def compare(ours: Job, peer: Job, rounds: int = 40) -> tuple[float, float, float]:
-    """Median milliseconds of each, and the median of their ratio in a round.
+    """Median milliseconds of each, and the median of their ratio in a round."""
+    return take_turns(lambda: execute(ours)[0], lambda: execute(peer)[0], rounds, warm_up=2)
+
+
+def take_turns(
+    ours: Callable[[], float], peer: Callable[[], float], rounds: int, *, warm_up: int
+) -> tuple[float, float, float]:
+    """Compare two functions that return seconds, after some rounds that only warm the caches.
 
     The two take turns to go first, so that a drifting machine slows both alike.
     """
     pairs = []
-    for number in range(rounds + 2):
+    for number in range(warm_up + rounds):
         if number % 2:
-            pairs.append((execute(ours)[0], execute(peer)[0]))
+            pairs.append((ours(), peer()))
         else:
-            pairs.append((execute(peer)[0], execute(ours)[0])[::-1])
-    del pairs[:2]  # They warm the caches.
+            pairs.append((peer(), ours())[::-1])
+    del pairs[:warm_up]
     first, second = (1000 * statistics.median(side) for side in zip(*pairs, strict=True))
     return first, second, statistics.median(mine / theirs for mine, theirs in pairs)
 

@@ -126,8 +126,8 @@ def import_torch(setup: Setup) -> Iterator[Row]:
 
 
 def wheels(setup: Setup) -> Iterator[Row]:
-    for what, ours, peer in swap.rows(setup.folder):
-        yield what, f"{ours:.1f} s", f"{peer:.1f} s", ours / peer, 1.2
+    for what, times in swap.rows(setup.folder):
+        yield timed(what, times, 1.2)
 
 
 def triton_variables(folder: Path) -> dict[str, str]:

@@ -1,18 +1,18 @@
 """Times `fix`'s swap of a real CPU torch for a copy that is named as an XPU build."""
 
 import shutil
-import statistics
 import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 import bench
 from bench import Job
 
 RELEASE = "2.13.0"
-ROUNDS = 3
+ROUNDS = 5
 # Prints the seconds of the step alone, without the checks before and after it.
 STEP = """
 import os, sys, time
@@ -59,8 +59,8 @@ def write_wheels(folder: Path) -> None:
     write_wheel(folder, "others", "1", others)
 
 
-def rows(folder: Path) -> Iterator[tuple[str, float, float]]:
-    """Yield each case, with the median seconds of the step, and of the installer and the proof."""
+def rows(folder: Path) -> Iterator[tuple[str, tuple[float, float, float]]]:
+    """Yield each case, with the step beside the installer and the proof."""
     wheels = folder / "wheels"
     write_wheels(wheels)
     python = bench.installed(folder / "swapped", bench.ROOT)
@@ -80,7 +80,7 @@ def rows(folder: Path) -> Iterator[tuple[str, float, float]]:
         return sum(bench.execute(job)[0] for job in jobs)
 
     step = Job([python, "-c", STEP], environ, times_itself=True)
-    proof = Job([python, "-B", "-c", PROOF], environ)
+    proof = Job([python, "-B", "-c", PROOF], {**environ, "LZ_SDK_DISABLE": "1"})
     installers: dict[str, bench.Command] = {
         "uv": [uv, "pip", "install", "--python", python],
         "pip": [python, "-m", "pip", "install"],
@@ -91,7 +91,6 @@ def rows(folder: Path) -> Iterator[tuple[str, float, float]]:
         for name, installer in installers.items():
             with_uv("install" if name == "pip" else "uninstall", "pip")
             command = [*installer, "--no-index", "-f", wheels, f"torch=={RELEASE}+xpu"]
-            pairs = [(seconds(step), seconds(Job(command, environ), proof)) for _ in range(ROUNDS)]
-            ours, peer = (statistics.median(side) for side in zip(*pairs, strict=True))
-            yield f"the swap with {name}{crowd}", ours, peer
+            ours, peer = partial(seconds, step), partial(seconds, Job(command, environ), proof)
+            yield f"the swap with {name}{crowd}", bench.take_turns(ours, peer, ROUNDS, warm_up=0)
     shutil.rmtree(folder / "swapped")
