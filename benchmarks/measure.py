@@ -105,7 +105,7 @@ def import_triton(setup: Setup) -> Iterator[Row]:
     jobs = [
         Job([setup.python, "-c", code], e) for e in (environ, {**environ, "LZ_SDK_DISABLE": "1"})
     ]
-    yield timed("`import triton`, warm", bench.compare(jobs[0], jobs[1], rounds=100), 1.06)
+    yield timed("`import triton`, warm", bench.compare(jobs[0], jobs[1], rounds=300), 1.06)
 
 
 def import_torch(setup: Setup) -> Iterator[Row]:
