@@ -93,16 +93,17 @@ def execute(job: Job, wrapper: Command = ()) -> tuple[float, str]:
 
 
 def compare(ours: Job, peer: Job, rounds: int = 40) -> tuple[float, float, float]:
-    """Median milliseconds of each, and the median of their ratio in a round."""
+    """Time two jobs with `take_turns`."""
     return take_turns(lambda: execute(ours)[0], lambda: execute(peer)[0], rounds, warm_up=2)
 
 
 def take_turns(
     ours: Callable[[], float], peer: Callable[[], float], rounds: int, *, warm_up: int
 ) -> tuple[float, float, float]:
-    """Compare two functions that return seconds, after some rounds that only warm the caches.
+    """Return the median milliseconds of each side, and the median of their ratio in a round.
 
-    The two take turns to go first, so that a drifting machine slows both alike.
+    Each side runs once and returns its seconds. They take turns to go first, so that a drifting
+    machine slows both alike. The `warm_up` rounds come first, and do not count.
     """
     pairs = []
     for number in range(warm_up + rounds):
