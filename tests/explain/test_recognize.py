@@ -3,7 +3,7 @@ import re
 import textwrap
 
 import pytest
-from support import rigs
+from support import add_on_logs, rigs
 from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, NOT_ON_THE_INDEX, WRAPPER, XPU
 
 import level_zero_sdk
@@ -252,6 +252,22 @@ def test_the_evidence_is_the_message_and_not_the_statement_that_raised_it():
     message = "RuntimeError: Failed to find C compiler."
     for log, evidence in ((statement + message, message), (statement, statement.strip())):
         assert [finding.evidence for finding in explain(log)] == [evidence]
+
+
+def test_no_part_of_a_password_shows_wherever_a_long_line_is_cut():
+    url = f"https://user:{'Zq' * 40}@proxy.example/simple"
+    message = "RuntimeError: Failed to find C compiler."
+    for distance in range(1, 1200, 7):
+        gap = " " + "x" * distance + " "
+        for line in (url + gap + message, message + gap + url):
+            [finding] = explain(f"starting\n{line}\n")
+            assert "Zq" not in finding.evidence, distance
+
+
+def test_a_python_package_that_lacks_its_sycl_runtime_is_not_sent_to_setvars():
+    [finding] = explain(add_on_logs.OLD_SYCL)
+    assert finding.id == "addon-mismatch"
+    assert "setvars" not in finding.fix
 
 
 def test_winerror_1114_leads_to_the_runtime_alone():

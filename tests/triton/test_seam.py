@@ -274,6 +274,17 @@ except Exception as error:
         err = machine.py(f"import torch._dynamo\n{code}", PATH="").err
         assert err.count("(no-compiler)\n") == 1
 
+    @pytest.mark.parametrize(
+        ("header", "cause"),
+        [("level_zero/ze_api.h", "sdk-missing"), ("Python.h", "python-dev-files")],
+    )
+    def test_it_does_not_advise_installing_this_package(self, machine, driver, header, cause):
+        complaint = f"#error {header}: No such file or directory\n"
+        driver.with_name("driver.c").write_text(complaint)
+        note = machine.py(STANDIN_ALL).err.partition("level-zero-sdk: ")[2]
+        assert f"({cause})\nfix: " in note
+        assert "install level-zero-sdk" not in note
+
     def test_an_error_of_no_known_cause_gets_none(self, machine, driver):
         edit(driver.with_name("driver.c"), "sycl_major()", "typo")
         err = machine.py(STANDIN_ALL).err

@@ -186,7 +186,28 @@ def test_bad_input_is_one_message_and_changes_nothing(machine, words, variables,
     assert machine.snapshot(machine.folder) == before
 
 
+def test_list_sees_damage_that_keeps_a_files_size(machine):
+    header = machine.install("1.21.1") / "include/level_zero/ze_api.h"
+    header.write_bytes(bytes(header.stat().st_size))
+    assert listing(machine)["1.21.1"]["state"] == "damaged"
+    assert machine.cli("list").out.split()[:2] == ["1.21.1", "damaged"]
+
+
 class TestClean:
+    def test_it_keeps_the_release_that_this_shell_pins(self, machine):
+        for version in ("1.20.2", "1.21.1", "1.22.1"):
+            machine.install(version)
+        assert machine.cli("clean", LZ_SDK_VERSION="1.21.1").code == 0
+        assert list(listing(machine)) == ["1.22.1", "1.21.1"]
+
+    @pytest.mark.portable
+    def test_all_leaves_nothing_and_warns_of_no_pin(self, machine):
+        machine.install("1.21.1")
+        done = machine.cli("clean", "--all")
+        assert done.code == 0
+        assert "pins" not in done.err
+        assert list(machine.cache.rglob("*")) == []
+
     def test_an_empty_cache_is_not_created(self, machine):
         assert machine.cli("list")[:2] == machine.cli("clean", "--all")[:2] == (0, "")
         assert not machine.cache.exists()

@@ -296,13 +296,27 @@ class TestTheDownload:
         server.routes[LOADER] = route
         self.assert_fails_then_succeeds(machine, words, lambda: server.routes.update(good))
 
-    def test_a_cut_one_goes_on_where_it_stopped(self, machine, server):
+    @pytest.fixture
+    def path(self, machine, server):
+        """Pin a loader that is large enough to be cut, and give its path on the server."""
         write_tree(machine.folder / "loader", {"usr/share/padding": os.urandom(50_000)})
         pin(machine, server, "loader", "1.30.1", [pack(machine.folder / "loader", "libze1")])
-        path = LOADER.replace("1.30.0", "1.30.1")
+        return LOADER.replace("1.30.0", "1.30.1")
+
+    def test_a_cut_one_goes_on_where_it_stopped(self, machine, server, path):
         server.routes[path] = [cut(server.routes[path], 8192), server.routes[path]]
         assert fix(machine, "--yes").code == 0
         assert server.ranges(path) == [None, "bytes=8192-"]
+
+    def test_list_and_clean_show_what_is_kept_of_one(self, machine, server, path):
+        server.routes[path] = [cut(server.routes[path], 8192), status(404)]
+        assert fix(machine, "--yes").code == 1
+        [kept] = machine.cli("list", "--json").json["payloads"]
+        assert (kept["state"], kept["size"]) == ("partial", 8192)
+        assert kept["path"] in machine.cli("clean", "--dry-run").out
+        assert Path(kept["path"]).exists()
+        assert machine.cli("clean").code == 0
+        assert not Path(kept["path"]).exists()
 
     def test_a_full_disk(self, machine):
         machine.cache.mkdir()
