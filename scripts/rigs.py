@@ -7,6 +7,7 @@ rigs also use. Everything lands in .rigs, or in the folder that LZ_TEST_RIGS nam
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-RIGS = Path(os.environ.get("LZ_TEST_RIGS") or Path(__file__).parents[1] / ".rigs").resolve()
+ROOT = Path(__file__).resolve().parents[1]
+RIGS = Path(os.environ.get("LZ_TEST_RIGS") or ROOT / ".rigs").resolve()
+TRITON = "triton-xpu==3.3.0b1"
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 WINDOWS_PACKAGES = ["requests", "platformdirs", "filelock", "tqdm", "packaging", "truststore"]
 WINDOWS_PACKAGES += ["colorama", "pytest", "coverage", "setuptools", "uv"]
@@ -81,6 +84,47 @@ def pythons(folder: Path) -> None:
         conda(folder / version, f"python={version}")
 
 
+def xpu(folder: Path) -> None:
+    """Copy the torch rig's CPU build, give it an xpu device, and label it as an XPU build.
+
+    The copy consists of hard links, so it needs no download and no disk space.
+    """
+    install("triton")
+    install("torch")
+    original = next(RIGS.glob("torch/lib/python*/site-packages"))
+    site = folder / original.relative_to(RIGS / "torch")
+    shutil.copytree(original, site, copy_function=os.link)
+    run(sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", site, "pyzes==0.1.1")
+
+    sources, sycl, torch = ROOT / "tests/standins/xpu_device", RIGS / "triton", site / "torch"
+    build: list[str | Path] = ["g++", "-w", "-shared", "-fPIC"]
+    flags = [f"-I{sycl}/include", f"-I{sycl}/include/sycl"]
+    flags += [f"-L{sycl}/lib", "-lsycl", f"-Wl,-rpath,{sycl}/lib"]
+    run(*build, sources / "runtime.cpp", *flags, "-o", torch / "lib/libxpu_runtime.so")
+    flags = ["-std=c++20", f"-I{torch}/include", f"-L{torch}/lib", "-Wl,-rpath,$ORIGIN"]
+    flags += ["-ltorch_cpu", "-lc10", "-lxpu_runtime"]
+    run(*build, sources / "device.cpp", *flags, "-o", torch / "lib/libxpu_device.so")
+    shutil.copy(sources / "_device.py", torch / "xpu")
+    edit(torch / "xpu/__init__.py", "^import torch._C$", r"\g<0>\nfrom . import _device")
+
+    edit(torch / "version.py", r"\+cpu", "+xpu")
+    edit(torch / "version.py", "^(xpu: .*) = None", r"\1 = '20250005'")
+    info = next(site.glob("torch-*+cpu.dist-info"))
+    info = info.rename(site / info.name.replace("+cpu", "+xpu"))
+    edit(info / "METADATA", r"^(Version: .*)\+cpu", rf"\1+xpu\nRequires-Dist: {TRITON}")
+    edit(info / "RECORD", r"\+cpu\.dist-info", "+xpu.dist-info")
+    edit(info / "RECORD", r"^(torch/version.py|torch/xpu/__init__.py|.*/METADATA),.*", r"\1,,")
+
+
+def edit(file: Path, pattern: str, replacement: str) -> None:
+    """Replace a pattern in a file, without changing the other hard links to that file."""
+    text, count = re.subn(pattern, replacement, file.read_text("utf-8"), flags=re.MULTILINE)
+    if not count:
+        sys.exit(f"{file} does not contain {pattern}: update scripts/rigs.py for this version")
+    file.unlink()
+    file.write_text(text, "utf-8")
+
+
 RECIPES: dict[str, Callable[[Path], None]] = {
     "headers": lambda folder: unpacked(folder, "libze-dev", "libze1"),
     "driver": lambda folder: unpacked(folder, *DRIVER_PACKAGES),
@@ -89,12 +133,13 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "triton": lambda folder: pip(
         folder,
         "triton, numpy, setuptools",
-        "triton-xpu==3.3.0b1",
+        TRITON,
         "intel-sycl-rt==2025.0.5",
         "setuptools",
         "numpy",
     ),
     "torch": lambda folder: pip(folder, "torch._inductor.compile_fx", "torch==2.13.0"),
+    "xpu": xpu,
     "icpx": lambda folder: conda(folder, "dpcpp_impl_linux-64=2025.3"),
     "oneapi": oneapi,
     "python-dev": python_dev,
@@ -107,19 +152,21 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "pixi": lambda folder: conda(folder, "pixi"),
     "tools": lambda folder: conda(folder, "powershell", "actionlint"),
 }
+INSTALLING = {name: threading.Lock() for name in RECIPES}  # One rig may wait for another.
 
 
 def install(name: str) -> None:
     folder = RIGS / name
-    if (folder / ".ready").exists():
-        return
-    print(f"installing the {name} rig", flush=True)
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
-        RECIPES[name](folder)
-    except FileNotFoundError as error:
-        sys.exit(f"the {name} rig needs {error.filename}: install it, then run this again")
-    (folder / ".ready").touch()
+    with INSTALLING[name]:
+        if (folder / ".ready").exists():
+            return
+        print(f"installing the {name} rig", flush=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            RECIPES[name](folder)
+        except FileNotFoundError as error:
+            sys.exit(f"the {name} rig needs {error.filename}: install it, then run this again")
+        (folder / ".ready").touch()
 
 
 def main(names: list[str]) -> None:

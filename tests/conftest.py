@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support import rigs  # noqa: E402
 from support.apt import apt_repository  # noqa: E402
-from support.driver import use_real_driver  # noqa: E402
+from support.driver import use_real_driver, use_real_torch, warm_triton_cache  # noqa: E402
 from support.helpers import only  # noqa: E402
 from support.machine import UNDER_WINE, WINDOWS, Machine  # noqa: E402
 from support.servers import GitHub, Server  # noqa: E402
@@ -169,6 +169,19 @@ def real_triton(machine):
 def real_driver(machine, tmp_path_factory, worker_id):
     own = tmp_path_factory.getbasetemp()
     use_real_driver(machine, own if worker_id == "master" else own.parent)
+
+
+@pytest.fixture
+def real_torch(machine):
+    """Real torch with an xpu device on Intel's real driver. Triton's cache is empty."""
+    use_real_torch(machine)
+
+
+@pytest.fixture
+def warm_torch(machine, real_torch, tmp_path_factory, worker_id):
+    """The same, but Triton's helpers are already built, which saves most of a compile's time."""
+    own = tmp_path_factory.getbasetemp()
+    warm_triton_cache(machine, own if worker_id == "master" else own.parent)
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from filelock import FileLock
 
 from . import rigs
 from .doctor import with_gpus
-from .helpers import use_real_triton
+from .helpers import commands, use_real_triton
+from .zips import write_tree
 
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 _NO_GPU_MODE = {
@@ -33,11 +34,56 @@ def double(values, LANES: tl.constexpr):
     places = values + tl.arange(0, LANES)
     tl.store(places, 2 * tl.load(places))
 
-kernel = double[(1,)](torch.arange(64), 64)
+kernel = double[(1,)](torch.arange(64.0).to("xpu"), 64)
 torch.xpu.synchronize()
 print("launched", kernel.n_spills)
 """
 LAUNCHED = "launched 0\n"
+
+# The smallest program that makes Inductor compile and launch a kernel.
+COMPILE = """
+import torch
+result = torch.compile(lambda x: x + x, fullgraph=True)(torch.ones(8).to("xpu"))
+torch.xpu.synchronize()
+print("compiled for", result.device)
+"""
+COMPILED = "compiled for xpu:0\n"
+
+
+def use_real_torch(machine):
+    """Real torch with an xpu device, on real Triton, the real SYCL runtime and the real loader.
+
+    Eager operators give correct values. Compiled kernels are launched, but their results are zeros.
+    """
+    use_real_triton(machine)
+    shutil.rmtree(machine.site / "torch")
+    write_tree(machine.folder, {"kernel.py": KERNEL, "compile.py": COMPILE})
+    machine.env["PYTHONPATH"] = f"{machine.site}:{rigs.packages('xpu')}:{rigs.packages('triton')}"
+    machine.env["LD_LIBRARY_PATH"] = f"{rigs.rig('loader')}/lib:{rigs.rig('driver') / LIBRARIES}"
+    machine.env.update(_NO_GPU_MODE)
+    # These save time: no worker processes, and no test builds for the CPU's vector instructions.
+    machine.env.update(TORCHINDUCTOR_COMPILE_THREADS="1", TORCHINDUCTOR_VEC_ISA_OK="0")
+
+
+def warm_triton_cache(machine, shared_folder):
+    """Fill Triton's cache with the helpers, and with the launcher of compile.py.
+
+    The first test of a run builds them, and the others get a copy.
+    """
+    shared, own = shared_folder / "warm-triton-cache", machine.env["TRITON_CACHE_DIR"]
+    with FileLock(f"{shared}.lock"):
+        if not shared.exists():
+            building = shared_folder / "warming"
+            variables = {"TRITON_CACHE_DIR": building / "triton", "TMPDIR": building}
+            variables.update(TORCHINDUCTOR_CACHE_DIR=building / "inductor")
+            building.mkdir(exist_ok=True)
+            done = machine.py(COMPILE, **variables)
+            assert done.out == COMPILED, done.err
+            (building / "triton").rename(shared)
+            commands(machine)
+    # Not the kernels, whose index files hold absolute paths.
+    for library in shared.glob("*/*.so"):
+        shutil.copytree(library.parent, own / library.parent.name, dirs_exist_ok=True)
 
 
 def use_real_driver(machine, shared_folder):

@@ -36,6 +36,9 @@ class Tensor:
         self._address = _call("allocate", self._host.nbytes)
         _call("copy", self._address, self._host.ctypes.data, self._host.nbytes)
 
+    def to(self, device):
+        return self
+
     def data_ptr(self):
         return self._address
 
