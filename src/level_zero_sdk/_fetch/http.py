@@ -7,11 +7,13 @@ URL with its password, so none is passed on.
 
 import hashlib
 import queue
+import shutil
 import ssl
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -34,6 +36,7 @@ _MAX_PAUSE = 10.0
 _BLOCK = 4096  # Also the least that counts as progress.
 _QUEUED_BLOCKS = 2000
 _HEADWAY = 1 << 20  # A resumed attempt that gains this much is not counted as a failure.
+_BUSY_STATUSES = (408, 429, 502, 503, 504)  # They say nothing about a request for a range.
 _TUNNEL_FAILED = "Tunnel connection failed: "
 
 
@@ -105,34 +108,31 @@ def _sends_optional_login(request: Request) -> bool:
 
 
 class _Copy:
-    """Writes a download to its target, and keeps the digest of all that the target holds."""
+    """Appends a download to a file, and keeps the checksum of all that the file holds."""
 
-    def __init__(self, target: IO[bytes], resume: bool) -> None:
-        self._target = target
-        self._digest = hashlib.sha256()
-        if not resume:
-            self.empty()
-            return
-        target.seek(0)
-        while block := target.read(1 << 20):
-            self._digest.update(block)
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self._hash = hashlib.sha256()
+        file.seek(0)
+        while block := file.read(1 << 20):
+            self._hash.update(block)
 
     @property
     def size(self) -> int:
-        return self._target.tell()
+        return self.file.tell()
 
     @property
     def sha256(self) -> str:
-        return self._digest.hexdigest()
+        return self._hash.hexdigest()
 
     def add(self, block: bytes) -> None:
-        self._target.write(block)
-        self._digest.update(block)
+        self.file.write(block)
+        self._hash.update(block)
 
-    def empty(self) -> None:
-        self._target.seek(0)
-        self._target.truncate()
-        self._digest = hashlib.sha256()
+
+def _empty(file: IO[bytes]) -> None:
+    file.seek(0)
+    file.truncate()
 
 
 class _Transfer(threading.Thread):
@@ -152,40 +152,55 @@ class _Transfer(threading.Thread):
 
     def copy_to(self, target: IO[bytes], deadline: float, show: Callable[[int, int], None]) -> None:
         """Complete the file in `target`, and verify it."""
-        copy = _Copy(target, self._request.resume)
+        if not self._request.resume:
+            _empty(target)
+        copy = _Copy(target)
         if copy.size and copy.sha256 == self._request.sha256:
             return
         self._already_here = copy.size
-        self.start()
-        try:
-            self._write_blocks(copy, deadline, show)
-        finally:
-            self._is_abandoned = True
-            with suppress(queue.Empty):  # The thread may be waiting for room.
-                self._blocks.get_nowait()
-        if self._error:
-            raise _meaning(self._error)
-        if self._request.sha256 not in (None, copy.sha256):
-            problem = f"its SHA-256 is {copy.sha256}, expected {self._request.sha256}"
-            copy.empty()
-            # Worth another try: a cut body with no Content-Length also ends up here.
-            raise TransferError(problem, "check the source", retry=True)
+        with ExitStack() as cleanup:
+            cleanup.callback(self._abandon)
+            self.start()
+            for place, block in self._blocks_in_time(deadline, show):
+                if place == 0 and copy.size:
+                    # The server sends the whole file, or an error page. What had arrived is kept
+                    # until the checksum has shown which.
+                    copy = _Copy(cleanup.enter_context(tempfile.TemporaryFile()))
+                copy.add(block)
+            if self._error:
+                raise _meaning(self._error)
+            if self._request.sha256 not in (None, copy.sha256):
+                problem = f"its SHA-256 is {copy.sha256}, expected {self._request.sha256}"
+                if copy.size > self._already_here:
+                    _empty(copy.file)
+                # Worth another try: a cut body with no Content-Length also ends up here.
+                raise TransferError(problem, "check the source", retry=True)
+            if copy.file is not target:
+                _empty(target)
+                copy.file.seek(0)
+                shutil.copyfileobj(copy.file, target)
 
-    def _write_blocks(self, copy: _Copy, deadline: float, show: Callable[[int, int], None]) -> None:
-        """Write what the thread receives, until it ends or a limit is reached."""
+    def _abandon(self) -> None:
+        self._is_abandoned = True
+        with suppress(queue.Empty):  # The thread may be waiting for room.
+            self._blocks.get_nowait()
+
+    def _blocks_in_time(
+        self, deadline: float, show: Callable[[int, int], None]
+    ) -> Iterator[tuple[int, bytes]]:
+        """Yield what the thread receives, until it ends or a limit is reached."""
         last_progress = time.monotonic()
+        size = self._already_here
         while self.is_alive() or not self._blocks.empty():
             self.join(0.05)
             for _ in range(self._blocks.qsize()):
                 place, block = self._blocks.get()
-                if place == 0:  # A server may answer a request for the rest with the whole file.
-                    copy.empty()
-                copy.add(block)
+                yield place, block
+                size = place + len(block)
                 last_progress = time.monotonic()
-            show(copy.size, self._length)
+            show(size, self._length)
 
-            if max(self._length, copy.size) > self._request.limit:
-                copy.empty()
+            if max(self._length, size) > self._request.limit:
                 problem = f"it is larger than {self._request.limit >> 20} MB"
                 raise TransferError(problem, TOO_LARGE, UnfitError)
             if time.monotonic() >= deadline:
@@ -198,8 +213,7 @@ class _Transfer(threading.Thread):
         try:
             with _Session(self._environ) as session:
                 response = session.open(self._request, timeout, self._already_here)
-                if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-                    # What is here is longer than the file, so it is the start of another.
+                if self._already_here and _rejects_range(response, self._already_here):
                     response = session.open(self._request, timeout, 0)
                 self._receive(response)
         except Exception as error:  # noqa: BLE001 - raised again in the calling thread
@@ -224,6 +238,14 @@ class _Transfer(threading.Thread):
                 return
             self._blocks.put((place, block))
             place += len(block)
+
+
+def _rejects_range(response: requests.Response, start: int) -> bool:
+    """Tell whether the server cannot send the rest of the file, but might send all of it."""
+    if response.status_code == HTTPStatus.PARTIAL_CONTENT:
+        sent_range = response.headers.get("Content-Range", f"bytes {start}-")
+        return not sent_range.startswith(f"bytes {start}-")
+    return response.status_code not in (HTTPStatus.OK, *_BUSY_STATUSES)
 
 
 def _refuse_web_page(url: str, first_block: bytes) -> None:

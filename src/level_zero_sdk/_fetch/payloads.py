@@ -42,7 +42,7 @@ def fetch(
             downloader.copy(url, MAX_PAYLOAD, target, sha256=sha256, netrc=netrc, resume=True)
         files.rename(part, file)
     finally:
-        _remove_if_empty(part)
+        _remove_if_useless(part)
     return file
 
 
@@ -53,6 +53,6 @@ def forget(fetched: Iterable[Path]) -> None:
         files.remove_if_empty(file.parent)
 
 
-def _remove_if_empty(part: Path) -> None:
-    if part.is_file() and part.stat().st_size == 0:
+def _remove_if_useless(part: Path) -> None:
+    if part.is_file() and not 0 < part.stat().st_size <= MAX_PAYLOAD:
         forget([part])
