@@ -92,7 +92,7 @@ def _seek_data(archive: IO[bytes]) -> tuple[str, int]:
 def _decompressed(data: Path, name: str) -> Iterator[IO[bytes]]:
     """Open the data, and undo the one compression that tarfile does not know everywhere."""
     if name.endswith(".zst"):
-        with zstd.opened(data) as stream:
+        with zstd.opened(data, _MAX_UNPACKED) as stream:
             yield stream
     else:
         with open(data, "rb") as stream:

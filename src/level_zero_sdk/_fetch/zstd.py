@@ -4,6 +4,7 @@ The library is native code, built for one version of Python. Under `--python` th
 a Python of any version, so there the Python that has our dependencies does the work.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -16,16 +17,35 @@ from .._errors import SdkError
 from .._machine import interpreter
 
 
+class _LimitedStream:
+    """Reads a stream in blocks, as tarfile does, and refuses to go past a limit."""
+
+    def __init__(self, stream: IO[bytes], limit: int) -> None:
+        self._stream = stream
+        self._limit = limit
+        self._size = 0
+
+    def read(self, size: int) -> bytes:
+        block = self._stream.read(size)
+        self._size += len(block)
+        if self._size > self._limit:
+            raise ValueError(f"it unpacks to more than {self._limit >> 20} MB")
+        return block
+
+
 @contextmanager
-def opened(file: Path) -> Iterator[IO[bytes]]:
-    """Give the file's content as a stream. A ValueError says that the file is not zstd."""
+def opened(file: Path, limit: int) -> Iterator[IO[bytes]]:
+    """Give the file's content as a stream.
+
+    A ValueError says that the file is not zstd, or that its content is larger than `limit`.
+    """
     with open(file, "rb") as compressed:
         if interpreter.callers_python:
             stream = _through_child(interpreter.callers_python, compressed, file.parent)
         else:
             stream = _in_this_process(compressed)
         with stream as content:
-            yield content
+            yield cast(IO[bytes], _LimitedStream(content, limit))
 
 
 @contextmanager
@@ -54,19 +74,22 @@ def _through_child(python: str, compressed: IO[bytes], folder: Path) -> Iterator
     command = [python, "-B", "-m", __name__]
     with subprocess.Popen(command, stdin=compressed, stdout=pipe, stderr=pipe, cwd=folder) as child:
         assert child.stdout is not None
+        assert child.stderr is not None
         try:
             yield child.stdout
         finally:
-            # Where the child failed, that is also why its reader did.
-            _, complaint = child.communicate()
-            if child.returncode != 0:
-                raise ValueError(complaint.decode(errors="replace").strip().rpartition("\n")[2])
+            child.stdout.close()  # The rest may be of any size. This stops the child.
+            complaint = child.stderr.read().decode(errors="replace")
+            if child.wait() != 0:  # That is also why the reader failed.
+                raise ValueError(complaint.strip().rpartition("\n")[2])
 
 
 def _main() -> None:
     try:
         with _in_this_process(sys.stdin.buffer) as content:
             shutil.copyfileobj(content, sys.stdout.buffer)
+    except BrokenPipeError:  # The reader has all that it wants.
+        os._exit(0)
     except SdkError as error:
         sys.exit(error.problem)
 
