@@ -49,3 +49,13 @@ def test_a_command_gets_the_same_words(home, seed):
     pasted = shown.removeprefix("in ~, run ")[1:-1]
     done = subprocess.run(pasted, shell=True, input=b"", capture_output=True)
     assert json.loads(done.stdout) == words
+
+
+@pytest.mark.parametrize("placeholder", ["1", "11", "x", "3.11", "on", "Python"])
+def test_a_placeholder_in_a_token_variable_changes_no_text(placeholder):
+    assert scrub("Python 3.11.7 on linux", {"GH_TOKEN": placeholder}) == "Python 3.11.7 on linux"
+
+
+@pytest.mark.parametrize("token", ["ghp_" + "a" * 36, "0123456789" * 4, "t0ken"])
+def test_a_token_is_hidden(token):
+    assert scrub(f"sent Bearer{token}.", {"GITHUB_TOKEN": token}) == "sent Bearer***."

@@ -12,6 +12,8 @@ from ..._settings import TOKEN_VARIABLES, Environ, text
 # A path starts after something that is no part of a name, or after a compiler's -I or -L.
 _START_OF_PATH = r"(?:(?<![\w.])|(?<=[-/][IL]))"
 _END_OF_NAME = r"(?![\w.-])"
+# A placeholder such as `1` or `none` is no secret, and hiding it would garble other words.
+_COULD_BE_SECRET = r".{16,}|(?=.*[0-9])(?=.*[A-Za-z]).{5,}"
 
 
 def scrub(words: str, environ: Environ) -> str:
@@ -24,7 +26,7 @@ def without_secrets(words: str, environ: Environ) -> str:
     """Remove GitHub's tokens, and the login and query of each URL."""
     for name in TOKEN_VARIABLES:
         token = text(environ, name)
-        if token:
+        if re.fullmatch(_COULD_BE_SECRET, token):
             words = words.replace(token, "***")
     return redact(words)
 
