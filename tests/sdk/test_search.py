@@ -93,9 +93,13 @@ def test_the_systems_own_sdk_and_loader(machine):
     assert done.json["ZE_PATH"] == "/usr/local"
 
 
+@pytest.mark.linux
 def test_the_start_record_follows_the_search(machine):
     cached = machine.install("1.21.1")
-    found(machine, CPATH=machine.add_sdk("own") / "include")
+    installed = machine.add_sdk("own") / "include"
+    machine.wrapper = rigs.with_mounts(f"mount --bind {installed} /usr/local/include")
+    assert found(machine) == ("system", "/usr/local")
+    machine.wrapper = []
     assert "ZE_PATH" not in machine.environ_after()
     found(machine, LZ_SDK_VERSION="1.21.1")
     assert "ZE_PATH" not in machine.environ_after()
@@ -168,3 +172,17 @@ def test_a_pin_is_never_substituted_and_records_nothing(machine, mirror):
     machine.cli("path", LZ_SDK_VERSION="1.22.1").refused("Level Zero SDK 1.22.1")
     assert release_in(machine.cli("path", LZ_SDK_VERSION="v1.21.1").path) == "1.21.1"
     assert [entry["chosen"] for entry in machine.cli("list", "--json").json["entries"]] == [False]
+
+
+@pytest.mark.parametrize("name", ["ZE_PATH", "LEVEL_ZERO_V1_SDK_PATH", "CPATH"])
+@pytest.mark.parametrize("job", ["import", "install"])
+def test_one_run_with_its_own_sdk_does_not_stop_the_export_for_later_runs(machine, name, job):
+    cached = machine.install("1.21.1")
+    own = machine.add_sdk("own")
+    variables = {name: own / "include" if name == "CPATH" else own}
+    machine.add_triton()
+    if job == "import":
+        assert machine.import_triton(**variables).path == own
+    else:
+        assert machine.cli("install", "1.21.1", **variables).path == cached
+    assert machine.environ_after()["ZE_PATH"] == str(cached)

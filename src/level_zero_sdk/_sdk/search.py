@@ -11,7 +11,8 @@ from _level_zero_sdk_hook import SUPPORTED, is_sdk, unquote
 from .. import _log, _settings
 from .._errors import SdkError
 from .._machine import system
-from .._settings import Environ, as_path
+from .._machine.places import HEADER_LISTS
+from .._settings import Changes, Environ, as_path, changed
 from .._store import Store, sdks
 from .._store.kinds import SDK
 from .._values import Origin, Release, Sdk
@@ -62,7 +63,8 @@ def ensure(
     if pin is None:
         own = outside_cache(environ, loader)  # Steps 1 and 2.
         if own:
-            sdks.set_start(store, None)
+            if is_installed_for_every_process(environ, loader):
+                sdks.set_start(store, None)
             return own
 
     entry = sdks.settled(store, pin, loader)  # Step 3.
@@ -88,6 +90,15 @@ def loader_release(environ: Environ) -> Release | None:
 def outside_cache(environ: Environ, loader: Release | None) -> Sdk | None:
     """Find the user's or the machine's own SDK, which only a pin outranks."""
     return _named_by_user(environ) or _installed(environ, loader)
+
+
+def is_installed_for_every_process(environ: Environ, loader: Release | None) -> bool:
+    """Tell whether an SDK is found outside the cache without the help of this process's variables.
+
+    Only then may the hook stop exporting the cached SDK to other processes.
+    """
+    unset: Changes = dict.fromkeys([*HEADER_LISTS, "CONDA_PREFIX"])
+    return _installed(changed(environ, unset), loader) is not None
 
 
 def _named_by_user(environ: Environ) -> Sdk | None:

@@ -60,11 +60,11 @@ def install(
 
 def _export_at_start(environ: Environ, store: Store, entry: Entry, loader: Release | None) -> None:
     """Have the hook export this entry, or warn that an SDK from elsewhere outranks it."""
+    is_outranked = search.is_installed_for_every_process(environ, loader)
+    sdks.set_start(store, None if is_outranked else entry)
     other = search.outside_cache(environ, loader)
     if other is None:
-        sdks.set_start(store, entry)
         return
-    sdks.set_start(store, None)
     _log.warning(
         f"the {other.origin} SDK in {other.root} outranks this one; "
         f"to use this one, set LEVEL_ZERO_V1_SDK_PATH={entry.root}"
