@@ -112,7 +112,8 @@ class _Finder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name == "torch":
             # level_zero_sdk/_gpu_libraries.py describes this record.
-            if not os.path.exists(f"{cache_folder()}/.lz-sdk/gpu-{path_key(sys.prefix)}"):
+            record = f"{cache_folder()}/.lz-sdk/gpu-{path_key(sys.prefix)}"
+            if not os.path.exists(os.environ.get("LZ_SDK_GPU_RECORD") or record):
                 return None
         elif name not in (
             "triton.backends",

@@ -19,6 +19,8 @@ from . import files
 from .entry import DIGEST_LENGTH, NO_LABEL, Entry, Kind, write_manifest
 
 LOCK_SECONDS = 300.0  # How long a command waits for another process.
+# doctor sets this variable for its child processes, which must not write to the cache.
+SCRATCH_VARIABLE = "LZ_SDK_SCRATCH"
 _BACKOFF_SECONDS = 600
 _MAX_RECORD = 1 << 20
 
@@ -193,7 +195,8 @@ class Store:
     """
 
     def __init__(self, scratch: Path | None = None) -> None:
-        self.scratch = scratch
+        named = os.environ.get(SCRATCH_VARIABLE)
+        self.scratch = scratch or (Path(named) if named else None)
 
     @cached_property
     def home(self) -> Folder:
