@@ -4,7 +4,7 @@ All of it holds only on the systems that have XPU builds, so a teammate's Mac ke
 """
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from packaging.utils import canonicalize_name
 
 from ..._errors import shown
 from ..._machine import WINDOWS
+from .project_requirements import Needs as Needs
 from .toml_edits import Item, Setting, Table, TomlFile
 
 LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
@@ -35,25 +36,6 @@ _INDEX_NAME = "pytorch-xpu"
 _PIXI_PLATFORMS = ("linux-64", "win-64")
 
 Words = list[str]
-
-
-class Needs(NamedTuple):
-    """The wheels that the environment should have."""
-
-    source: str | Path  # The XPU index.
-    pages: Mapping[str, str]  # The index's page for each package that comes from there.
-    builds: Sequence[Requirement]  # torch and its companions, each with its local version.
-    triton: Requirement
-    empty_triton: Requirement | None  # Intel's, where the index was seen to have one that suits.
-    others: Sequence[Requirement]  # They come from the project's usual index.
-
-    @property
-    def from_index(self) -> list[Requirement]:
-        """List what comes from the XPU index. torch itself pins the version of its Triton."""
-        wanted = [*self.builds, Requirement(self.triton.name)]
-        if self.empty_triton:
-            wanted.append(self.empty_triton)
-        return wanted
 
 
 class Rival(NamedTuple):

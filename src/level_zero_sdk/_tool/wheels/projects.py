@@ -15,6 +15,7 @@ from ..._errors import reason
 from ..._machine import advice, interpreter, packages, wheels
 from ..._settings import Environ, text
 from . import environment, installer, project_lines
+from .project_file import ProjectEdit
 from .project_lines import LINUX, MAC, WINDOWS_X64, Needs, Rival, Situation, Words
 from .toml_edits import TomlFile
 
@@ -37,6 +38,7 @@ class Project(NamedTuple):
 class Advice(NamedTuple):
     sentence: str
     lines: Sequence[str] = ()  # Those for the file, an empty line, and the commands.
+    edit: ProjectEdit | None = None
 
 
 def project(environ: Environ) -> Project | None:
