@@ -21,7 +21,7 @@ RIGS = Path(os.environ.get("LZ_TEST_RIGS") or ROOT / ".rigs").resolve()
 TRITON = "triton-xpu==3.3.0b1"
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 WINDOWS_PACKAGES = ["requests", "platformdirs", "filelock", "tqdm", "packaging", "truststore"]
-WINDOWS_PACKAGES += ["colorama", "pytest", "coverage", "setuptools", "uv"]
+WINDOWS_PACKAGES += ["colorama", "pytest", "coverage", "setuptools", "uv", "tomlkit"]
 DRIVER_PACKAGES = ["intel-opencl-icd", "libigc1", "libigdfcl1", "libigdgmm12", "libllvm14"]
 DRIVER_PACKAGES += ["libllvmspirvlib14", "libopencl-clang14", "libclang-cpp14"]
 CONDA_CACHE = threading.Lock()  # The rigs share micromamba's unpacked packages.
