@@ -52,10 +52,12 @@ def _after_a_kill(stopped: recovery.Stopped, facts: Facts) -> Result:
 
 
 def _no_torch(facts: Facts) -> Result:
-    """Warn that there is no torch. For a `fix` that cannot give the user one, that is a failure."""
+    """Warn that there is no torch. If `fix` should install torch and cannot, that is a failure."""
     remedy = wheel_remedies.xpu_torch(facts)
     is_astray = owners.is_the_tools_own()  # As under uvx and pipx.
-    is_blocked = is_astray or bool(remedy.refusal and environment.conda_packages())
+    # Without an Intel GPU `fix` has no reason to install torch, and the GPU checks fail already.
+    has_no_gpu = facts.intel_gpus == [] and facts.checks_the_gpu
+    is_blocked = is_astray or bool(remedy.refusal and not has_no_gpu)
     status: Status = "failure" if is_blocked and facts.may_use_network else "warning"
     detail = f"torch is not installed in {sys.prefix}"
     if not is_astray:
