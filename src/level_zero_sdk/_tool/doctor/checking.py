@@ -31,7 +31,7 @@ from .privacy import scrub
 GROUPS = ("sdk", "compiler", "wheels", "gpu")
 Results = dict[str, Result]  # By the check's id, root causes first.
 _NEEDED_BY_A_BUILD = (
-    *("sdk", "compiler", "loader", "torch", "triton", "msvc-runtime"),
+    *("hook", "sdk", "compiler", "loader", "torch", "triton", "msvc-runtime"),
     *("python-dev", "sycl-headers", "oneapi", "code-page", "probe"),
 )
 _NEEDED_BY_THE_GPU = ("driver", "kernel-compiler", "devices", "capabilities")

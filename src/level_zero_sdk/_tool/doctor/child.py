@@ -1,8 +1,13 @@
-"""Holds the tasks that can crash or hang. A child process runs this with TASK and its arguments."""
+"""The tasks that can crash or hang, which doctor runs in a child process.
+
+The arguments are `hook` or `no-hook`, the task's name, and the task's arguments. With `hook`, the
+start-up hook prepares this process exactly as it prepares the user's program.
+"""
 
 import ctypes
 import importlib.util
 import json
+import logging
 import os
 import sys
 import traceback
@@ -13,11 +18,11 @@ from ctypes import byref, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any
 
-from ... import _gpu_libraries
+import _level_zero_sdk_hook as hook
+
+from ... import _log
 from ..._machine import WINDOWS, sycl
 from ..._repairs import gpu_runtime
-from ..._store import Store
-from ..._triton import seam
 
 # Each with the other names that releases of torch give it.
 _CAPABILITIES = {
@@ -143,7 +148,6 @@ def _load_errors(paths: Sequence[str]) -> dict[str, str]:
 def spirv_utils() -> dict[str, Any]:
     """Have Triton get and load its main helper."""
     _import_torch_first()
-    _arm_repairs()
     from triton.backends.intel import driver
     from triton.runtime import build
 
@@ -174,7 +178,6 @@ def matrix_product() -> dict[str, Any]:
 
 def kernel(device: str) -> dict[str, Any]:
     """Run a masked load on this device."""
-    _arm_repairs()
     from .kernel import masked_copy
 
     return masked_copy(device)
@@ -183,8 +186,6 @@ def kernel(device: str) -> dict[str, Any]:
 def compiled(*devices: str) -> dict[str, Any]:
     """Compile one graph with a part on each of these devices, and run it."""
     import torch
-
-    _arm_repairs()
 
     def function(*parts: Any) -> Any:
         return [(values * 2 + 1).relu() for values in parts]
@@ -196,16 +197,13 @@ def compiled(*devices: str) -> dict[str, Any]:
     return {"correct": all(result.cpu().tolist() == expected for result in results)}
 
 
-def _arm_repairs() -> None:
-    """Turn the repairs on, since the hook is off here. They store only in doctor's folder."""
-    seam.arm(Store(Path(os.environ["TRITON_CACHE_DIR"], "store")), {})
-
-
-def _load_gpu_runtime() -> None:
-    """Load the runtime that the parent names, as the hook would at torch's import."""
-    record = _gpu_libraries.verified(os.environ)
-    if record:
-        gpu_runtime.load(record.libraries)
+def _install_hook() -> None:
+    """Do what the .pth file does when the user's program starts."""
+    del os.environ["LZ_SDK_DISABLE"]
+    hook.install()
+    # The hook would warn about downloads that only doctor forbids. Other checks report those.
+    _log.logger.addHandler(logging.NullHandler())
+    _log.logger.propagate = False
 
 
 def _crash_quietly() -> None:
@@ -218,18 +216,25 @@ def _crash_quietly() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-_TASKS: list[Callable[..., dict[str, Any]]] = [
-    *(devices, imports, capabilities, load, load_beside, load_in_turn),
-    *(spirv_utils, helper_labels, matrix_product, kernel, compiled),
+_Task = Callable[..., dict[str, Any]]
+# These do not import torch, but need the GPU libraries that torch would get.
+_LIBRARY_TASKS: list[_Task] = [devices, load, load_beside]
+_TASKS: list[_Task] = [
+    *_LIBRARY_TASKS,
+    *(load_in_turn, imports, capabilities, spirv_utils, helper_labels),
+    *(matrix_product, kernel, compiled),
 ]
 
 
 def _main() -> None:
     _crash_quietly()
-    name, *arguments = sys.argv[1:]
+    mode, name, *arguments = sys.argv[1:]
     [task] = [each for each in _TASKS if each.__name__ == name]
     try:
-        _load_gpu_runtime()
+        if mode == "hook":
+            _install_hook()
+            if task in _LIBRARY_TASKS:
+                gpu_runtime.on_import()  # What the hook calls at `import torch`.
         answer = task(*arguments)
     except Exception as error:  # noqa: BLE001 - the parent reports it
         traceback.print_exc()

@@ -1,7 +1,6 @@
 """Defines what a check is given and what it gives, and runs the child processes that it asks."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 import _level_zero_sdk_hook as hook
 
-from ... import _activate, _gpu_libraries, _settings
+from ... import _activate, _settings
 from ..._errors import SdkError, redact
 from ..._explain.signs import Problem
 from ..._machine import advice, interpreter, packages, process, system
@@ -20,9 +19,11 @@ from ..._results import Licence, Status
 from ..._sdk import search
 from ..._settings import Changes, Environ
 from ..._store import Store
+from ..._store.store import SCRATCH_VARIABLE
 from ..._values import Sdk
 from .. import hardware
 from ..problems import table
+from ..wheels.project_file import ProjectEdit
 from . import cover, other_python
 
 AN_EARLIER_CHECK = ""
@@ -33,10 +34,10 @@ _SECONDS = {"devices": 20.0, "load": 60.0, "capabilities": 60.0, "compiled": 300
 _ANSWER_MARK = b"lz-sdk-answer:"  # Drivers and compilers print too.
 # For these a log's advice is to run doctor, and the check that is running knows better.
 _VAGUE = ("no-device", "opencl-missing", "driver-kernel", "triton-inactive", "device-crash")
-# Triton, Inductor and the GPU driver each keep a cache.
+# Triton and the GPU driver each keep a cache. Inductor's is in the temporary folder.
 _FOLDERS = (
-    *("TRITON_CACHE_DIR", "TRITON_HOME", "TORCHINDUCTOR_CACHE_DIR"),
-    *("NEO_CACHE_DIR", "SYCL_CACHE_DIR", "TMPDIR", "TEMP", "TMP"),
+    *("TRITON_CACHE_DIR", "TRITON_HOME", "NEO_CACHE_DIR", "SYCL_CACHE_DIR"),
+    *("TMPDIR", "TEMP", "TMP"),
 )
 _STILL_NEEDED = (
     "Triton's helpers are prebuilt, so only graphs with CPU parts and the C++ wrapper need it"
@@ -66,6 +67,8 @@ class Remedy(NamedTuple):
     changes_the_system: bool = False  # It comes first, since a wheel may need it to import.
     changes_packages: bool = False  # A Python that is running must then be started again.
     only_prepares: bool = False  # Its check goes on to ask for another remedy.
+    # The step is done only if an installed XPU torch sees the GPU when `fix` ends.
+    must_show_the_gpu: bool = False
 
     # What the user is told.
     notes: Sequence[str] = ()  # What to know before agreeing.
@@ -78,6 +81,8 @@ class Remedy(NamedTuple):
     # Where `fix` does not act.
     refusal: str = ""  # What the user can do, and why `fix` does not.
     lines: Sequence[str] = ()  # They follow the refusal, and are printed as they are.
+    # The change that `lines` shows as a diff. `fix` writes it only with separate consent.
+    project_edit: ProjectEdit | None = None
 
     @property
     def advice(self) -> str:
@@ -135,23 +140,26 @@ def only_on(system: str) -> Result:
 
 
 class Children:
-    """Runs child processes that fetch nothing, and write only to the scratch folder."""
+    """Runs child processes that start as the user's programs do, with the hook if they have it.
 
-    def __init__(self, environ: Environ, scratch: Path, *, repairs: bool) -> None:
-        self._environ = {
-            **environ,
+    The children download nothing, and write only to the scratch folder.
+    """
+
+    def __init__(self, environ: Environ, scratch: Path, *, repairs: bool = True) -> None:
+        self.store = Store(scratch / "store")  # The cache, and what the children add to it.
+        self._hook = "hook" if hook.armed and not _is_disabled(environ) else "no-hook"
+        changes: Changes = {
             **dict.fromkeys(_FOLDERS, str(scratch)),
+            SCRATCH_VARIABLE: str(self.store.scratch),
+            # With --python, that Python's hook may be from another release. child.py installs ours.
             "LZ_SDK_DISABLE": "1",
             "LZ_SDK_OFFLINE": "1",
-            "LZ_SDK_REPAIR": str(int(repairs)),
             "PYTHONDONTWRITEBYTECODE": "1",
             "NODEFAULTCURRENTDIRECTORYINEXEPATH": "1",  # Windows: no program from this folder.
+            "TORCHINDUCTOR_CACHE_DIR": None,
             "TORCHINDUCTOR_COMPILE_THREADS": "1",  # No workers that could outlive the child.
         }
-        # With the hook off, child.py itself loads the GPU runtime that this variable names.
-        is_in_use = bool(_gpu_libraries.in_use(environ))
-        record = _gpu_libraries.record_path(environ) if is_in_use else os.devnull
-        self._environ[_gpu_libraries.RECORD_VARIABLE] = record
+        self._environ = _settings.changed(environ, changes)
         self._outcomes: dict[tuple[str, ...], process.Outcome] = {}
 
     def run(self, command: list[str]) -> None:
@@ -186,8 +194,14 @@ class Children:
             child = other_python.command(sys.executable, f"{__package__}.child")
             environ = _settings.changed(self._environ, changes)
             seconds = _SECONDS.get(task, _BUILD_SECONDS)
-            self._outcomes[question] = process.run([*child, task, *arguments], environ, seconds)
+            command = [*child, self._hook, task, *arguments]
+            self._outcomes[question] = process.run(command, environ, seconds)
         return self._outcomes[question]
+
+
+def _is_disabled(environ: Environ) -> bool:
+    """Read LZ_SDK_DISABLE as the hook does, which ignores an invalid value."""
+    return _settings.text(environ, "LZ_SDK_DISABLE").lower() in hook.ON
 
 
 def _answer_in(stdout: bytes) -> dict[str, Any] | None:
@@ -264,7 +278,9 @@ class Facts:
         self.repairs = is_armed and _settings.repair(self.environ)  # Whether they are in force.
 
         # The machine as an import of Triton would leave it.
-        self.store = Store(scratch / "store")  # The cache, and what the rehearsal adds.
+        children = Children(self.environ, scratch)
+        self.ask = children.ask
+        self.store = children.store  # The cache, and what the rehearsal adds.
         self.sdk: Sdk | None = None
         with suppress(SdkError):  # The SDK's repair fails in the same way, and says why.
             self.sdk = search.find(self.environ, self.store)
@@ -272,9 +288,7 @@ class Facts:
         self._offline = offline
         changes, self.unrepaired = _activate.plan(offline, Activation(self.store, sdk=self.sdk))
         self.activated = _settings.changed(self.environ, changes)  # The variables that Triton sees.
-        children = Children(self.activated, scratch, repairs=self.repairs)
-        self.ask = children.ask
-        self.run = children.run
+        self.run = Children(self.activated, scratch).run  # A build tool has no hook of its own.
 
     @cached_property
     def cover(self) -> cover.Cover:

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from ..._explain.build import LOADER_LINK
+from ..._explain.build import LOADER_LINK, SDK_MISSING
 from ..._explain.loading import HELPER_LOAD, LOADER_MISSING
 from ..._machine import WINDOWS, advice, interpreter, packages, toolchain, trial, which
 from ..._repairs import gxx, python_headers
@@ -131,6 +131,9 @@ def _failed(facts: Facts, failure: ChildFailed) -> Result:
     after_compiling = (LOADER_LINK.id, LOADER_MISSING.id, HELPER_LOAD.id)
     if _leaves_loader_out(facts) and failure.cause in after_compiling:
         return ok("it compiles; there is no loader here to go further")
+    hook = facts.results.get("hook")
+    if hook and hook.fix and failure.cause in (SDK_MISSING.id, LOADER_LINK.id):
+        return Result("failure", failure.problem, hook.fix)  # The hook would set the variables.
     return Result("failure", failure.problem, failure.fix)
 
 
