@@ -24,6 +24,8 @@ INSTALL_REDISTRIBUTABLE = (
     *("winget", "install", "--id", "Microsoft.VCRedist.2015+.x64"),
     *("-e", "--source", "winget"),
 )
+# What Linux shows for a group that a rootless container's user namespace does not map.
+_UNMAPPED_GROUP = 65534
 # The words of each command that `command` has written. A report hides the home folder wherever it
 # stands, and in a command it must do that so that the command still works.
 written: dict[str, Sequence[str]] = {}
@@ -116,6 +118,22 @@ def as_advice(commands: Sequence[Sequence[str]], environ: Environ) -> str:
         verb, prefix = "have an administrator run", []
     in_turn = ", then ".join(command([*prefix, *words]) for words in commands)
     return f"{verb} {in_turn}"
+
+
+def explain_gpu_access(node: str, environ: Environ) -> str:
+    """Say how to get permission to open this render node, on a host and in a container.
+
+    A container needs the group's number, because most images have no group named `render`.
+    """
+    prefix = "" if as_root(environ) == [] else "sudo "
+    on_a_host = f"run `{prefix}usermod -aG render $USER` and log in again"
+    group = os.stat(node).st_gid
+    if group == _UNMAPPED_GROUP:
+        return (
+            f"{on_a_host}. This container cannot see the group that owns the GPU, "
+            "so with rootless Podman also start it with `--group-add keep-groups`"
+        )
+    return f"{on_a_host}. For a container, start it with `--group-add {group}` instead"
 
 
 def _compiler_command_without_apt(environ: Environ) -> Sequence[str] | None:

@@ -20,6 +20,11 @@ INTEL, NVIDIA, AMD = 0x8086, 0x10DE, 0x1002  # As PCI numbers them.
 # as numbers. The families that it left to its legacy packages have null.
 FAMILIES = Path(__file__).with_name("gpu_families.json")
 KERNEL_DRIVERS = ("i915", "xe")
+# Sold as HD, UHD, Iris and Iris Xe graphics.
+_OLDER_THAN_ARC = (
+    *("Gen8", "Gen9", "Gen11", "Tiger Lake", "Rocket Lake", "DG1"),
+    *("Alder Lake", "Alder Lake or Raptor Lake"),
+)
 _BUS = Path("/sys/bus/pci/devices")
 _DISPLAY_CLASS = 3
 _PCI_KEY = r"SYSTEM\CurrentControlSet\Enum\PCI"
@@ -45,6 +50,20 @@ class Gpu(NamedTuple):
     def is_legacy(self) -> bool:
         """Tell whether Intel's current driver has dropped this GPU."""
         return bool(self.family) and self.oldest_driver is None
+
+    @property
+    def is_older_than_arc(self) -> bool:
+        """Tell whether this GPU is known to be older than any that PyTorch supports."""
+        return self.family in _OLDER_THAN_ARC
+
+    def is_reachable(self) -> bool:
+        """Tell whether a driver in this process could use the GPU, as far as Linux's bus shows.
+
+        It could not if the GPU belongs to a virtual machine, or was not given to this container.
+        """
+        if self.kernel_driver not in (None, *KERNEL_DRIVERS):
+            return False
+        return not self.render_nodes or any(map(can_open, self.render_nodes))
 
     def is_too_new_for(self, driver_version: str) -> bool:
         """Tell whether a driver of this version is known to predate the GPU.
@@ -154,6 +173,11 @@ def render_nodes(intels: list[Gpu] | None) -> list[str]:
     if named:
         return [node for node in named if os.path.exists(node)]
     return sorted(map(str, [*Path("/dev/dri").glob("renderD*"), *Path("/dev").glob("dxg")]))
+
+
+def can_open(node: str) -> bool:
+    """Tell whether this user may open a render node."""
+    return os.access(node, os.R_OK | os.W_OK)
 
 
 def _on_bus() -> list[Gpu] | None:

@@ -123,7 +123,8 @@ def _no_gxx_for_inductor(facts: Facts, cxx: str) -> Result:
     detail = f"Triton has {cxx}, but Inductor looks for g++, for graphs with a part on the CPU"
     if not facts.repairs or gxx.obstacle(facts.environ, facts.cache):
         name_it = f"run {advice.command(['export', f'CXX={cxx}'])}"
-        return Result("warning", detail, advice.either(install_compiler(), name_it))
+        result = Result("warning", detail, advice.either(install_compiler(), name_it))
+        return _add_manual_step(result, NO_COMPILER.id, "install g++")
     if gxx.stored(facts.cache):
         return facts.repaired(NO_COMPILER, detail, "Inductor gets the g++ in the cache")
     repair = "the first such graph fetches the distribution's g++ into this package's cache"
@@ -146,7 +147,14 @@ def _no_compiler(facts: Facts, error: SdkError) -> Result:
     result = facts.lacking(NO_COMPILER, detail, fix)
     if result.status != "failure":
         return result
-    return _with_word_on_prebuilding(result, facts)
+    result = _with_word_on_prebuilding(result, facts)
+    return _add_manual_step(result, NO_COMPILER.id, "install a C++ compiler")
+
+
+def _add_manual_step(result: Result, problem: str, summary: str) -> Result:
+    """Put the advice in the plan as a skipped step, so that it is read before any download."""
+    remedy = Remedy(problem, summary, refusal=str(result.fix), notes=[result.detail])
+    return result.with_remedy(remedy)
 
 
 def _with_word_on_prebuilding(result: Result, facts: Facts) -> Result:
@@ -210,7 +218,10 @@ def check_dev_files(facts: Facts) -> Result:
         return facts.repaired(DEV_FILES, detail, repair)
     obstacle = python_headers.obstacle(facts.environ)
     if obstacle:
-        return facts.lacking(DEV_FILES, f"{detail}; {obstacle.problem}", obstacle.fix)
+        result = facts.lacking(DEV_FILES, f"{detail}; {obstacle.problem}", obstacle.fix)
+        if result.status != "failure":
+            return result
+        return _add_manual_step(result, DEV_FILES.id, "install Python's headers")
 
     repair = "the first build gets them from python.org or apt, into this package's cache"
     fetch = partial(python_headers.ensure, facts.environ, facts.cache)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import _gpu_libraries
-from ..._machine import WINDOWS, Loader, packages, sycl, system
+from ..._machine import WINDOWS, Loader, advice, names_in, packages, sycl, system
 from ..._machine.places import has_known_patch
 from ..._repairs import ocloc
 from ..._repairs.ocloc import KERNEL_FORMAT
@@ -19,7 +19,6 @@ from ..problems.device import (
     NO_DEVICE,
     OCLOC_MISSING,
     OPENCL_MISSING,
-    join_render,
 )
 from . import driver_remedies, gpu_runtime
 from .driver_remedies import NO_GPU_FIX, Lack
@@ -32,6 +31,11 @@ BAD_DRIVERS = Path(__file__).with_name("bad_drivers.json")
 NO_LOADER = Result("skipped", "there is no loader", AN_EARLIER_CHECK)
 _NO_GPU = "this machine has no Intel GPU"
 _NO_NODE = "give a container `--device /dev/dri` (WSL: /dev/dxg), or load the GPU's kernel module"
+_BY_PATH = "/dev/dri/by-path"  # udev makes it on a host, and `--device /dev/dri` leaves it out.
+_MOUNT_BY_PATH = (
+    f"start the container with `-v {_BY_PATH}:{_BY_PATH}`. "
+    "To share data between GPUs, it also needs `--cap-add SYS_PTRACE`"
+)
 _MESAS_OPENCL = ("libRusticlOpenCL", "libMesaOpenCL")
 _SYCL_WITH_THE_BOUND = 2025  # Older ones are not known to need so new a loader.
 
@@ -52,14 +56,29 @@ def check_access(facts: Facts) -> Result:
     if facts.intel_gpus == []:
         return Result("failure", _NO_GPU, NO_GPU_FIX)
     nodes = hardware.render_nodes(facts.intel_gpus)
-    usable = [node for node in nodes if os.access(node, os.R_OK | os.W_OK)]
+    usable = [node for node in nodes if hardware.can_open(node)]
     if usable:
-        return ok(f"can open {', '.join(usable)}; {about_gpu(facts)}")
+        detail = f"can open {', '.join(usable)}; {about_gpu(facts)}"
+        if _has_several_gpus(facts, usable) and not names_in(_BY_PATH):
+            detail = f"{_BY_PATH} is missing, and oneCCL needs it to use several GPUs; {detail}"
+            return Result("warning", detail, _MOUNT_BY_PATH)
+        return ok(detail)
     if nodes:
         detail = f"no permission to open {', '.join(nodes)}"
-        return found(NO_DEVICE, "failure", detail, join_render())
+        return found(
+            NO_DEVICE, "failure", detail, advice.explain_gpu_access(nodes[0], facts.environ)
+        )
     detail = f"there is no /dev/dri/renderD* or /dev/dxg; {about_gpu(facts)}"
     return found(NO_DEVICE, "failure", detail, _NO_NODE)
+
+
+def _has_several_gpus(facts: Facts, nodes: list[str]) -> bool:
+    """Tell whether these nodes give access to more than one GPU that PyTorch supports."""
+    if sum("renderD" in node for node in nodes) < 2:
+        return False
+    if facts.intel_gpus is None:
+        return True
+    return sum(gpu.is_reachable() and not gpu.is_older_than_arc for gpu in facts.intel_gpus) > 1
 
 
 def check_loader(facts: Facts) -> Result:
@@ -175,7 +194,7 @@ def check_kernel_compiler(facts: Facts) -> Result:
         packages=[library.replace(".so.", "") for library in errors],
         parts=[gpu_runtime.DRIVER],
     )
-    return driver_remedies.mend(Result("failure", detail), facts, lack)
+    return driver_remedies.add_remedy(Result("failure", detail), facts, lack)
 
 
 def check_opencl(facts: Facts) -> Result:
@@ -196,7 +215,7 @@ def check_opencl(facts: Facts) -> Result:
     detail = f"{vendors} has no OpenCL driver for an Intel GPU, which oneDNN needs"
     # The whole runtime is fetched for this only once a matrix product is seen to fail.
     lack = Lack("opencl", OPENCL_MISSING.id, "install Intel's OpenCL driver", [OPENCL], parts=[])
-    return driver_remedies.mend(Result("warning", detail), facts, lack)
+    return driver_remedies.add_remedy(Result("warning", detail), facts, lack)
 
 
 def _beside_mesa(listed: str, facts: Facts) -> Result | None:

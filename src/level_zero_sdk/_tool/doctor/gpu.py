@@ -7,10 +7,11 @@ from ... import _gpu_libraries
 from ..._errors import SdkError
 from ..._explain.loading import LOADER_OLD
 from ..._machine import WINDOWS, packages
-from ..._settings import Changes
+from ..._settings import Changes, text
 from .. import hardware, host
 from ..problems import ze_results
 from ..problems.device import (
+    DEVICE_CRASH,
     DRIVER_KERNEL,
     NO_DEVICE,
     OPENCL_MISSING,
@@ -19,10 +20,10 @@ from ..problems.device import (
 )
 from . import driver_remedies, gpu_runtime, selection
 from .driver import NO_LOADER, about_gpu
-from .driver_remedies import UPDATE_DRIVER, Lack
+from .driver_remedies import Lack
 from .facts import AN_EARLIER_CHECK, ChildFailed, Facts, Result, ok
 from .selection import Link
-from .system_packages import OPENCL
+from .system_packages import LOADERS, OPENCL, advise_newer_driver
 
 _OTHER_DEVICE_TYPES = (2, 3, 4, 5)  # ze_device_type_t: CPU, FPGA, copy accelerator, NPU
 _REINSTALL = "reinstall the GPU driver, and remove any second copy of the loader"
@@ -47,23 +48,37 @@ def check_devices(facts: Facts) -> Result:
         return NO_LOADER
     result = run_link(facts, partial(_list_devices, facts))
     if result.status == "ok":
-        return _with_an_unseen_gpu(result, facts)
-    if result.fix is not None:
+        return _look_for_unlisted_gpus(result, facts)
+    if result.status == "warning":
         return result
-    return _why_no_gpu(result, facts)
+    if result.fix is None:
+        return _why_no_gpu(result, facts)
+    return driver_remedies.try_newer_runtime(result, facts, "devices", NO_DEVICE.id)
 
 
-def _with_an_unseen_gpu(result: Result, facts: Facts) -> Result:
-    """Warn where one GPU is listed and another is not, if the reason is known."""
-    if len(_gpus_of_loader(facts, {})) >= len(facts.intel_gpus or ()):
+def _look_for_unlisted_gpus(result: Result, facts: Facts) -> Result:
+    """Warn where the loader lists one GPU, and leaves out another that it should list."""
+    gpus = facts.intel_gpus or []
+    listed = len(_gpus_of_loader(facts, {}))
+    if listed >= len(gpus):
         return result
+    detail = f"the loader lists only {listed} of {len(gpus)} Intel GPUs ({result.detail})"
     small_bar = _small_bar(facts)
     if small_bar:
-        return Result("warning", f"{result.detail}; {small_bar}", enable_resizable_bar())
-    too_old = _driver_too_old(facts)
-    if too_old:
-        return Result("warning", f"{result.detail}; {too_old}", UPDATE_DRIVER)
-    return result
+        return Result("warning", f"{detail}; {small_bar}", enable_resizable_bar())
+
+    # The GPUs that a current driver would list here. Windows' registry also has removed ones.
+    expected = [gpu for gpu in gpus if gpu.oldest_driver and gpu.is_reachable()]
+    if WINDOWS or text(facts.environ, "ZE_AFFINITY_MASK"):
+        expected = []
+    too_old = _driver_too_old(facts, expected) or _driver_too_old(facts, gpus)
+    detail = f"{detail}; {too_old or about_gpu(facts)}"
+    warning = Result("warning", detail, advise_newer_driver(facts), cause=NO_DEVICE.id)
+    if _driver_too_old(facts, expected):
+        return driver_remedies.for_driver(warning, facts, "devices", NO_DEVICE.id)
+    if listed < len(expected):
+        return driver_remedies.try_newer_runtime(warning, facts, "devices", NO_DEVICE.id)
+    return warning if too_old else result
 
 
 def _why_no_gpu(result: Result, facts: Facts) -> Result:
@@ -71,7 +86,7 @@ def _why_no_gpu(result: Result, facts: Facts) -> Result:
     small_bar = _small_bar(facts)
     if small_bar:
         return Result("failure", f"{result.detail}; {small_bar}", enable_resizable_bar())
-    too_old = _driver_too_old(facts)
+    too_old = _driver_too_old(facts, facts.intel_gpus or [])
     result = result._replace(detail=f"{result.detail}; {too_old or about_gpu(facts)}")
     if WINDOWS or facts.intel_gpus == [] or too_old:
         return driver_remedies.for_driver(result, facts, "devices", NO_DEVICE.id)
@@ -85,8 +100,10 @@ def _why_no_gpu(result: Result, facts: Facts) -> Result:
     if facts.has_failed("gpu-access", "kernel-compiler"):
         return result._replace(fix=AN_EARLIER_CHECK)
     module = "see whether the kernel's i915 or xe module drives this GPU"
-    result = result._replace(fix=f"{module}; if it does, the driver is at fault: {UPDATE_DRIVER}")
-    return driver_remedies.try_newer_driver(result, facts, "devices", NO_DEVICE.id)
+    fix = f"{module}; if it does, the driver is at fault: {advise_newer_driver(facts)}"
+    return driver_remedies.try_newer_runtime(
+        result._replace(fix=fix), facts, "devices", NO_DEVICE.id
+    )
 
 
 def _small_bar(facts: Facts) -> str:
@@ -98,10 +115,10 @@ def _small_bar(facts: Facts) -> str:
     return f"the driver says that Resizable BAR is off: {warning}" if warning else ""
 
 
-def _driver_too_old(facts: Facts) -> str:
-    """Say which GPU the driver is known to predate, if any."""
+def _driver_too_old(facts: Facts, gpus: list[hardware.Gpu]) -> str:
+    """Say which of these GPUs the driver is known to predate, if any."""
     driver = hardware.linux_driver(facts.environ)
-    for gpu in facts.intel_gpus or ():
+    for gpu in gpus:
         if driver and gpu.is_too_new_for(driver.version):
             return f"driver {driver.version} is older than {gpu}, which needs {gpu.oldest_driver}"
     return ""
@@ -112,7 +129,8 @@ def _list_devices(facts: Facts, changes: Changes) -> Result:
     try:
         answer = _ask_loader(facts, changes)
     except ChildFailed as failure:
-        return Result("failure", f"asking the loader for devices: {failure.problem}", failure.fix)
+        detail = f"asking the loader for devices: {failure.problem}"
+        return Result("failure", detail, failure.fix, cause=failure.cause)
     if answer["result"]:
         fix = None if answer["result"] == ze_results.UNINITIALIZED else _REINSTALL
         return Result("failure", f"zeInit returned {ze_results.describe(answer['result'])}", fix)
@@ -147,14 +165,18 @@ def check_capabilities(facts: Facts) -> Result:
     if not _gpus_of_loader(facts, {}):
         return Result("skipped", "the loader lists no GPU", AN_EARLIER_CHECK)
     result = run_link(facts, partial(_ask_torch, facts))
-    is_unexplained = result.fix == driver_remedies.newer_software()
-    if result.status == "failure" and (is_unexplained or result.cause == LOADER_OLD.id):
-        return driver_remedies.try_newer_loader(result, facts, "capabilities")
-    return result
+    if result.status != "failure":
+        return result
+    has_newer_loader = facts.loader and gpu_runtime.has_newer(
+        gpu_runtime.LOADER, facts.loader.version
+    )
+    problem = LOADER_OLD if has_newer_loader else DEVICE_CRASH
+    return driver_remedies.try_newer_runtime(result, facts, "capabilities", problem.id)
 
 
 def _ask_torch(facts: Facts, changes: Changes) -> Result:
-    fix = driver_remedies.newer_software()
+    first = "a newer torch" if WINDOWS else f"a newer loader from {LOADERS}, then a newer torch"
+    fix = f"the loader lists the GPU, so try {first}; then {advise_newer_driver(facts)}"
     if facts.has_failed("torch", "loader"):
         fix = AN_EARLIER_CHECK
     answer = facts.ask("capabilities", fix=fix, changes=changes)
@@ -170,7 +192,7 @@ def _ask_torch(facts: Facts, changes: Changes) -> Result:
             return Result("warning", f"torch warns: {warning} ({detail})", fix)
     if _are_wrongly_false(devices, facts):
         detail = f"torch reports none of this GPU's capabilities, so Triton is slow: {detail}"
-        return Result("warning", detail, _how_to_get_capabilities())
+        return Result("warning", detail, _how_to_get_capabilities(facts))
     return ok(detail)
 
 
@@ -187,12 +209,12 @@ def _are_wrongly_false(devices: list[dict[str, bool | None]], facts: Facts) -> b
     return len(others) < min(len(devices), len(facts.intel_gpus))
 
 
-def _how_to_get_capabilities() -> str:
+def _how_to_get_capabilities(facts: Facts) -> str:
     if WINDOWS:
-        return UPDATE_DRIVER
+        return advise_newer_driver(facts)
     return (
         "install the driver's libocloc, without which torch cannot ask: it is in intel-ocloc, or "
-        f"on older systems in intel-opencl-icd; if it is there, {UPDATE_DRIVER}"
+        f"on older systems in intel-opencl-icd; if it is there, {advise_newer_driver(facts)}"
     )
 
 
@@ -211,29 +233,29 @@ def check_matrix_product(facts: Facts) -> Result:
     if not torch_sees_gpu(facts):
         return Result("skipped", "torch sees no GPU", AN_EARLIER_CHECK)
     result = run_link(facts, partial(_multiply, facts))
+    if result.status != "failure":
+        return result
     opencl = facts.results.get("opencl")
     # Where apt can install OpenCL's driver, that check's own step does.
     if result.cause == OPENCL_MISSING.id and opencl and opencl.remedy and opencl.remedy.refusal:
         summary = opencl.remedy.summary
         lack = Lack("matrix-product", OPENCL_MISSING.id, summary, [OPENCL], [gpu_runtime.DRIVER])
-        return driver_remedies.mend(result, facts, lack)
-    return with_a_newer_driver(result, facts, "matrix-product")
+        return driver_remedies.add_remedy(result, facts, lack)
+    return driver_remedies.try_newer_runtime(result, facts, "matrix-product", DRIVER_KERNEL.id)
 
 
 def with_a_newer_driver(result: Result, facts: Facts, check: str) -> Result:
-    """Add a newer driver as the remedy where this one has refused a kernel."""
-    if result.cause != DRIVER_KERNEL.id:
-        return result
-    return driver_remedies.try_newer_driver(result, facts, check, DRIVER_KERNEL.id)
+    """Add a newer runtime as the remedy where a kernel fails."""
+    return driver_remedies.try_newer_runtime(result, facts, check, DRIVER_KERNEL.id)
 
 
 def _multiply(facts: Facts, changes: Changes) -> Result:
     older = f"torch {host.torch_version()} may be older than this GPU: try the newest torch"
-    fix = f"{older}; if that fails too, the driver is at fault: {UPDATE_DRIVER}"
+    fix = f"{older}; if that fails too, the driver is at fault: {advise_newer_driver(facts)}"
     opencl = facts.results.get("opencl")
     if facts.has_failed("kernel-compiler") or (opencl and opencl.remedy):
         fix = AN_EARLIER_CHECK
     if facts.ask("matrix_product", fix=fix, changes=changes)["correct"]:
         return ok("a matrix product gave the same values as on the host")
-    fix = f"the driver or the GPU is at fault: {UPDATE_DRIVER}"
+    fix = f"the driver or the GPU is at fault: {advise_newer_driver(facts)}"
     return Result("failure", "a matrix product gave wrong values on the GPU", fix)

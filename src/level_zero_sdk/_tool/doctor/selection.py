@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..._machine import WINDOWS, advice
 from ..._settings import Changes
+from ..problems.device import DEVICE_SELECTOR, GPU_SHARING
 from .facts import ChildFailed, Facts, Result
 
 # One link of the GPU's chain. It is run with these changes to the variables.
@@ -14,7 +15,6 @@ _SELECTORS = (
     *("SYCL_DEVICE_FILTER", "SYCL_DEVICE_ALLOWLIST"),
 )
 _SUSPECTS = (*_SELECTORS, "SYCL_CACHE_PERSISTENT")
-CAUSE = "device-selector"  # Of a failure that is explained here.
 
 
 class _Trial(NamedTuple):
@@ -23,6 +23,7 @@ class _Trial(NamedTuple):
     changes: Changes
     finding: str  # The failure's own words follow it.
     fix: str
+    cause: str  # The id of the problem.
 
 
 def with_other_selection(facts: Facts, link: Link, gpu_count: Callable[[], int]) -> Result:
@@ -38,7 +39,7 @@ def with_other_selection(facts: Facts, link: Link, gpu_count: Callable[[], int])
         if _outcome(link, as_before).status != "failure":
             detail = f"it works now, but failed once: {result.detail}"
             return Result("warning", detail, "if that happens again, update the GPU driver")
-        return Result("failure", f"{trial.finding} {result.detail}", trial.fix, cause=CAUSE)
+        return Result("failure", f"{trial.finding} {result.detail}", trial.fix, cause=trial.cause)
     return result
 
 
@@ -62,7 +63,7 @@ def _without_variables(facts: Facts) -> Iterator[_Trial]:
         if not WINDOWS:
             fix = f"run {advice.command(['unset', *names])}"
         finding = f"{values} {effect}: it works without that, and with it"
-        yield _Trial(dict.fromkeys(names), finding, fix)
+        yield _Trial(dict.fromkeys(names), finding, fix, DEVICE_SELECTOR.id)
 
 
 def _one_gpu_each(count: int) -> Iterator[_Trial]:
@@ -76,4 +77,4 @@ def _one_gpu_each(count: int) -> Iterator[_Trial]:
             if not WINDOWS:
                 fix = f"run {advice.command(['export', f'{name}={value}'])}"
             finding = f"GPU {index} works alone, but with all {count} GPUs"
-            yield _Trial({name: value}, finding, fix)
+            yield _Trial({name: value}, finding, fix, GPU_SHARING.id)

@@ -1,14 +1,18 @@
 """Plans remedies through the system's package manager, unless they are known not to help."""
 
+import platform
 import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.version import Version
+
 from ... import _settings
+from ..._fetch import gpu_runtime
 from ..._fetch.apt import Apt
-from ..._machine import advice, process, which
+from ..._machine import WINDOWS, advice, process, which
 from ..._values import Release
 from .. import hardware
 from .facts import Command, Facts, Remedy
@@ -30,6 +34,9 @@ _OTHER_NAMES = {
 OLDEST_LOADER = Release(1, 17, 25)
 LOADERS = "https://github.com/oneapi-src/level-zero/releases"
 DRIVERS = "https://github.com/intel/compute-runtime/releases"
+_DEBIAN_12_DRIVER = "22.43.24595"
+# Reported to be Intel's last release that runs on this glibc, which is Ubuntu 22.04's.
+_OLD_GLIBC, _LAST_DRIVER_FOR_OLD_GLIBC = "2.35", "25.13"
 # What they lack is known even where apt has no lists.
 _TOO_OLD_OR_MISSING = {
     ("debian", "12"): [LOADER],
@@ -154,15 +161,65 @@ def _system() -> tuple[str, str]:
 
 
 def _from_intel(facts: Facts, wanted: Sequence[str]) -> str:
-    """Say which of Intel's releases to install by hand."""
-    parts = []
-    if LOADER in wanted:
-        parts.append(f"loader {OLDEST_LOADER} or later from {LOADERS}")
-    if list(wanted) != [LOADER]:
-        oldest = max((gpu.oldest_driver or "" for gpu in facts.intel_gpus or ()), default="")
-        driver = f"driver {oldest} or later" if oldest else "the driver"
-        parts.append(f"{driver} from {DRIVERS}")
-    return f"install {' and '.join(parts)}"
+    """Say how to get these packages by hand, where apt does not have them."""
+    loader = f"loader {OLDEST_LOADER} or later from {LOADERS}"
+    if list(wanted) == [LOADER]:
+        return f"install {loader}"
+    if explain_old_system():
+        ways = _advise_old_system(facts)
+        return f"{ways}. torch also needs {loader}" if LOADER in wanted else ways
+    driver = f"{_name_oldest_driver(facts)} from {DRIVERS}"
+    return f"install {loader} and {driver}" if LOADER in wanted else f"install {driver}"
+
+
+def _name_oldest_driver(facts: Facts) -> str:
+    oldest = max((gpu.oldest_driver or "" for gpu in facts.intel_gpus or ()), default="")
+    return f"driver {oldest} or later" if oldest else "the driver"
+
+
+def advise_newer_driver(facts: Facts) -> str:
+    """Say how to get a newer driver that runs on this system."""
+    if WINDOWS:
+        return advice.WINDOWS_DRIVER
+    too_old = explain_old_system()
+    if too_old:
+        return f"get a newer driver. {too_old} Instead, {_advise_old_system(facts)}"
+    return f"get a newer driver from {DRIVERS}"
+
+
+def explain_old_system() -> str:
+    """Say that this system's glibc cannot run Intel's current driver, or return "" if it can."""
+    name, glibc = platform.libc_ver()
+    needed = gpu_runtime.oldest_glibc("driver")
+    if name != "glibc" or needed is None or Version(glibc) >= Version(needed):
+        return ""
+    return (
+        "This system is too old for the automatic driver download: "
+        f"Intel's current driver needs glibc {needed}, and this system has {glibc}."
+    )
+
+
+def _advise_old_system(facts: Facts) -> str:
+    """List the ways to get a driver for these GPUs where glibc is too old for the current one."""
+    gpus = facts.intel_gpus or []
+    installed = hardware.linux_driver(facts.environ)
+    ways = []
+    is_known_to_debian = gpus and not any(gpu.is_too_new_for(_DEBIAN_12_DRIVER) for gpu in gpus)
+    if _system() == ("debian", "12") and is_known_to_debian and installed is None:
+        install = advice.as_advice(advice.apt_commands([OPENCL]), facts.environ)
+        ways.append(f"{install} to install Debian's own driver")
+    ways.append("use Ubuntu 24.04 or later, as the system or in a container")
+
+    last = Version(_LAST_DRIVER_FOR_OLD_GLIBC)
+    version = hardware.read_version(installed.version) if installed else None
+    is_an_update = version is None or version < last
+    can_run = Version(platform.libc_ver()[1]) >= Version(_OLD_GLIBC)
+    if can_run and is_an_update and not any(gpu.is_too_new_for(str(last)) for gpu in gpus):
+        ways.append(
+            f"install {_name_oldest_driver(facts)} from Intel's compute-runtime project, but no "
+            f"release after {last}, which is reported to be the last for glibc {_OLD_GLIBC}"
+        )
+    return advice.either(*ways)
 
 
 def _objections(facts: Facts, wanted: Sequence[str], offers: dict[str, str]) -> list[str]:
