@@ -13,6 +13,7 @@ from .kinds import HELPER
 from .store import Store
 
 SUFFIX = ".pyd" if WINDOWS else ".so"
+NOTICES = "NOTICES.txt"
 
 
 class Copy(NamedTuple):
@@ -20,6 +21,14 @@ class Copy(NamedTuple):
 
     label: str
     read: Callable[[], bytes]  # Raises a SourceError unless the library has its expected digest.
+
+
+class Built(NamedTuple):
+    """A helper that was compiled on this machine."""
+
+    label: str
+    library: bytes
+    notices: str  # The licence notices of the code in it.
 
 
 def name_in(label: str | None) -> str:
@@ -56,3 +65,15 @@ def publish(store: Store, stage: Path, label: str, library: bytes, source: str) 
     """Make an entry of the library and whatever `stage` holds. The caller holds the lock."""
     (stage / (name_in(label) + SUFFIX)).write_bytes(library)
     return store.publish(stage, HELPER, label, source, digest_of(library))
+
+
+def add_built(store: Store, helper: Built) -> Entry:
+    """Add a helper that was compiled on this machine to the cache, with its notices."""
+    with store.locked(HELPER) as stage:
+        (stage / NOTICES).write_text(helper.notices, "utf-8")
+        return publish(store, stage, helper.label, helper.library, "lz-sdk prebuild")
+
+
+def read_built(entry: Entry) -> Built:
+    """Read an entry that `add_built` wrote."""
+    return Built(str(entry.label), read(entry), (entry.root / NOTICES).read_text("utf-8"))

@@ -1,47 +1,21 @@
-"""Runs `lz-sdk prebuild`: builds the installed Triton's helpers into the cache and a mirror.
-
-Triton's own function makes each build. It is stopped before it loads the library, so no GPU and no
-driver are needed.
-"""
+"""Runs `lz-sdk prebuild`: builds the installed Triton's helpers into the cache and a mirror."""
 
 import os
-import tempfile
 from argparse import Namespace
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
-from ... import _activate, _log, _settings
+from ... import _log, _settings
 from ..._errors import SdkError, redact
-from ..._explain.build import install_compiler
 from ..._explain.wheels import WRONG_TRITON
 from ..._fetch.helpers import FOLDER, path_in_mirror
-from ..._machine import WINDOWS, linux, packages, process, toolchain, triton_helpers
-from ..._machine.places import is_found
-from ..._repairs import gxx, sycl_runtime
-from ..._repairs.repair import Build
+from ..._machine import packages, triton_helpers
 from ..._sdk import search
-from ..._store import Store, helpers
+from ..._store import helpers
 from ..._store.entry import Entry
 from ..._store.files import digest_of
-from ..._store.kinds import HELPER
-from ..._triton.attempt import compile_only
-from ..._triton.calls import Call
-from ..._triton.job import Job
-from ..._values import Sdk
-from .. import helper_calls, notices
+from .. import helper_builds
 from .. import mirror as mirrors
 from . import console
-
-_NOTICES = "NOTICES.txt"
-_STUB_SECONDS = 300
-
-
-class _Stored(NamedTuple):
-    """Holds one variant of a helper that is in the cache."""
-
-    entry: Entry
-    is_new: bool
 
 
 def prebuild(arguments: Namespace) -> int:
@@ -51,7 +25,7 @@ def prebuild(arguments: Namespace) -> int:
     if not triton_helpers.installed().helpers:
         raise SdkError("Intel's Triton is not installed in this Python", WRONG_TRITON.fix_here)
 
-    stored = _build_missing(store)
+    stored = helper_builds.build_missing(store)
     rows = [_publish_and_describe(helper, mirror) for helper in stored]
     if arguments.json:
         console.data({"helpers": rows})
@@ -73,7 +47,7 @@ def _mirror_folder(argument: str | None) -> Path | None:
     return _settings.as_path(argument)
 
 
-def _publish_and_describe(helper: _Stored, mirror: Path | None) -> dict[str, object]:
+def _publish_and_describe(helper: helper_builds.Stored, mirror: Path | None) -> dict[str, object]:
     """Add the helper to the mirror if there is one, and return its row of the output."""
     in_mirror = None
     if mirror:
@@ -95,111 +69,10 @@ def _warn_of_what_is_not_covered() -> None:
         _log.warning(f"this Triton may still need a compiler: {doubt}")
 
 
-def _build_missing(store: Store) -> list[_Stored]:
-    """Build, side by side, each variant of which the cache has no whole entry."""
-    entries = {}
-    for entry in store.entries(HELPER):
-        if entry.state(digests=True) == "ok":
-            entries[entry.label] = entry
-
-    with helper_calls.calls_by_label() as calls:
-        missing = [label for label in calls if label not in entries]
-        if missing:
-            sdk = _prepare_sdk_and_compiler(store)
-            with ThreadPoolExecutor(len(missing)) as pool:
-                built = pool.map(lambda label: _build(calls[label], label, sdk, store), missing)
-                entries.update(zip(missing, built, strict=True))
-    return [_Stored(entries[label], is_new=label in missing) for label in calls]
-
-
-def _prepare_sdk_and_compiler(store: Store) -> Sdk:
-    """Fetch what a build needs, and put it in this process's variables."""
-    if gxx.is_needed(os.environ) and _settings.repair(os.environ):
-        try:
-            gxx.ensure(os.environ, store)
-        except SdkError as error:
-            raise SdkError(f"prebuild needs a compiler, and {error.problem}", error.fix) from None
-    elif not WINDOWS:  # There, activation may still load MSVC.
-        _require_compiler()  # Before the SDK is downloaded in vain.
-    sdk, changes = _activate.on_request()
-    _activate.apply(changes)
-    _require_compiler()
-    return sdk
-
-
-def _require_compiler() -> None:
-    problem = toolchain.in_use(os.environ).problem
-    if problem:
-        raise SdkError(f"prebuild needs a compiler, and {problem}", install_compiler())
-
-
-def _build(call: Call, label: str, sdk: Sdk, store: Store) -> Entry:
-    """Compile one variant of a helper, and store it with its licence notices."""
-    name = helpers.name_in(label)
-    _log.info(f"building {name}")
-    library = _compile(call, sdk, store)
-    with store.locked(HELPER) as stage:
-        (stage / _NOTICES).write_text(notices.for_helpers(sdk), "utf-8")
-        entry = helpers.publish(store, stage, label, library, "lz-sdk prebuild")
-    _log.info(f"built {name}")
-    return entry
-
-
-def _compile(call: Call, sdk: Sdk, store: Store) -> bytes:
-    """Have Triton compile a helper for other machines, and return the library."""
-    job = Job(call, store)
-    with tempfile.TemporaryDirectory() as scratch:
-        stub = None
-        if not WINDOWS and not _can_link_loader():
-            stub = _build_stub_loader(Path(scratch))
-
-        def decide(asked: Build) -> Build:
-            build = _for_other_machines(asked, sdk, stub)
-            if _settings.repair(os.environ):
-                return job.supply(build)
-            return build
-
-        attempt = compile_only(call, decide)
-    if attempt.library is None:
-        raise helper_calls.as_sdk_error(attempt, job.unrepaired)
-    return attempt.library
-
-
-def _for_other_machines(build: Build, sdk: Sdk, stub: Path | None) -> Build:
-    """Change a build to use torch's own runtime, and to leave no path of ours in the library."""
-    build = sycl_runtime.against_torch_runtime(build)
-    flags = [flag for flag in build.flags if not flag.startswith("-Wl,-rpath")]
-    # Triton read the SDK's variables when it was first asked, before they were set.
-    include_dirs = [str(sdk.include_dir), *build.include_dirs]
-    library_dirs = list(build.library_dirs)
-    if WINDOWS:
-        library_dirs.insert(0, str(sdk.library_dir))
-    if stub:
-        library_dirs.append(str(stub.parent))
-        # The stub has no symbols, so the linker would otherwise drop it as unused.
-        flags += ["-Wl,--no-as-needed", str(stub)]
-    return build._replace(flags=flags, include_dirs=include_dirs, library_dirs=library_dirs)
-
-
-def _can_link_loader() -> bool:
-    is_listed = is_found(linux.LINK_NAME, [], os.environ, ["LIBRARY_PATH"])
-    return is_listed or linux.system_can_link(os.environ)
-
-
-def _build_stub_loader(folder: Path) -> Path:
-    """Build an empty library with the loader's name, for the linker of a machine with no driver."""
-    stub = folder / linux.LINK_NAME
-    cxx = str(toolchain.in_use(os.environ).cxx)
-    command = [cxx, "-shared", "-xc++", os.devnull, f"-Wl,-soname,{linux.SONAME}", "-o", str(stub)]
-    outcome = process.run(command, os.environ, _STUB_SECONDS)
-    if outcome.code != 0:
-        raise SdkError(f"{cxx} {outcome.ending}: {outcome.lines[-1]}", "check that compiler")
-    return stub
-
-
 def _add_to_mirror(entry: Entry, mirror: Path) -> Path:
     """Copy a helper and its notices into the mirror, and return the helper's path there."""
-    if (entry.root / _NOTICES).is_file():  # One that came from a mirror has left them there.
-        text = (entry.root / _NOTICES).read_bytes()
+    notices = entry.root / helpers.NOTICES
+    if notices.is_file():  # A helper that came from a mirror has left them there.
+        text = notices.read_bytes()
         mirrors.add_file(mirror, f"{FOLDER}/NOTICES-{digest_of(text)[:12]}.txt", text)
     return mirrors.add_file(mirror, path_in_mirror(str(entry.label)), helpers.read(entry))

@@ -11,6 +11,7 @@ from ..._errors import SdkError
 from ..._machine import advice
 from ..._results import Check
 from ..._settings import Changes, Environ, changed
+from ..._store import helpers
 from ..problems.table import PROBLEMS
 from . import (
     add_ons,
@@ -330,9 +331,18 @@ def _require_known(name: str) -> None:
 
 
 def examine(
-    environ: Environ, selected: set[str], *, quick: bool, may_use_network: bool = False
+    environ: Environ,
+    selected: set[str],
+    *,
+    quick: bool,
+    may_use_network: bool = False,
+    prebuilt: Sequence[helpers.Built] = (),
 ) -> Iterator[tuple[str, Result]]:
-    """Run the selected checks, and yield the id and the result of every check, in order."""
+    """Run the selected checks, and yield the id and the result of every check, in order.
+
+    Triton gets the helpers in `prebuilt`, which earlier checks have built, instead of compiling.
+    """
+    built: list[helpers.Built] = []
     checks_the_gpu = any(check.id in selected for check in CHECKS if check.group == "gpu")
     with tempfile.TemporaryDirectory(prefix="lz-doctor-", ignore_cleanup_errors=True) as scratch:
         facts = Facts(
@@ -341,19 +351,24 @@ def examine(
             quick=quick,
             checks_the_gpu=checks_the_gpu,
             may_use_network=may_use_network,
-            recheck=partial(_recheck, environ),
+            recheck=partial(_recheck, environ, built),
+            helpers=built,
         )
+        for helper in prebuilt:
+            helpers.add_built(facts.store, helper)
         for check in CHECKS:
             result = _run(check, facts, selected)
             if result.status != "ok" and result.applies and not result.fix:
                 result = result._replace(fix=_what_comes_first(check, result, facts.results))
             facts.results[check.id] = result
-            yield check.id, _fit_for_a_report(result, environ)
+            yield check.id, _fit_for_a_report(result, environ)._replace(helpers=tuple(built))
 
 
-def _recheck(environ: Environ, ids: set[str], changes: Changes) -> Results:
+def _recheck(
+    environ: Environ, prebuilt: Sequence[helpers.Built], ids: set[str], changes: Changes
+) -> Results:
     """Run these checks afresh, with these changes to the variables, and return their results."""
-    results = examine(changed(environ, changes), ids, quick=False)
+    results = examine(changed(environ, changes), ids, quick=False, prebuilt=prebuilt)
     return {name: result for name, result in results if name in ids}
 
 

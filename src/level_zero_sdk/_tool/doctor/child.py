@@ -23,6 +23,7 @@ import _level_zero_sdk_hook as hook
 from ... import _log
 from ..._machine import WINDOWS, sycl
 from ..._repairs import gpu_runtime
+from ..._store import Store
 
 # Each with the other names that releases of torch give it.
 _CAPABILITIES = {
@@ -165,6 +166,14 @@ def helper_labels() -> dict[str, Any]:
     return {"labels": helper_calls.labels()}
 
 
+def prebuild() -> dict[str, Any]:
+    """Build the missing helpers as `lz-sdk prebuild` does. They go to the scratch folder."""
+    from .. import helper_builds
+
+    stored = helper_builds.build_missing(Store())
+    return {"labels": [helper.entry.label for helper in stored]}
+
+
 def matrix_product() -> dict[str, Any]:
     """Multiply two matrices of small whole numbers, which are exact in every precision."""
     import torch
@@ -221,7 +230,7 @@ _Task = Callable[..., dict[str, Any]]
 _LIBRARY_TASKS: list[_Task] = [devices, load, load_beside]
 _TASKS: list[_Task] = [
     *_LIBRARY_TASKS,
-    *(load_in_turn, imports, capabilities, spirv_utils, helper_labels),
+    *(load_in_turn, imports, capabilities, spirv_utils, helper_labels, prebuild),
     *(matrix_product, kernel, compiled),
 ]
 

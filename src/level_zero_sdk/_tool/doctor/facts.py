@@ -19,6 +19,7 @@ from ..._results import Licence, Status
 from ..._sdk import search
 from ..._settings import Changes, Environ
 from ..._store import Store
+from ..._store.helpers import Built
 from ..._store.store import SCRATCH_VARIABLE
 from ..._values import Sdk
 from .. import hardware
@@ -29,8 +30,8 @@ from . import cover, other_python
 AN_EARLIER_CHECK = ""
 _LONGEST_LINE = 300
 _BUILD_SECONDS = 180.0
-# For each task of child.py that is no build.
-_SECONDS = {"devices": 20.0, "load": 60.0, "capabilities": 60.0, "compiled": 300.0}
+# The tasks of child.py that get more or less time than one build.
+_SECONDS = {"devices": 20, "load": 60, "capabilities": 60, "compiled": 300, "prebuild": 300}
 _ANSWER_MARK = b"lz-sdk-answer:"  # Drivers and compilers print too.
 # For these a log's advice is to run doctor, and the check that is running knows better.
 _VAGUE = ("no-device", "opencl-missing", "driver-kernel", "triton-inactive", "device-crash")
@@ -105,6 +106,7 @@ class Result(NamedTuple):
     # The advice is only to run `fix`, which a report says once for all. checking.py sets it.
     needs_only_fix: bool = False
     cause: str = ""  # The id of the problem that a failed child's output shows.
+    helpers: Sequence[Built] = ()  # What the checks so far have built for `fix` to store.
 
     def with_remedy(self, remedy: Remedy) -> "Result":
         """Add a remedy, and make it the advice unless the check has passed."""
@@ -257,6 +259,7 @@ class Facts:
         checks_the_gpu: bool,
         may_use_network: bool,
         recheck: Callable[[set[str], Changes], dict[str, Result]],
+        helpers: list[Built],
     ) -> None:
         # What was asked for.
         self.quick = quick
@@ -266,6 +269,7 @@ class Facts:
         self.results: dict[str, Result] = {}  # Of the checks that have run.
         # Runs the checks with these ids afresh, with these changes to the shell's variables.
         self.recheck = recheck
+        self.helpers = helpers  # What the checks have built for `fix` to store.
 
         # The machine as it is.
         self.shell = shell  # The variables, as doctor was started.

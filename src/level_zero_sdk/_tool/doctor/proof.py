@@ -9,7 +9,7 @@ from ..._machine import WINDOWS, advice, interpreter, packages, toolchain, trial
 from ..._repairs import gxx, python_headers
 from ..._settings import Changes
 from ..._values import Sdk
-from . import gpu
+from . import fix_helpers, gpu
 from .driver_remedies import UPDATE_DRIVER
 from .facts import AN_EARLIER_CHECK, ChildFailed, Facts, Result, ok
 from .sdk import NO_SDK
@@ -61,6 +61,13 @@ def check_spirv_utils(facts: Facts) -> Result:
     skipped = _not_installed(facts) or _awaited(facts)
     if skipped:
         return skipped
+    fix_helpers.prebuild(facts)
+    # A prebuilt helper that cannot load is followed by a compile, which would show nothing new.
+    if facts.helpers or "spirv_utils" in facts.cover.served:
+        if _leaves_loader_out(facts):
+            return ok("it is prebuilt; there is no loader here to go further")
+        if facts.has_failed("loader"):
+            return Result("skipped", "it is prebuilt, but needs a working loader", AN_EARLIER_CHECK)
     try:
         facts.ask("spirv_utils")
     except ChildFailed as failure:
@@ -84,6 +91,7 @@ def check_kernel(facts: Facts) -> Result:
     if awaited:
         return awaited
 
+    fix_helpers.prebuild(facts)
     on_gpu = partial(_run_kernels, facts, "xpu", "on the GPU")
     if facts.has_failed("spirv-utils", "kernel-compiler"):  # Another GPU would fare no better.
         return on_gpu({})
