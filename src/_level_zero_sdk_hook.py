@@ -78,6 +78,37 @@ def cache_folder() -> str:
     return base + "/level-zero-sdk"
 
 
+def find_environment() -> str:
+    # Return this environment's folder. `uv run --with` adds a temporary one on top of it.
+    try:
+        with open(sys.prefix + "/pyvenv.cfg", "rb", 0) as file:
+            for line in file.read().splitlines():
+                key, _, value = line.partition(b"=")
+                if key.strip() == b"extends-environment":
+                    return os.fsdecode(value.strip())
+    except OSError:
+        pass
+    return sys.prefix
+
+
+def list_gpu_records() -> "list[str]":
+    # List the places of the GPU runtime's state file, which level_zero_sdk/_gpu_libraries.py
+    # describes: in site-packages, in the cache, and where release 0.5.0 put it.
+    if sys.platform != "linux" or getattr(sys, "frozen", False):
+        return []
+    import site
+
+    prefix = find_environment()
+    folders = site.getsitepackages([prefix])
+    packages = next(filter(os.path.isdir, folders), folders[0])
+    in_cache = cache_folder() + "/.lz-sdk/gpu-"
+    return [
+        packages + "/.lz-sdk-gpu-runtime",
+        in_cache + path_key(os.path.realpath(prefix)),
+        in_cache + path_key(prefix),
+    ]
+
+
 def _export() -> None:
     # Set both variables to the SDK in the start record, unless the user has chosen another.
     cache = cache_folder()
@@ -111,9 +142,9 @@ class _Finder:
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name == "torch":
-            # level_zero_sdk/_gpu_libraries.py describes this record.
-            record = f"{cache_folder()}/.lz-sdk/gpu-{path_key(sys.prefix)}"
-            if not os.path.exists(os.environ.get("LZ_SDK_GPU_RECORD") or record):
+            if "LZ_SDK_GPU_RECORD" not in os.environ and not any(
+                map(os.path.exists, list_gpu_records())
+            ):
                 return None
         elif name not in (
             "triton.backends",

@@ -3,9 +3,12 @@
 `import torch` runs this, and must not get slower by more than a few milliseconds. So it does
 without pathlib, typing, re and json, which take longer than that to import.
 
-An environment's record is the file `.lz-sdk/gpu-KEY` in the cache, where KEY stands for
-`sys.prefix`. It holds that prefix, a NUL, and lines: the format's number, the checks, each library,
-and `end`. A library's line has the fields of `Library`, with tabs between them.
+An environment's state file, or record, is `.lz-sdk-gpu-runtime` in its site-packages. Where that
+folder is read-only it is `.lz-sdk/gpu-KEY` in the cache, where KEY stands for the real path of the
+environment. Release 0.5.0 always used the cache, with a KEY for `sys.prefix` as it was spelled.
+
+The file holds the environment's path (for information only), a NUL, and lines: the format's number,
+the checks, each library, and `end`. A library's line has the fields of `Library` between tabs.
 """
 
 import os
@@ -18,14 +21,15 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
 
 LOADER = "libze_loader.so.1"
+LINK_NAME = "libze_loader.so"  # Only the development package installs the loader under this name.
 DRIVER = "libze_intel_gpu.so.1"
 OPENCL_DRIVER = "libigdrcl.so"
+UNUSED_LIBRARY = "libigc-clang.so"  # A second copy of Clang, which IGC opens only for debugging.
 OPENCL_VENDORS = "/etc/OpenCL/vendors"
 # It names a record to use in place of this environment's. doctor sets it for a trial.
 RECORD_VARIABLE = "LZ_SDK_GPU_RECORD"
 LIB_NAMES = ("lib", f"lib/{getattr(sys.implementation, '_multiarch', '')}", "lib64")
 SYSTEM_FOLDERS = [f"{top}/{lib}" for top in ("/usr/local", "/usr", "") for lib in LIB_NAMES]
-_RECORD_PREFIX = "gpu-"
 _FORMAT = "1"
 _ELF_32_BIT = b"\x7fELF\x01"
 _SECOND = 10**9  # In the unit of a file's time.
@@ -35,6 +39,10 @@ _digests: dict[tuple[str, int, int], str] = {}
 
 class DamagedError(Exception):
     """The record cannot be read, or a library is not the one that it describes."""
+
+
+class NoexecError(DamagedError):
+    """The libraries are intact, but their file system does not allow loading them."""
 
 
 class Library:
@@ -61,11 +69,11 @@ class Library:
         whole_seconds = self.modified - self.modified % _SECOND  # A container's image keeps these.
         return status.st_size == self.size and status.st_mtime_ns in (self.modified, whole_seconds)
 
-    def verify(self) -> None:
-        """Raise DamagedError unless the file is whole. It is read only if it has been touched."""
+    def verify(self, *, checksum: bool) -> None:
+        """Raise DamagedError unless the file is intact. Read it if asked, or if it was touched."""
         try:
-            if not self.is_untouched() and _digest(self.path) != self.sha256:
-                raise DamagedError(f"{self.path} has changed")
+            if (checksum or not self.is_untouched()) and _digest(self.path) != self.sha256:
+                raise DamagedError(f"{self.path} is damaged (its checksum is wrong)")
         except OSError as error:
             raise DamagedError(f"cannot read {self.path} ({error.strerror})") from None
 
@@ -77,72 +85,111 @@ def _digest(path: str) -> str:
     status = os.stat(path)
     key = (path, status.st_size, status.st_mtime_ns)
     if key not in _digests:
+        sha256 = hashlib.sha256()
         with open(path, "rb") as file:
-            _digests[key] = hashlib.sha256(file.read()).hexdigest()
+            while block := file.read(1 << 20):
+                sha256.update(block)
+        _digests[key] = sha256.hexdigest()
     return _digests[key]
 
 
 class Record:
     """Says which libraries `import torch` loads in one environment, and why."""
 
-    def __init__(self, prefix: str, checks: list[str], libraries: list[Library]) -> None:
-        self.prefix = prefix
+    def __init__(self, checks: list[str], libraries: list[Library]) -> None:
         self.checks = checks  # The ids of doctor's checks that pass only with them.
         self.libraries = libraries  # Each comes after those that it needs.
 
-    def encode(self) -> bytes:
-        """Write the content of the record's file."""
+    def encode(self, prefix: str = "") -> bytes:
+        """Return the content of the state file for the environment in this folder."""
         lines = [_FORMAT, " ".join(self.checks)]
         for each in self.libraries:
             lines.append(f"{each.name}\t{each.file}\t{each.size}\t{each.modified}\t{each.sha256}")
-        return os.fsencode(self.prefix + "\0" + "\n".join(lines) + "\nend\n")
+        return os.fsencode(prefix + "\0" + "\n".join(lines) + "\nend\n")
 
 
-def record_name() -> str:
-    """Return the name of this environment's record, which the hook knows too."""
-    return _RECORD_PREFIX + hook.path_key(sys.prefix)
+def find_record(environ: "Mapping[str, str]") -> str | None:
+    """Return the path of the state file that applies to this environment, if there is one."""
+    named = environ.get(RECORD_VARIABLE)
+    if named:
+        return named if os.path.isfile(named) else None
+    places = hook.list_gpu_records()
+    # The cache comes first, since that is the only way to override a read-only environment.
+    for path in places[1:]:
+        if os.path.isfile(path) and not _predates(path, hook.find_environment()):
+            return path
+    return next(filter(os.path.isfile, places[:1]), None)
 
 
-def record_path(environ: "Mapping[str, str]") -> str:
-    """Return where this environment's record is, if it has one."""
-    return environ.get(RECORD_VARIABLE) or f"{hook.cache_folder()}/.lz-sdk/{record_name()}"
-
-
-def _read(path: str) -> Record:
-    """Read any environment's record, or raise DamagedError."""
+def _predates(path: str, prefix: str) -> bool:
+    """Tell whether a state file was written for an earlier venv in the same folder."""
+    if not os.path.exists(f"{prefix}/pyvenv.cfg"):
+        return False  # In other environments, a mere update of Python replaces the link below.
     try:
-        with open(path, "rb") as file:
-            prefix, text = os.fsdecode(file.read()).split("\0")
+        # Unlike pyvenv.cfg, this link stays when `python -m venv` is run on the folder again.
+        created = os.lstat(f"{prefix}/bin/python3").st_mtime_ns
+        return os.stat(path).st_mtime_ns < created
+    except OSError:
+        return False
+
+
+def read_record(path: str) -> Record:
+    """Read a state file, or raise DamagedError."""
+    try:
+        _prefix, text = os.fsdecode(read_bytes(path)).split("\0")
         number, checks, *lines, last = text.splitlines()
         if number != _FORMAT or last != "end":
             raise ValueError(number)
         libraries = []
         for line in lines:
             name, place, size, modified, sha256 = line.split("\t")
-            libraries.append(Library(name, place, int(size), int(modified), sha256))
-    except (OSError, ValueError):
-        raise DamagedError(f"cannot read its record, {path}") from None
-    return Record(prefix, checks.split(), libraries)
+            if not name.startswith(UNUSED_LIBRARY):  # Release 0.5.0 listed it.
+                libraries.append(Library(name, place, int(size), int(modified), sha256))
+    except ValueError:
+        raise DamagedError(f"cannot read its state file, {path}") from None
+    return Record(checks.split(), libraries)
 
 
-def verified(environ: "Mapping[str, str]") -> Record | None:
-    """Return this environment's record if it has one. Raise DamagedError unless all is whole."""
-    path = record_path(environ)
-    if not os.path.isfile(path):
+def verified(environ: "Mapping[str, str]", *, checksums: bool = False) -> Record | None:
+    """Return this environment's runtime if it has one. Raise DamagedError if it cannot be used.
+
+    Without `checksums`, a library is read only if its size or its time has changed.
+    """
+    path = find_record(environ)
+    if path is None:
         return None
-    record = _read(path)
-    if record.prefix != sys.prefix:
+    record = read_record(path)
+    if not record.libraries:
         return None
     for library in record.libraries:
-        library.verify()
+        library.verify(checksum=checksums)
+    if is_noexec(record.libraries[0].path):
+        raise NoexecError(f"{hook.cache_folder()} is on a file system that is mounted with noexec")
     return record
+
+
+def without_damaged_runtime(environ: "Mapping[str, str]") -> "Mapping[str, str]":
+    """Verify every checksum, and return variables that turn the runtime off if it is damaged.
+
+    Otherwise a damaged library would crash each of doctor's checks, and they would blame torch.
+    """
+    if is_switched_on(environ):
+        try:
+            verified(environ, checksums=True)
+        except DamagedError:
+            return {**environ, RECORD_VARIABLE: os.devnull}
+    return environ
+
+
+def allows_repairs(environ: "Mapping[str, str]") -> bool:
+    """Tell whether LZ_SDK_REPAIR is on, as it is by default."""
+    return hook.unquote(environ.get("LZ_SDK_REPAIR", "")).lower() in ("", *hook.ON)
 
 
 def is_switched_on(environ: "Mapping[str, str]") -> bool:
     """Tell whether `import torch` would load a runtime that is recorded."""
     disable = hook.unquote(environ.get("LZ_SDK_DISABLE", "")).lower()
-    repair = hook.unquote(environ.get("LZ_SDK_REPAIR", "")).lower()
-    return hook.armed and disable not in hook.ON and repair in ("", *hook.ON)
+    return hook.armed and disable not in hook.ON and allows_repairs(environ)
 
 
 def in_use(environ: "Mapping[str, str]") -> dict[str, Library]:
@@ -156,20 +203,19 @@ def in_use(environ: "Mapping[str, str]") -> dict[str, Library]:
     return {library.name: library for library in record.libraries} if record else {}
 
 
-def entries_in_use() -> set[str]:
-    """Return the names of the cache's entries that an environment which still exists records."""
-    folder = f"{hook.cache_folder()}/.lz-sdk"
-    names: set[str] = set()
-    for name in _names_in(folder):
-        if not name.startswith(_RECORD_PREFIX):
-            continue
-        try:
-            record = _read(f"{folder}/{name}")
-        except DamagedError:
-            continue
-        if os.path.isdir(record.prefix):
-            names.update(library.entry_name for library in record.libraries)
-    return names
+def list_own_entries() -> set[str]:
+    """Return the names of the cache entries that this environment's state file lists."""
+    path = find_record({})
+    try:
+        libraries = read_record(path).libraries if path else []
+    except DamagedError:
+        return set()
+    return {library.entry_name for library in libraries}
+
+
+def is_noexec(path: str) -> bool:
+    """Tell whether the file system of an existing path forbids running programs and libraries."""
+    return sys.platform == "linux" and bool(os.statvfs(path).f_flag & os.ST_NOEXEC)
 
 
 def system_copies(name: str, environ: "Mapping[str, str]") -> "Iterator[str]":
@@ -183,7 +229,7 @@ def _library_folders(name: str, environ: "Mapping[str, str]") -> "Iterator[str]"
     """Yield the folders of LD_LIBRARY_PATH, those of ldconfig's cache, and the usual ones."""
     yield from filter(None, map(hook.unquote, environ.get("LD_LIBRARY_PATH", "").split(":")))
     # The cache holds each path as a C string; reading it spares a run of ldconfig.
-    for before_name in _content("/etc/ld.so.cache").split(f"/{name}\0".encode())[:-1]:
+    for before_name in read_bytes("/etc/ld.so.cache").split(f"/{name}\0".encode())[:-1]:
         yield os.fsdecode(before_name.rpartition(b"\0")[2])
     yield from SYSTEM_FOLDERS
 
@@ -197,7 +243,7 @@ def opencl_drivers(environ: "Mapping[str, str]") -> list[str]:
         return [*drivers, vendors]
     for file in [vendors, *(f"{vendors}/{name}" for name in _names_in(vendors))]:
         if file.endswith(".icd"):
-            drivers.append(os.fsdecode(_content(file).strip()))
+            drivers.append(os.fsdecode(read_bytes(file).strip()))
     return drivers
 
 
@@ -209,7 +255,8 @@ def _is_64_bit(path: str) -> bool:
         return False
 
 
-def _content(path: str) -> bytes:
+def read_bytes(path: str) -> bytes:
+    """Return a file's content, which is empty if the file cannot be read."""
     try:
         with open(path, "rb") as file:
             return file.read()

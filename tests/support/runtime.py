@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sys
+import sysconfig
 
 from . import rigs
 from .doctor import with_gpus
@@ -50,8 +52,21 @@ def standin_driver(folder):
     return folder
 
 
+def use_own_venv(machine, name="venv"):
+    """Run later processes in a new venv that sees the tests' packages. Return its site-packages.
+
+    `fix` records the GPU runtime in site-packages, so tests must not share that folder.
+    """
+    machine.python = rigs.new_venv(machine.folder / name)
+    [site] = (machine.folder / name).glob("lib/python*/site-packages")
+    line = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+    return write_tree(site, {"tests.pth": line})
+
+
 def pin(machine, server, part, version, packages, glibc="2.17"):
     """Serve the packages, and add them to the pins of the machine's own copy of the product."""
+    if machine.python == sys.executable:
+        use_own_venv(machine)
     file = machine.own_copy() / "_fetch/gpu_runtime.json"
     pins = [each for each in json.loads(file.read_bytes()) if "127.0.0.1" in each["url"]]
     for name, content in packages:

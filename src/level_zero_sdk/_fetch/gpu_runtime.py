@@ -10,7 +10,6 @@ licenses/   their notices
 import json
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from urllib.parse import urlsplit
 
 from packaging.version import Version
 
-from .. import _log, _settings
+from .. import _gpu_libraries, _log, _settings
 from .._errors import CacheError, MissingError, SdkError, SourceError, UnfitError, reason, shown
 from .._machine import advice
 from .._settings import Environ
@@ -125,7 +124,7 @@ def stored(build: Build, store: Store) -> Entry | None:
 def obstacle(build: Build, environ: Environ, store: Store) -> SdkError | None:
     """Say why this build cannot be had, as far as that is known without the network."""
     nearest = nearest_existing(store.home.root)
-    if sys.platform == "linux" and os.statvfs(nearest).f_flag & os.ST_NOEXEC:
+    if _gpu_libraries.is_noexec(str(nearest)):
         problem = f"no library may load from {store.home.root}, which is mounted with noexec"
         return CacheError(problem, files.OTHER_CACHE)
     if stored(build, store):

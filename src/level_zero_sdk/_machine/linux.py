@@ -10,7 +10,7 @@ from .._settings import Environ
 from .._values import Release
 from .places import SYCL_MAJORS, Loader, conda_prefixes, include_parents
 
-LINK_NAME = "libze_loader.so"
+LINK_NAME = _gpu_libraries.LINK_NAME
 SONAME = _gpu_libraries.LOADER
 SYSTEM_PREFIXES = (Path("/usr/local"), Path("/usr"))
 _ONLY_IF_LOADED = 4  # RTLD_NOLOAD

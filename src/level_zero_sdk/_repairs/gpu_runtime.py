@@ -8,30 +8,19 @@ Like `_gpu_libraries`, this imports the rest of the package only when something 
 
 import ctypes
 import os
-import struct
 
 from .. import _gpu_libraries
-from .._gpu_libraries import DRIVER, OPENCL_DRIVER, DamagedError, Library, Record
+from .._gpu_libraries import DRIVER, LINK_NAME, LOADER, OPENCL_DRIVER, Library, Record
+from . import library_aliases
+from .library_aliases import find_handle
 
-_ONLY_IF_LOADED = 4  # RTLD_NOLOAD
+# pyzes opens the loader by this path, when torch asks whether there is a GPU.
+_PYZES_LOADER = f"/usr/lib/x86_64-linux-gnu/{LOADER}"
 # The other drivers that the loader looks for, unless ZE_ENABLE_ALT_DRIVERS replaces its list.
 _OTHER_DRIVERS = (
     "libze_intel_gpu_legacy1.so.1",
     "libze_intel_npu.so.1",
     "libze_intel_vpu.so.1",
-)
-# The numbers of the ELF format, by their names in <elf.h>.
-_ET_DYN, _EM_X86_64 = 3, 62
-_PT_LOAD, _PT_DYNAMIC, _PT_GNU_STACK = 1, 2, 0x6474E551
-_PF_READ_WRITE = 6
-_DT_NULL, _DT_NEEDED, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SONAME = (
-    0,
-    1,
-    4,
-    5,
-    6,
-    10,
-    14,
 )
 
 
@@ -48,7 +37,7 @@ def on_import() -> None:
         if record is None:
             return
         load(record.libraries)
-    except (DamagedError, OtherCopyError, OSError) as error:
+    except Exception as error:  # noqa: BLE001 - torch then runs on the system's driver
         _warn(error)
         return
     if not all(library.is_untouched() for library in record.libraries):
@@ -58,39 +47,39 @@ def on_import() -> None:
 def load(libraries: list[Library]) -> None:
     """Load all of these libraries or none, and show them to the Level Zero and OpenCL loaders."""
     for library in libraries:
-        if _handle_of(library.name) not in (None, _handle_of(library.path)):
+        if find_handle(library.name) not in (None, find_handle(library.path)):
             raise OtherCopyError(library.name)
 
-    names = [library.name for library in libraries]
+    paths = [*(library.path for library in libraries), *ensure_aliases(libraries)]
     loaded = []
     try:
-        for library in libraries:
-            loaded.append(ctypes.CDLL(library.path))
-        if OPENCL_DRIVER in names:
-            for path in _paths_of_intels_opencl():
-                loaded.append(_load_alias(path, OPENCL_DRIVER))
+        for path in paths:
+            loaded.append(ctypes.CDLL(path))
     except OSError:
         for each in reversed(loaded):
-            _unload(each._handle)
+            library_aliases.unload(each._handle)
         raise
+    names = [library.name for library in libraries]
     if DRIVER in names:
         _show_level_zero_driver()
     if OPENCL_DRIVER in names:
         _show_opencl_driver()
 
 
-def _handle_of(name: str) -> int | None:
-    """Return the handle of a library that is loaded already. This loads nothing."""
-    try:
-        handle = ctypes.CDLL(name, _ONLY_IF_LOADED)._handle
-    except OSError:
-        return None
-    _unload(handle)  # Asking has counted as one more use of it.
-    return handle
+def ensure_aliases(libraries: list[Library]) -> list[str]:
+    """Return an alias file for each name that would otherwise open the system's copy of a library.
 
-
-def _unload(handle: int) -> None:
-    ctypes.CDLL(None).dlclose(ctypes.c_void_p(handle))
+    A second loader has its own state, and an older OpenCL driver aborts beside these libraries.
+    """
+    names = [library.name for library in libraries]
+    targets = {}
+    if LOADER in names:
+        targets[LINK_NAME] = targets[_PYZES_LOADER] = LOADER
+    if OPENCL_DRIVER in names:
+        for path in _gpu_libraries.opencl_drivers(os.environ):
+            if path.endswith(f"/{OPENCL_DRIVER}"):
+                targets[path] = OPENCL_DRIVER
+    return [library_aliases.ensure_file(alias, target) for alias, target in targets.items()]
 
 
 def _is_in_system(name: str) -> bool:
@@ -120,66 +109,18 @@ def _show_opencl_driver() -> None:
         os.environ.setdefault("OCL_ICD_VENDORS", OPENCL_DRIVER)
 
 
-def _paths_of_intels_opencl() -> list[str]:
-    """Return the paths by which OpenCL would load the system's copy of Intel's driver."""
-    listed = _gpu_libraries.opencl_drivers(os.environ)
-    return [path for path in listed if path.endswith(f"/{OPENCL_DRIVER}")]
-
-
-def _load_alias(path: str, name: str) -> ctypes.CDLL:
-    """Make a later load of `path` give the library that is loaded under `name`.
-
-    The system's older OpenCL driver would abort the process beside the runtime's libraries. The
-    dynamic linker takes a loaded library whose SONAME is the path in place of the file.
-    """
-    descriptor = ctypes.CDLL(None).memfd_create(b"level-zero-sdk", 1)  # 1 is MFD_CLOEXEC.
-    # It stays open: the linker would take another library that got this number for the same one.
-    os.write(descriptor, _empty_library(soname=path, needed=name))
-    return ctypes.CDLL(f"{os.path.realpath('/proc/self')}/fd/{descriptor}")
-
-
-def _empty_library(soname: str, needed: str) -> bytes:
-    """Build a shared library with no code and no symbols, which only depends on another."""
-    header_size, segment_size = 64, 56
-    tables_at = header_size + 3 * segment_size
-    symbols = bytes(24)  # Only the null symbol.
-    hashes = struct.pack("<4I", 1, 1, 0, 0)  # One bucket and one chain, both empty.
-    strings = b"\0" + os.fsencode(needed) + b"\0" + os.fsencode(soname) + b"\0"
-    strings += bytes(-len(strings) % 8)
-    tags = {
-        _DT_SYMTAB: tables_at,
-        _DT_HASH: tables_at + len(symbols),
-        _DT_STRTAB: tables_at + len(symbols + hashes),
-        _DT_STRSZ: len(strings),
-        _DT_NEEDED: 1,
-        _DT_SONAME: strings.index(b"\0", 1) + 1,
-        _DT_NULL: 0,
-    }
-    dynamic = b"".join(struct.pack("<2Q", *pair) for pair in tags.items())
-    dynamic_at = tables_at + len(symbols + hashes + strings)
-
-    def segment(kind: int, start: int, size: int) -> bytes:
-        return struct.pack("<2I6Q", kind, _PF_READ_WRITE, start, start, start, size, size, 4096)
-
-    header = b"\x7fELF\x02\x01\x01".ljust(16, b"\0")  # 64 bits, little-endian, version 1.
-    header += struct.pack("<2HI", _ET_DYN, _EM_X86_64, 1)
-    header += struct.pack("<3QI", 0, header_size, 0, 0)  # The segments follow the header.
-    header += struct.pack("<6H", header_size, segment_size, 3, 0, 0, 0)  # There are no sections.
-    segments = segment(_PT_LOAD, 0, dynamic_at + len(dynamic))
-    segments += segment(_PT_DYNAMIC, dynamic_at, len(dynamic))
-    segments += segment(_PT_GNU_STACK, 0, 0)  # Without it the stack would become executable.
-    return header + segments + symbols + hashes + strings + dynamic
-
-
 def _record_new_times(record: Record) -> None:
-    """Spare later imports the digests, after a copy of the cache has changed the files' times."""
+    """Spare later imports the checksums, after a copy of the cache has changed the files' times."""
     from .. import _log
-    from .._store import Store
+    from .._store import Store, runtime_records
 
-    with _log.guard("renewing the GPU runtime's record"):
+    store = Store()
+    if store.scratch or _gpu_libraries.RECORD_VARIABLE in os.environ:
+        return  # This is a child process of doctor, which changes nothing.
+    with _log.guard("updating the GPU runtime's state file"):
         for library in record.libraries:
             library.modified = os.stat(library.path).st_mtime_ns
-        Store().home.write(_gpu_libraries.record_name(), record.encode())
+        runtime_records.save(record, store)
 
 
 def _warn(error: Exception) -> None:
@@ -193,4 +134,8 @@ def _warn(error: Exception) -> None:
     if isinstance(error, OtherCopyError):
         why = f"this process has loaded another {error} already"
         fix = advice.unless_frozen("import torch before the package that loads it")
+    elif isinstance(error, _gpu_libraries.NoexecError):
+        fix = f"set LZ_SDK_CACHE to a folder on another file system, then {fix}"
+    elif isinstance(error, SdkError):
+        why, fix = error.problem, error.fix
     _log.warning(str(SdkError(f"the GPU runtime in the cache is not used: {why}", fix)))

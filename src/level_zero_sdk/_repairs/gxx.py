@@ -2,10 +2,9 @@
 
 import os
 import re
-import sys
 from functools import partial
 
-from .. import _settings
+from .. import _gpu_libraries, _settings
 from .._errors import SdkError
 from .._machine import WINDOWS, advice, toolchain, which
 from .._machine.interpreter import PLATFORM
@@ -56,6 +55,9 @@ def obstacle(environ: Environ, store: Store) -> SdkError | None:
     if _forbids_programs(store):
         problem = f"no program may run from {store.home.root}, which is mounted with noexec"
         return SdkError(problem, advice.either(files.OTHER_CACHE, by_hand))
+    if not WINDOWS and os.pathsep in os.path.realpath(store.home.root):
+        problem = f"PATH cannot hold a compiler in {store.home.root}, because the path has a colon"
+        return SdkError(problem, advice.either(files.OTHER_CACHE, by_hand))
     if stored(store):
         return None
 
@@ -69,13 +71,11 @@ def obstacle(environ: Environ, store: Store) -> SdkError | None:
 
 def _forbids_programs(store: Store) -> bool:
     """Tell whether the compiler would lie on a file system that is mounted with noexec."""
-    if sys.platform == "win32":
-        return False
     root = store.home.root
     nearest = next(folder for folder in [root, *root.parents] if os.path.isdir(folder))
     if not os.access(nearest, os.W_OK) and not stored(store):
         return False  # It would go to a temporary folder.
-    return bool(os.statvfs(nearest).f_flag & os.ST_NOEXEC)
+    return _gpu_libraries.is_noexec(str(nearest))
 
 
 def ensure(environ: Environ, store: Store) -> Entry:

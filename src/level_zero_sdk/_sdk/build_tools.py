@@ -12,6 +12,7 @@ from pathlib import Path
 
 from _level_zero_sdk_hook import path_key
 
+from .._errors import CacheError
 from .._machine import WINDOWS, names_in, system
 from .._settings import Environ, path_list
 from .._store import Store, files
@@ -39,11 +40,17 @@ def variables(environ: Environ, sdk: Sdk, store: Store) -> dict[str, str]:
     changes = {}
     for name, needed in lacking.items():
         folder = _folder_with(needed, sdk, tools)
-        if name == "LIBRARY_PATH" and library == sdk.library_dir / _LINK_NAME:
+        is_sdks_own = name == "LIBRARY_PATH" and library == sdk.library_dir / _LINK_NAME
+        if is_sdks_own and _fits_in_a_list(sdk.library_dir):
             folder = sdk.library_dir
-        if os.pathsep not in str(folder):  # No list can hold such a path.
+        if _fits_in_a_list(folder):
             changes[name] = _with_entry(environ.get(name, ""), str(folder))
     return changes
+
+
+def _fits_in_a_list(folder: Path) -> bool:
+    """Tell whether a variable such as LIBRARY_PATH can hold the path. There is no way to quote."""
+    return os.pathsep not in str(folder)
 
 
 def _library_to_link(environ: Environ, sdk: Sdk) -> Path | None:
@@ -65,7 +72,7 @@ def _is_listed(file: str, variable: str, environ: Environ) -> bool:
 def _folder_with(needed: str, sdk: Sdk, tools: Path) -> Path:
     """Choose the folder that shows a tool this file, and nothing of other libraries."""
     if needed == _HEADER:
-        return tools / "headers" if _is_shared(sdk) else sdk.include_dir / "level_zero/.."
+        return tools / "headers" if _needs_header_link(sdk) else sdk.include_dir / "level_zero/.."
     if needed == _LINK_NAME:
         return sdk.library_dir if WINDOWS else tools / "lib"
     return tools / "pkgconfig"
@@ -87,9 +94,11 @@ def _lists(environ: Environ, sdk: Sdk) -> dict[str, str]:
     return lists
 
 
-def _is_shared(sdk: Sdk) -> bool:
-    """Tell whether other libraries' headers lie beside the SDK's, and a link can leave them out."""
-    return not WINDOWS and len(names_in(sdk.include_dir)) > 1
+def _needs_header_link(sdk: Sdk) -> bool:
+    """Tell whether the SDK's include folder has other libraries' headers or a colon in its path."""
+    if WINDOWS:
+        return False
+    return len(names_in(sdk.include_dir)) > 1 or not _fits_in_a_list(sdk.include_dir)
 
 
 def _with_entry(value: str, folder: str) -> str:
@@ -101,13 +110,22 @@ def _with_entry(value: str, folder: str) -> str:
 
 def _tools_folder(sdk: Sdk, library: Path | None, store: Store) -> Path:
     """Find or make a folder that shows the SDK alone, as a conda prefix does not."""
-    name = "tools-" + path_key(f"{sdk.root}\0{library}\0{_is_shared(sdk)}")
+    name = "tools-" + path_key(f"{sdk.root}\0{library}\0{_needs_header_link(sdk)}")
     for folder in store.folders():
-        if os.path.isfile(folder.state / name / "pkgconfig/level-zero.pc"):
+        is_usable = WINDOWS or _fits_in_a_list(folder.root)
+        if is_usable and os.path.isfile(folder.state / name / "pkgconfig/level-zero.pc"):
             return folder.state / name
 
-    target = store.writable.state / name
-    _write_tools_folder(target, sdk, library, link_headers=_is_shared(sdk))
+    folder = store.writable
+    if not WINDOWS and not _fits_in_a_list(folder.root):
+        folder = store.create_private_folder()
+        if not _fits_in_a_list(folder.root):
+            raise CacheError(
+                f"the compiler cannot be told about {folder.root}, because the path has a colon",
+                "set LZ_SDK_CACHE and TMPDIR to folders with no colon in their paths",
+            )
+    target = folder.state / name
+    _write_tools_folder(target, sdk, library, link_headers=_needs_header_link(sdk))
     return target
 
 

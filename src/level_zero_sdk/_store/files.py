@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 OTHER_CACHE = "set LZ_SDK_CACHE to another folder"
 DRAFT = ".draft-"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NATIVE_SIGNATURES = (b"\x7fELF", b"MZ")
 # A scanner that has a file open makes Windows refuse a rename for a while.
 _RENAME_SECONDS = 10.0 if WINDOWS else 0.0
 
@@ -41,6 +42,22 @@ def replace(target: Path, content: bytes, drafts: Path) -> None:
     with scratch(drafts) as draft:
         draft.write_bytes(content)
         rename(draft, target)
+
+
+def flush_native_code(tree: Path) -> None:
+    """Write the libraries and programs in a tree through to the disk.
+
+    After a power cut, a file that was not flushed can have the right size and the wrong content.
+    Loading such a library crashes the process.
+    """
+    for path in tree.rglob("*"):
+        if path.is_symlink() or not path.is_file():
+            continue
+        with open(path, "rb") as file:
+            is_native = file.read(4).startswith(_NATIVE_SIGNATURES)
+        if is_native:
+            with open(path, "r+b" if WINDOWS else "rb") as file:  # Windows needs write access.
+                os.fsync(file.fileno())
 
 
 def remove(path: Path) -> None:

@@ -244,6 +244,15 @@ class Store:
                 return private
         return folder
 
+    def create_private_folder(self) -> Folder:
+        """Return the private temporary folder, for a file that would not work in the cache."""
+        with files.writing(self._private_path, "set TMPDIR to another folder"):
+            folder = private_folder(self._private_path, create=True)
+            if folder is None:
+                raise FileNotFoundError(errno.ENOENT, "it was deleted", str(self._private_path))
+            folder.prepare()
+        return folder
+
     def unreadable(self, kind: Kind) -> CacheError | None:
         """Say why the cache may hold more than is seen in it, as when another user made it."""
         entries = [entry.root for entry in self.home.entries(kind)]
@@ -288,6 +297,7 @@ class Store:
         A whole entry of the same name stays as it is, and a damaged one is replaced.
         """
         write_manifest(tree, label, source, sha256)
+        files.flush_native_code(tree)
         name = f"{kind.prefix}-{label or NO_LABEL}-{sha256[:DIGEST_LENGTH]}"
         entry = Entry(self.writable.root / name, kind, label)
         number = 1

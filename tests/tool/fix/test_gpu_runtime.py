@@ -4,15 +4,19 @@ import json
 import os
 import shutil
 import signal
+import sys
 import threading
+import zipfile
 from pathlib import Path
 
 import pytest
 from support import rigs, runtime
 from support.doctor import add_torch, doctor, quick, with_gpus
-from support.driver import KERNEL, LAUNCHED
+from support.driver import COMPILED
+from support.helpers import shared_library
 from support.index import statuses
-from support.runtime import LIBRARIES, as_a_user_with_a_gpu, pack, pin
+from support.machine import SCRIPTS
+from support.runtime import LIBRARIES, as_a_user_with_a_gpu, pack, pin, use_own_venv
 from support.servers import Server, cut, status
 from support.zips import sha256, write_tree
 
@@ -22,16 +26,25 @@ LINKS = ["--only=gpu", "--skip=kernel", "--skip=matrix-product"]
 CHILDREN = """
 import multiprocessing, subprocess, sys
 
-def launch():
-    import kernel
+def count():
+    import torch
+    print(torch.xpu.device_count(), flush=True)
 
 if __name__ == "__main__":
     import torch
     for method in ("fork", "spawn"):
-        child = multiprocessing.get_context(method).Process(target=launch)
+        child = multiprocessing.get_context(method).Process(target=count)
         child.start()
         child.join()
-    subprocess.run([sys.executable, "kernel.py"])
+    subprocess.run([sys.executable, "-c", "import children; children.count()"])
+"""
+# Prints the file of the loader that each of torch's three names opens.
+LOADER_FILES = """
+import ctypes, os
+for name in ("libze_loader.so.1", "libze_loader.so", "/usr/lib/x86_64-linux-gnu/libze_loader.so.1"):
+    info = (ctypes.c_char_p * 4)()
+    ctypes.CDLL(None).dladdr(ctypes.CDLL(name).zeInit, info)
+    print(os.path.realpath(os.fsdecode(info[0])))
 """
 LOADED = """
 import json
@@ -60,12 +73,17 @@ def fix(machine, *flags, **variables):
     return machine.cli("fix", *LINKS, "--skip=opencl", "--json", *flags, **variables)
 
 
+def record_in(venv):
+    [record] = venv.glob("lib/python*/site-packages/.lz-sdk-gpu-runtime")
+    return record
+
+
 def loaded_after(machine, code, **variables):
     done = machine.py(f"{code}\n{LOADED}", **variables)
     return [Path(path).name for path in done.json], done.err
 
 
-@pytest.mark.usefixtures("real_driver")
+@pytest.mark.usefixtures("warm_torch")
 class TestOnTheRealDriver:
     @pytest.fixture(autouse=True)
     def _payloads(self, machine, server):
@@ -75,17 +93,16 @@ class TestOnTheRealDriver:
         yield
         shutil.rmtree(machine.cache)
 
-    def test_with_no_driver_at_all(self, machine):
+    def test_a_user_with_no_driver_and_no_root_gets_torch_compile(self, machine):
         machine.env["LD_LIBRARY_PATH"] = None
-        assert machine.run(machine.python, "kernel.py").code == 1
+        assert machine.run(machine.python, "compile.py").code == 1
         done = machine.cli("fix", *LINKS, "--yes", "--json")
         assert statuses(done) == {"loader-missing": "done"}, done.err
         assert done.code == 0
 
-        assert machine.run(machine.python, "kernel.py").out == LAUNCHED
-        write_tree(machine.folder, {"children.py": CHILDREN, "kernel.py": KERNEL})
-        assert machine.run(machine.python, "children.py").out == LAUNCHED * 3
-        assert "libocloc.so" in loaded_after(machine, "import torch")[0]
+        assert machine.run(machine.python, "compile.py").out == COMPILED
+        write_tree(machine.folder, {"children.py": CHILDREN})
+        assert machine.run(machine.python, "children.py").out == "1\n" * 3
         [link] = machine.cache.glob(".lz-sdk/tools-*/lib/libze_loader.so")
         assert link.resolve().is_relative_to(machine.cache)
 
@@ -94,20 +111,27 @@ class TestOnTheRealDriver:
             count = ctypes.c_uint()
             opencl = ctypes.CDLL("{rigs.rig("opencl") / LIBRARIES}/libOpenCL.so.1")
             opencl.clGetPlatformIDs(0, None, ctypes.byref(count))
-            print(count.value)
+            maps = open("/proc/self/maps").read()
+            print(count.value, "libocloc.so" in maps, "{rigs.rig("driver")}" in maps)
+            print("memfd:level-zero" in maps)
         """
-        assert machine.py(opencl).out == "1\n"
+        assert machine.py(opencl).out == "1 True False\nFalse\n"
         older = rigs.rig("driver") / LIBRARIES / "intel-opencl/libigdrcl.so"
         vendors = write_tree(machine.folder / "vendors", {"intel.icd": str(older)})
-        is_loaded = f"    print({str(older)!r} in open('/proc/self/maps').read())"
-        assert machine.py(opencl + is_loaded, OCL_ICD_VENDORS=vendors).out == "1\nFalse\n"
+        assert machine.py(opencl, OCL_ICD_VENDORS=vendors).out == "1 True False\nFalse\n"
 
-    def test_an_old_loader_beside_a_driver_that_works(self, machine, server):
-        folders = [rigs.rig(name) / LIBRARIES for name in ("headers", "driver")]
-        machine.env["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
+    def test_over_debians_old_loader_all_three_names_give_the_new_one(self, machine, server):
+        system = f"/{LIBRARIES}"
+        layers = f"{rigs.rig('headers') / LIBRARIES}:{system}"
+        as_a_user_with_a_gpu(machine, more=f"mount -t overlay -o lowerdir={layers} none {system}")
+        machine.env["LD_LIBRARY_PATH"] = rigs.rig("driver") / LIBRARIES
+        assert "undefined symbol: zesInit" in machine.run(machine.python, "compile.py").err
+
         assert statuses(fix(machine, "--yes")) == {"loader-old": "done"}
         assert server.paths() == ["/1.28.2/libze1_1_amd64.deb"]
-        assert machine.run(machine.python, "kernel.py").out == LAUNCHED
+        done = machine.py(f"import compile\n{LOADER_FILES}")
+        [loader] = machine.cache.glob("runtime-loader-*/lib/libze_loader.so.1.28.2")
+        assert done.out == COMPILED + f"{loader}\n" * 3, done.err
 
     def test_a_machine_that_works_is_left_alone(self, machine, server):
         machine.cli("fix", "--only=gpu", "--skip=kernel", "--yes")
@@ -120,7 +144,8 @@ def standins(machine, server):
     """No loader and no driver on the machine, and small ones on the server."""
     folder = machine.folder
     runtime.standin_loader(folder / "loader" / LIBRARIES, "1.30.0")
-    runtime.standin_driver(folder / "driver-payload/usr/local/lib")
+    libraries = runtime.standin_driver(folder / "driver-payload/usr/local/lib")
+    shared_library(libraries / "libigc-clang.so")  # It must never be loaded.
     pin(machine, server, "loader", "1.30.0", [pack(folder / "loader", "libze1")])
     pin(machine, server, "driver", "26.1.1", [pack(folder / "driver-payload", "driver", "xz")])
     add_torch(machine, "2.13.0+xpu", TORCH)
@@ -198,8 +223,12 @@ class TestTheTrial:
         assert statuses(done) == {"loader-missing": "failed"}
         assert "ppa:kobuk-team/intel-graphics" in done.err.rpartition("next ")[2]
         assert loaded_after(machine, "import torch") == ([], "")
-        machine.cli("clean")
-        assert machine.cli("list", "--json").json["runtimes"] == []
+
+    def test_the_step_fails_if_torch_still_sees_no_gpu(self, machine):
+        done = fix(machine, "--yes", IN_COUNT="raise RuntimeError('no device for torch')")
+        assert statuses(done) == {"loader-missing": "failed"}
+        assert "torch still sees no GPU" in done.json["steps"][0]["summary"]
+        assert loaded_after(machine, "import torch") == ([], "")
 
     @pytest.fixture
     def systems_own(self, machine):
@@ -233,8 +262,43 @@ class TestInUse:
         assert loaded_after(machine, "import torch", LZ_SDK_REPAIR="0") == ([], "")
         assert "LD_LIBRARY_PATH" not in machine.environ_after("import torch")
 
-    def test_another_environment_does_not_get_it(self, machine):
-        assert loaded_after(machine, "import sys; sys.prefix += '2'; import torch") == ([], "")
+    def test_triton_and_activate_do_not_load_the_systems_loader_first(self, machine):
+        machine.add_triton()
+        machine.install("1.21.1")
+        machine.env["LD_LIBRARY_PATH"] = runtime.standin_loader(machine.folder / "old", "1.16.1")
+        code = "import triton, level_zero_sdk; level_zero_sdk.activate(); import torch"
+        assert loaded_after(machine, code) == (ALL, "")
+
+    def test_damage_that_keeps_size_and_time_fails_doctor_and_is_downloaded_again(
+        self, machine, server
+    ):
+        [library] = machine.cache.glob("runtime-driver*/lib/libze_intel_gpu.so.1")
+        intact, before = library.read_bytes(), library.stat()
+        for flags in (LINKS, ["--only=gpu-runtime"]):
+            library.write_bytes(intact[:4096].ljust(len(intact), b"\0"))
+            os.utime(library, ns=(before.st_atime_ns, before.st_mtime_ns))
+            assert machine.py("import torch").code == -signal.SIGSEGV
+            report = quick(machine)
+            report.expect("gpu-runtime", "failure", str(library), "checksum")
+            assert report["torch"]["status"] != "failure"
+            server.requests.clear()
+            done = machine.cli("fix", *flags, "--skip=opencl", "--yes", "--json")
+            assert list(statuses(done).values()) == ["done"]
+            assert server.paths() == ["/26.1.1/driver_1_amd64.deb"]
+            assert loaded_after(machine, "import torch") == (ALL, "")
+            before = library.stat()
+
+    def test_a_cache_that_becomes_noexec_is_named_as_the_cause(self, machine):
+        noexec = "mount --bind cache cache && mount -o remount,bind,noexec cache"
+        as_a_user_with_a_gpu(machine, more=noexec)
+        loaded, warning = loaded_after(machine, "import torch")
+        assert loaded == []
+        assert "noexec" in warning
+        quick(machine).expect("gpu-runtime", "warning", "noexec")
+        done = fix(machine, "--yes")
+        assert set(statuses(done).values()) == {"skipped"}
+        assert all("noexec" in step["summary"] for step in done.json["steps"])
+        assert done.code == 1
 
     @pytest.mark.parametrize("damage", ["zeroed", "gone", "record"])
     def test_a_damaged_one_gives_one_warning_and_fix_mends_it(self, machine, damage):
@@ -244,7 +308,7 @@ class TestInUse:
         elif damage == "gone":
             library.unlink()
         else:
-            next(machine.cache.glob(".lz-sdk/gpu-*")).write_text("")
+            record_in(machine.folder / "venv").write_text("")
         loaded, warning = loaded_after(machine, "import torch")
         assert loaded == []
         assert warning.count("level-zero-sdk: ") == 1
@@ -275,6 +339,90 @@ class TestInUse:
         doctor(machine, *LINKS).expect("gpu-runtime", "warning", "the system's own now works")
         assert statuses(fix(machine, "--yes")) == {"gpu-runtime": "done"}
         assert loaded_after(machine, "import torch") == ([], "")
+
+
+class TestItBelongsToItsEnvironment:
+    def assert_loaded(self, machine):
+        assert loaded_after(machine, "import torch") == (ALL, "")
+
+    def assert_one_warning(self, machine):
+        loaded, warning = loaded_after(machine, "import torch")
+        assert loaded == []
+        assert warning.count("level-zero-sdk: ") == 1
+        assert " fix`" in warning
+
+    @pytest.mark.usefixtures("in_use")
+    def test_it_follows_a_link_and_a_rename_but_not_a_new_venv(self, machine):
+        (machine.folder / "link").symlink_to("venv")
+        machine.python = machine.folder / "link/bin/python"
+        self.assert_loaded(machine)
+        (machine.folder / "venv").rename(machine.folder / "renamed")
+        machine.python = machine.folder / "renamed/bin/python"
+        self.assert_loaded(machine)
+        use_own_venv(machine)
+        assert loaded_after(machine, "import torch") == ([], "")
+
+    @pytest.mark.usefixtures("standins")
+    def test_fix_under_uv_run_with_is_for_the_projects_environment(self, machine):
+        info = "extra-1.dist-info"
+        with zipfile.ZipFile(machine.folder / "extra-1-py3-none-any.whl", "w") as wheel:
+            wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: extra\nVersion: 1\n")
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            wheel.writestr(f"{info}/RECORD", "")
+        uv_run = [SCRIPTS / "uv", "run", "--offline", "--no-project", "--with", wheel.filename]
+        uv_run += ["--python", machine.python, "python"]
+        assert machine.run(*uv_run, "-c", "import sys; print(sys.prefix)").path.name != "venv"
+
+        command = [*uv_run, "-m", "level_zero_sdk", "fix", *LINKS, "--skip=opencl", "--json"]
+        assert statuses(machine.run(*command, "--yes")) == {"loader-missing": "done"}
+        assert len(machine.run(*uv_run, "-c", f"import torch\n{LOADED}").json) == len(ALL)
+        self.assert_loaded(machine)
+
+    @pytest.mark.usefixtures("in_use")
+    def test_clean_elsewhere_keeps_it_and_clean_all_leaves_one_warning(self, machine):
+        elsewhere = [sys.executable, "-m", "level_zero_sdk", "clean"]
+        assert machine.run(*elsewhere).code == 0
+        self.assert_loaded(machine)
+        [library] = machine.cache.glob("runtime-driver*/lib/libzz_gmm.so.12")
+        library.write_bytes(b"damaged")
+        assert machine.run(*elsewhere).code == 0
+        assert [each["part"] for each in machine.cli("list", "--json").json["runtimes"]] == [
+            "loader"
+        ]
+        assert machine.run(*elsewhere, "--all").code == 0
+        self.assert_one_warning(machine)
+
+    @pytest.mark.usefixtures("standins")
+    def test_a_read_only_environment_keeps_its_state_file_in_the_cache(self, machine):
+        as_a_user_with_a_gpu(machine, more="mount --bind -o ro venv venv")
+        (machine.folder / "link").symlink_to("venv")
+        real, machine.python = machine.python, machine.folder / "link/bin/python"
+        assert statuses(fix(machine, "--yes")) == {"loader-missing": "done"}
+        machine.python = real
+        self.assert_loaded(machine)
+        assert machine.run(sys.executable, "-m", "level_zero_sdk", "clean", "--all").code == 0
+        self.assert_one_warning(machine)
+
+        shutil.rmtree(machine.folder / "venv")
+        use_own_venv(machine)
+        assert loaded_after(machine, "import torch") == ([], "")
+
+    @pytest.mark.usefixtures("in_use")
+    def test_it_can_be_turned_off_after_the_environment_became_read_only(self, machine):
+        as_a_user_with_a_gpu(machine, more="mount --bind -o ro venv venv")
+        self.assert_loaded(machine)
+        assert machine.cli("clean", "--all").code == 0
+        assert loaded_after(machine, "import torch") == ([], "")
+
+    @pytest.mark.usefixtures("in_use")
+    def test_new_file_times_are_saved_by_an_import_but_not_by_doctor(self, machine):
+        record = record_in(machine.folder / "venv")
+        before = record.read_bytes()
+        next(machine.cache.glob("runtime-driver*/lib/libzz_gmm.so.12")).touch()
+        doctor(machine, "--only=capabilities").expect("capabilities", "ok")
+        assert record.read_bytes() == before
+        self.assert_loaded(machine)
+        assert record.read_bytes() != before
 
 
 @pytest.mark.usefixtures("standins")

@@ -11,7 +11,7 @@ from ..._errors import CacheError
 from ..._fetch.payloads import PARTIAL
 from ..._machine import names_in
 from ..._sdk import marker, search
-from ..._store import LOCK_SECONDS, Store, files, kinds, sdks
+from ..._store import LOCK_SECONDS, Store, files, kinds, runtime_records, sdks
 from ..._store.entry import Entry, Kind, Manifest
 from ..._store.kinds import COMPILER, HELPER, MSVC, PYTHON, RUNTIME, SDK
 from ..._store.store import Folder
@@ -120,6 +120,9 @@ def clean(arguments: Namespace) -> int:
     cleaning = _Cleaning(store, everything=arguments.all, dry_run=arguments.dry_run)
     for folder in store.folders():
         cleaning.clean(folder)
+    if arguments.all and not arguments.dry_run:
+        runtime_records.remove(store)
+        files.remove_if_empty(store.home.state)
 
     for kind in kinds.ALL:
         for entry in store.entries(kind):
@@ -184,12 +187,13 @@ class _Cleaning:
             return True
         if self._everything:
             return False
-        if _is_chosen(self._store, entry):
+        if entry.kind == SDK and sdks.is_chosen(self._store, entry):
             return True
         is_pinned = self._pin is not None and entry.release == self._pin
-        if entry.kind in (SDK, RUNTIME) and not is_pinned:
+        if entry.kind == SDK and not is_pinned:
             return False
-        # A machine with no compiler, or no network, could not get these again.
+        # A machine with no compiler, or no network, could not get these again. A GPU runtime may
+        # be in use by an environment that cannot be seen from here.
         return entry.state(digests=True) == "ok"
 
     def _report(self, description: str) -> None:
@@ -207,7 +211,10 @@ def _has_traces(folder: Folder, kind: Kind) -> bool:
 
 
 def _remove_state(folder: Folder) -> None:
-    """Remove every record, and each lock and staging folder that no other process is using."""
+    """Remove the state files, and each lock and staging folder that no other process is using.
+
+    The GPU runtime's state files stay, so that their environments warn that the runtime is gone.
+    """
     for name in folder.lock_names():
         with suppress(CacheError), folder.locked(name, 0, remove=True):
             _log.debug(f"removing the lock {name}")
@@ -215,7 +222,7 @@ def _remove_state(folder: Folder) -> None:
     # Those that are still here belong to a process that has begun to fetch since.
     in_use = [folder.payloads(kind) for kind in kinds.ALL]
     for name in names_in(folder.state):
-        if not name.startswith(("lock", "staging")) and folder.state / name not in in_use:
+        if not name.startswith(("lock", "staging", "gpu-")) and folder.state / name not in in_use:
             folder.drop(name)
     files.remove_if_empty(folder.state)
 
@@ -241,9 +248,9 @@ def _readable_store() -> Store:
 
 
 def _is_chosen(store: Store, entry: Entry) -> bool:
-    """Tell whether a loader has this SDK chosen for it, or an environment uses this runtime."""
+    """Tell whether a loader has this SDK chosen for it, or this environment uses this runtime."""
     if entry.kind == RUNTIME:
-        return entry.root.name in _gpu_libraries.entries_in_use()
+        return entry.root.name in _gpu_libraries.list_own_entries()
     return entry.kind == SDK and sdks.is_chosen(store, entry)
 
 

@@ -7,10 +7,10 @@ environment only if the GPU's checks, run with it, are better than without.
 import graphlib
 import os
 import platform
-import sys
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import _level_zero_sdk_hook as hook
@@ -21,10 +21,11 @@ from ..._fetch import gpu_runtime as source
 from ..._fetch.gpu_runtime import Build
 from ..._gpu_libraries import RECORD_VARIABLE, DamagedError, Library, Record
 from ..._machine import WINDOWS, advice, interpreter
+from ..._repairs.gpu_runtime import ensure_aliases
 from ..._settings import Changes
-from ..._store import files
+from ..._store import files, runtime_records
 from ..._store.entry import Entry
-from .. import hardware, libraries, progress
+from .. import hardware, host, libraries, progress
 from ..problems.device import join_render
 from .facts import AN_EARLIER_CHECK, Children, Facts, Remedy, Result, only_on
 
@@ -37,9 +38,9 @@ _PASSED = ("ok", "warning")
 _WITHOUT: Changes = {RECORD_VARIABLE: os.devnull}
 # The oldest Linux that drives each of these families.
 _OLDEST_KERNEL = {"Alchemist": (6, 2), "Battlemage": (6, 12), "Panther Lake": (6, 17)}
-_ONLY_THE_CACHE = (
-    "it needs no root and changes nothing outside the cache; only this environment's torch uses "
-    "it, and only if a trial shows that it helps"
+_WHAT_CHANGES = (
+    "it needs no root, and changes nothing outside the cache except one small file in "
+    "site-packages; only this environment's torch uses it, and only if it passes a test run"
 )
 
 
@@ -60,10 +61,11 @@ def remedy(facts: Facts, problem: str, check: str, parts: Sequence[str], by_hand
     sizes = [f"{build.part} {build.version}: {build.size_in_words}" for build in missing]
     return planned._replace(
         action=partial(_fetch_and_try, facts, check, builds, by_hand),
-        notes=[*sizes, _ONLY_THE_CACHE],
+        notes=[*sizes, _WHAT_CHANGES],
         download_bytes=_download_bytes(missing),
         changes_the_system=True,
         changes_packages=True,
+        must_show_the_gpu=True,
     )
 
 
@@ -152,11 +154,23 @@ def _obstacle(facts: Facts, parts: Sequence[str]) -> str:
         return "LZ_SDK_DISABLE or LZ_SDK_REPAIR keeps torch from loading a fetched one"
     if not hook.armed:
         return "level-zero-sdk's hook, which would load a fetched one, does not run in this Python"
+    if _has_hook_of_0_5_0():
+        return "this environment's level-zero-sdk is too old to load it, and must be upgraded first"
+    if Path(hook.find_environment()).parent.name.startswith("builds-v"):
+        return "uv deletes this environment after the command; run it in your project's environment"
     for build in _builds(parts):
         error = source.obstacle(build, facts.environ, facts.cache)
         if error:
             return f"it cannot be fetched: {error.problem} ({error.fix})"
     return ""
+
+
+def _has_hook_of_0_5_0() -> bool:
+    """Tell whether the environment that `--python` names looks for a runtime only in the cache."""
+    spec = PathFinder.find_spec(hook.__name__)
+    if interpreter.callers_python is None or spec is None or spec.origin is None:
+        return False
+    return b".lz-sdk-gpu-runtime" not in Path(spec.origin).read_bytes()
 
 
 def _fetch_and_try(facts: Facts, check: str, builds: Sequence[Build], by_hand: str) -> None:
@@ -169,20 +183,36 @@ def _fetch_and_try(facts: Facts, check: str, builds: Sequence[Build], by_hand: s
 
     with progress.ticking("trying it"), tempfile.TemporaryDirectory(prefix="lz-fix-") as scratch:
         kept = _libraries_of_other_parts(earlier, builds)
-        loadable, load_errors = _loadable([*kept, *_libraries_in(entries)], facts, Path(scratch))
-        checks = sorted(must_pass.union(earlier.checks if earlier else ()))
-        record = Record(sys.prefix, checks, loadable)
+        loadable, load_errors = _loadable([*kept, *list_libraries(entries)], facts, Path(scratch))
+        record = Record(sorted(must_pass.union(earlier.checks if earlier else ())), loadable)
         trial = Path(scratch, "record")
         trial.write_bytes(record.encode())
         tried = _checks_to_try(facts, must_pass)
         before = facts.recheck(tried, {})
         after = facts.recheck(tried, {RECORD_VARIABLE: str(trial)})
-    fault = _fault(before, after, must_pass)
+    fault = _fault(before, after, must_pass) or _find_why_torch_has_no_gpu(facts, after)
     if fault:
         why = "; ".join([fault, *load_errors[:1]])
         raise SdkError(f"it is not used, since with it {why}", by_hand)
-    with files.writing(facts.cache.home.root):
-        facts.cache.home.write(_gpu_libraries.record_name(), record.encode())
+    ensure_aliases(loadable)  # The cache may be read-only later, as in a container image.
+    runtime_records.save(record, facts.cache)
+
+
+def _find_why_torch_has_no_gpu(facts: Facts, after: dict[str, Result]) -> str:
+    """Say why an installed XPU torch saw no GPU in the trial, unless another step may fix that."""
+    if not host.torch_has_xpu() or after["capabilities"].status in _PASSED:
+        return ""
+    # `fix` looks at torch again after the last step.
+    if facts.has_failed("torch") or _has_next_step(after):
+        return ""
+    cause = after["devices"] if after["devices"].status == "failure" else after["capabilities"]
+    return f"torch still sees no GPU: {cause.detail}"
+
+
+def _has_next_step(results: dict[str, Result]) -> bool:
+    """Tell whether `fix` can act on one of the GPU's failed checks."""
+    failed = [results[name] for name in _TRIED if results[name].status == "failure"]
+    return any(result.remedy and not result.remedy.refusal for result in failed)
 
 
 def _undamaged_record(facts: Facts) -> Record | None:
@@ -201,38 +231,47 @@ def _libraries_of_other_parts(record: Record | None, builds: Sequence[Build]) ->
     return [each for each in record.libraries if each.entry_name not in replaced]
 
 
-def _libraries_in(entries: Sequence[Entry]) -> Iterator[Library]:
-    """Describe each library that these entries hold, whatever its name."""
+def list_libraries(entries: Sequence[Entry]) -> Iterator[Library]:
+    """Describe each library that these entries hold and that torch may need."""
     for entry in entries:
         for path in sorted((entry.root / "lib").iterdir()):
+            if path.is_symlink() or path.name.startswith(_gpu_libraries.UNUSED_LIBRARY):
+                continue
             linkage = libraries.read(path)
-            if linkage and not path.is_symlink():
+            if linkage:
                 status = path.stat()
                 file = f"{entry.root.name}/lib/{path.name}"
                 size, modified = status.st_size, status.st_mtime_ns
                 yield Library(linkage.name, file, size, modified, files.sha256(path))
 
 
-def _loadable(
-    candidates: Sequence[Library], facts: Facts, scratch: Path
-) -> tuple[list[Library], list[str]]:
-    """Put each library after those that it needs. Leave out those that do not load, and say why.
+def sort_for_loading(candidates: Sequence[Library]) -> list[Library]:
+    """Put each library after those that it needs.
 
     In another order, the dynamic linker would take what is needed from the system's older driver.
     """
     by_name = {library.name: library for library in candidates}
     needs = {name: _needs_among(library, by_name) for name, library in by_name.items()}
     try:
-        order = list(graphlib.TopologicalSorter(needs).static_order())
+        return [by_name[name] for name in graphlib.TopologicalSorter(needs).static_order()]
     except graphlib.CycleError:
-        order = list(needs)
-    children = Children(_settings.changed(facts.environ, _WITHOUT), scratch, repairs=False)
-    errors = children.ask("load_in_turn", *(by_name[name].path for name in order))["errors"]
+        return list(by_name.values())
 
+
+def _loadable(
+    candidates: Sequence[Library], facts: Facts, scratch: Path
+) -> tuple[list[Library], list[str]]:
+    """Return the libraries that load, in their order, and the errors of those that do not."""
+    ordered = sort_for_loading(candidates)
+    children = Children(_settings.changed(facts.environ, _WITHOUT), scratch)
+    errors = children.ask("load_in_turn", *(library.path for library in ordered))["errors"]
+
+    names = [library.name for library in ordered]
     loadable: dict[str, Library] = {}
-    for name in order:
-        if by_name[name].path not in errors and all(need in loadable for need in needs[name]):
-            loadable[name] = by_name[name]
+    for library in ordered:
+        has_its_needs = all(need in loadable for need in _needs_among(library, names))
+        if library.path not in errors and has_its_needs:
+            loadable[library.name] = library
     return list(loadable.values()), list(errors.values())
 
 
@@ -266,12 +305,9 @@ def check_runtime(facts: Facts) -> Result:
     if not _gpu_libraries.is_switched_on(facts.environ):
         return Result("skipped", "the hook loads none here", applies=False)
     try:
-        record = _gpu_libraries.verified(facts.environ)
+        record = _gpu_libraries.verified(facts.shell, checksums=True)
     except DamagedError as error:
-        result = Result("warning", f"the GPU runtime in the cache is not used: {error}")
-        if facts.has_failed(*_TRIED):  # That check's own remedy fetches it again.
-            return result._replace(fix=AN_EARLIER_CHECK)
-        return result.with_remedy(_drop(facts))
+        return _report_damage(facts, error)
     if record is None:
         return Result("skipped", "torch uses none from the cache", applies=False)
 
@@ -281,6 +317,27 @@ def check_runtime(facts: Facts) -> Result:
         result = Result("warning", f"{detail}, but the system's own now works too")
         return result.with_remedy(_drop(facts))
     return Result("ok", detail, repair=detail)
+
+
+def _report_damage(facts: Facts, error: DamagedError) -> Result:
+    """Report a runtime that cannot be used. Plan to download it again, unless it is not needed."""
+    result = Result("warning", f"the GPU runtime in the cache is not used: {error}")
+    if _gpu_libraries.in_use(facts.shell):  # `import torch` checks only sizes and times.
+        result = Result("failure", f"the GPU runtime in the cache can crash torch: {error}")
+    if _has_next_step(facts.results):  # That step installs a driver, or downloads the runtime.
+        return result._replace(fix=AN_EARLIER_CHECK)
+    try:
+        record = _gpu_libraries.read_record(_gpu_libraries.find_record(facts.shell) or "")
+    except DamagedError:
+        return result.with_remedy(_drop(facts))
+    if not facts.quick and _systems_own_works(facts, record):
+        return result.with_remedy(_drop(facts))
+
+    names = [library.name for library in record.libraries]
+    parts = [part for part, name in _LIBRARY_OF.items() if name in names]
+    check = next((name for name in _TRIED if name in record.checks), "devices")
+    by_hand = "set LZ_SDK_REPAIR=0 to run torch without the GPU runtime"
+    return result.with_remedy(remedy(facts, CHECK, check, parts, by_hand))
 
 
 def _systems_own_works(facts: Facts, record: Record) -> bool:
@@ -294,8 +351,7 @@ def _systems_own_works(facts: Facts, record: Record) -> bool:
 
 def _drop(facts: Facts) -> Remedy:
     def drop() -> str:
-        with files.writing(facts.cache.home.root):
-            facts.cache.home.drop(_gpu_libraries.record_name())
-        return f"{advice.lz_sdk('clean')} frees its space"
+        runtime_records.remove(facts.cache)
+        return "its files stay in the cache, because other environments may use them"
 
     return Remedy(CHECK, "stop using the GPU runtime in the cache", action=drop)
