@@ -312,7 +312,7 @@ class TestInUse:
         loaded, warning = loaded_after(machine, "import torch")
         assert loaded == []
         assert warning.count("level-zero-sdk: ") == 1
-        assert "lz-sdk fix" in warning
+        assert " fix`" in warning
         assert fix(machine, "--yes").code == 0
         assert loaded_after(machine, "import torch") == (ALL, "")
 

@@ -26,7 +26,6 @@ from ..._settings import Changes
 from ..._store import files, runtime_records
 from ..._store.entry import Entry
 from .. import hardware, host, libraries, progress
-from ..problems.device import join_render
 from .facts import AN_EARLIER_CHECK, Children, Facts, Remedy, Result, only_on
 
 LOADER, DRIVER = "loader", "driver"  # The two parts.
@@ -81,7 +80,10 @@ def has_newer(part: str, version: str) -> bool:
     """Say whether this machine can run a build of this part that is newer than this version."""
     present = hardware.read_version(version)
     offered = [hardware.read_version(build.version) for build in _builds([part])]
-    return any(each and (present is None or each > present) for each in offered)
+    if present is None:
+        return any(offered)
+    # A driver's file does not give the last number of its release.
+    return any(each and each.release[: len(present.release)] > present.release for each in offered)
 
 
 def _glibc() -> str:
@@ -116,8 +118,9 @@ def _obstacle_in_the_kernel(facts: Facts) -> str:
             "first make the GPU's render node available, as there is no /dev/dri/renderD*: "
             "give a container `--device /dev/dri` (WSL: /dev/dxg), or load the kernel's module"
         )
-    if not any(os.access(node, os.R_OK | os.W_OK) for node in nodes):
-        return f"first get permission to open the render node {nodes[0]}: {join_render()}"
+    if not any(map(hardware.can_open, nodes)):
+        how = advice.explain_gpu_access(nodes[0], facts.environ)
+        return f"first get permission to open the render node {nodes[0]}: {how}"
     return ""
 
 
@@ -191,6 +194,9 @@ def _fetch_and_try(facts: Facts, check: str, builds: Sequence[Build], by_hand: s
         before = facts.recheck(tried, {})
         after = facts.recheck(tried, {RECORD_VARIABLE: str(trial)})
     fault = _fault(before, after, must_pass) or _find_why_torch_has_no_gpu(facts, after)
+    was_a_warning = check in facts.results and facts.results[check].status == "warning"
+    if not fault and was_a_warning and after[check].status == "warning":
+        fault = f"the {check} check still finds that {after[check].detail}"
     if fault:
         why = "; ".join([fault, *load_errors[:1]])
         raise SdkError(f"it is not used, since with it {why}", by_hand)
@@ -290,10 +296,11 @@ def _checks_to_try(facts: Facts, must_pass: Collection[str]) -> set[str]:
 def _fault(before: dict[str, Result], after: dict[str, Result], must_pass: Collection[str]) -> str:
     """Say which check speaks against a change: one that must pass, or one that passed before."""
     for name, result in after.items():
-        if result.status in _PASSED:
+        has_lost_a_gpu = (name, before[name].status, result.status) == ("devices", "ok", "warning")
+        if result.status in _PASSED and not has_lost_a_gpu:
             continue
         has_become_worse = before[name].status in _PASSED and result.status == "failure"
-        if name in must_pass or has_become_worse:
+        if name in must_pass or has_become_worse or has_lost_a_gpu:
             return f"the {name} check finds that {result.detail}"
     return ""
 
