@@ -9,7 +9,7 @@ from importlib.machinery import PathFinder
 from importlib.metadata import MetadataPathFinder
 from pathlib import Path
 
-from .._machine import WINDOWS, packages, sycl, wheels
+from .._machine import WINDOWS, packages, sycl, triton_helpers, wheels
 from .._settings import Environ
 
 UNKNOWN = "unknown"
@@ -35,6 +35,7 @@ def forget() -> None:
     importlib.invalidate_caches()
     MetadataPathFinder().invalidate_caches()
     sycl.from_pip.cache_clear()
+    triton_helpers.installed.cache_clear()
 
 
 def torch_version() -> str:

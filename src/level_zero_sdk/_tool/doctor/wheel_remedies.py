@@ -27,7 +27,7 @@ from ..wheels import (
 )
 from ..wheels.change import Change
 from ..wheels.index import TorchIndex
-from ..wheels.project_lines import Needs
+from ..wheels.project_requirements import Needs
 from .facts import ChildFailed, Children, Command, Facts, Remedy
 
 Releases = dict[str, str]  # By the package's name, without the local version.
@@ -211,7 +211,9 @@ def _planned(remedy: Remedy, wanted: Change, triton: Requirement, facts: Facts) 
     project = projects.project(facts.environ)
     if project:
         told = projects.advise(project, _needs(wanted, triton, empty_triton), facts.environ)
-        return remedy._replace(refusal=told.sentence, lines=told.lines, notes=())
+        return remedy._replace(
+            refusal=told.sentence, lines=told.lines, project_edit=told.edit, notes=()
+        )
     refusal = _installer_refusal(facts)
     if refusal or not facts.may_use_network:
         return remedy._replace(refusal=refusal, notes=())
@@ -261,7 +263,7 @@ def _with_action(remedy: Remedy, wanted: Change, facts: Facts) -> Remedy:
 def _try_imports(facts: Facts, modules: Sequence[str]) -> SdkError | None:
     """Import these modules in one new Python, and return the error if that fails."""
     with tempfile.TemporaryDirectory(prefix="lz-fix-", ignore_cleanup_errors=True) as scratch:
-        children = Children(facts.activated, Path(scratch), repairs=False)
+        children = Children(facts.environ, Path(scratch))
         try:
             children.ask("imports", *modules, fix="report this to PyTorch, or try another release")
         except ChildFailed as error:
