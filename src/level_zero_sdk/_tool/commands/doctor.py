@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from ... import __version__
 from ..._errors import SdkError
 from .. import host, progress
-from ..doctor import checking, other_python
+from ..doctor import checking, gpu_support, other_python
 from ..doctor.checking import CHECKS, Results
 from ..doctor.privacy import scrub
 from ..wheels import installer
@@ -23,12 +23,12 @@ def doctor(arguments: Namespace) -> int:
 def _doctor(arguments: Namespace, selected: set[str]) -> int:
     """Check this Python, print the report, and return the exit code."""
     if arguments.json:
-        results = examine(selected, quick=arguments.quick)
+        results = examine(arguments, selected, quick=arguments.quick)
         console.data(_as_json(results))
     else:
         for line in report.header(os.environ):
             console.prose(line)
-        results = examine(selected, quick=arguments.quick)
+        results = examine(arguments, selected, quick=arguments.quick)
         layout = report.every_check if arguments.verbose else report.summary
         for line in ["", *layout(results), "", *report.next_step(results)]:
             console.prose(line)
@@ -74,7 +74,9 @@ def in_chosen_python(
     return host.run_in_terminal(words, environ)
 
 
-def examine(selected: set[str], *, quick: bool = False, may_use_network: bool = False) -> Results:
+def examine(
+    arguments: Namespace, selected: set[str], *, quick: bool = False, may_use_network: bool = False
+) -> Results:
     """Run the checks, and show on a terminal which one is running."""
     console.show_log(verbose=False, quiet=True)  # The repairs are only rehearsed; the report tells.
     checks = checking.examine(os.environ, selected, quick=quick, may_use_network=may_use_network)
@@ -84,4 +86,4 @@ def examine(selected: set[str], *, quick: bool = False, may_use_network: bool = 
             results[name] = result
             if len(results) < len(CHECKS):
                 ticker.label = f"checking {CHECKS[len(results)].id}"
-    return results
+    return gpu_support.adjust_plan(results, arguments.only, arguments.skip, os.environ)

@@ -3,17 +3,18 @@
 import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from ... import _log
 from ..._errors import SdkError, reason, shown
 from ..._machine import advice, interpreter, which
 from .. import host
-from ..doctor import checking
+from ..doctor import checking, fix_helpers
 from ..doctor.checking import CHECKS, Results
 from ..doctor.facts import Command, Remedy, Result
 from ..doctor.privacy import scrub, without_secrets
-from ..wheels import recovery
+from ..wheels import project_file, recovery
 from . import console, doctor, report
 
 StepStatus = Literal["planned", "done", "failed", "skipped"]
@@ -33,7 +34,7 @@ class Step(NamedTuple):
 
 
 def fix(arguments: Namespace) -> int:
-    flags = ("json", "dry_run", "yes", "accept_license")
+    flags = ("json", "dry_run", "yes", "accept_license", "edit_project")
     with host.stopped_by_signals():
         return doctor.in_chosen_python(arguments, flags, _fix)
 
@@ -45,7 +46,7 @@ def _fix(arguments: Namespace, selected: set[str]) -> int:
         say(line)
     if not arguments.dry_run:
         recovery.sweep()
-    before = doctor.examine(selected, may_use_network=True)
+    before = doctor.examine(arguments, selected, may_use_network=True)
     try:
         steps, results = _mend(before, selected, arguments, say)
     except KeyboardInterrupt:
@@ -73,28 +74,34 @@ def _mend(
     A step can uncover another, as a new driver asks for its own SDK.
     """
     steps: list[Step] = []
-    while new_steps := _plan(results, steps):
+    will_ask = console.can_ask() and not arguments.yes and not arguments.dry_run
+    while new_steps := _plan(results, steps, may_edit_project=arguments.edit_project or will_ask):
         for line in ["", *_plan_lines(new_steps), *_what_the_plan_leaves(new_steps, results)]:
             say(line)
-        new_steps, is_agreed = _with_consent(new_steps, arguments, say)
-        if is_agreed and _any_is("planned", new_steps):
+        new_steps, agreed = _with_consent(new_steps, arguments, say)
+        if agreed:
             console.show_log(verbose=arguments.verbose, quiet=arguments.quiet)
             say("")
-            new_steps = [_carry_out(step, say) for step in new_steps]
-            results = doctor.examine(selected, may_use_network=True)
+            new_steps = [_carry_out(step, say) if step in agreed else step for step in new_steps]
+            if any(step.ran_through for step in new_steps):
+                message = fix_helpers.store(os.environ, results)
+                if message:
+                    say("\n".join(report.wrap("note", scrub(message, os.environ))))
+            results = doctor.examine(arguments, selected, may_use_network=True)
         steps += [_judged(step, results) for step in new_steps]
-    return steps, results
+    return [_require_the_gpu(step, results) for step in steps], results
 
 
 def _any_is(status: StepStatus, steps: Sequence[Step]) -> bool:
     return any(step.status == status for step in steps)
 
 
-def _plan(results: Results, earlier: Sequence[Step]) -> list[Step]:
+def _plan(results: Results, earlier: Sequence[Step], *, may_edit_project: bool) -> list[Step]:
     """Make a step of each remedy that has not been planned before. Two checks may share one."""
     steps: dict[str, Step] = {}
     for check, result in results.items():
-        remedy = _untried(result.remedy, earlier)
+        remedy = _plan_project_edit(result.remedy) if may_edit_project else result.remedy
+        remedy = _untried(remedy, earlier)
         if remedy is None:
             continue
         if remedy.problem not in steps or _gives_way(steps[remedy.problem].remedy, remedy):
@@ -103,6 +110,21 @@ def _plan(results: Results, earlier: Sequence[Step]) -> list[Step]:
         step = steps[remedy.problem]
         steps[remedy.problem] = step._replace(checks=[*step.checks, check])
     return sorted(steps.values(), key=lambda step: not step.remedy.changes_the_system)
+
+
+def _plan_project_edit(remedy: Remedy | None) -> Remedy | None:
+    """Turn the advice to change a project's file into a step that writes the change.
+
+    The check that follows then gives the command that syncs the environment.
+    """
+    if remedy is None or remedy.project_edit is None:
+        return remedy
+    return remedy._replace(
+        summary=f"add the XPU builds to {remedy.project_edit.file}",
+        action=partial(project_file.write, remedy.project_edit),
+        refusal="",
+        only_prepares=True,
+    )
 
 
 def _gives_way(first: Remedy, second: Remedy) -> bool:
@@ -125,20 +147,42 @@ def _is_same(first: Remedy | None, second: Remedy) -> bool:
     return first is not None and (first.problem, first.summary) == (second.problem, second.summary)
 
 
-def _with_consent(steps: list[Step], arguments: Namespace, say: Say) -> tuple[list[Step], bool]:
-    """Ask the user. Return the steps, with those that were declined skipped, and whether to act."""
+def _with_consent(
+    steps: list[Step], arguments: Namespace, say: Say
+) -> tuple[list[Step], list[Step]]:
+    """Ask the user. Return all steps, with the declined ones skipped, and the steps to run."""
     if not _any_is("planned", steps):
-        return steps, False
+        return steps, []
     if arguments.dry_run:
         say("\nNothing was changed. Leave out --dry-run to do this.")
-        return steps, False
-    if not arguments.yes and not console.can_ask():
-        say("\nNothing was changed, as there is no terminal to ask on. Add --yes to do this.")
-        return steps, False
-    if not arguments.yes and not console.ask("\nDo this? [y/N] "):
-        say("That was left undone.")
-        return [step._replace(status="skipped") for step in steps], False
-    return [_with_licences_accepted(step, arguments) for step in steps], True
+        return steps, []
+
+    edits = [step for step in steps if step.remedy.project_edit]
+    others = [step for step in steps if step not in edits]
+    if _any_is("planned", others) and not arguments.yes:
+        if not console.can_ask() and _any_is("planned", edits):
+            say("\nOnly the project's file is changed. Add --yes to run the other steps.")
+            return steps, edits
+        if not console.can_ask():
+            say("\nNothing was changed, as there is no terminal to ask on. Add --yes to do this.")
+            return steps, []
+        apart = ", apart from the change to the project's file" if edits else ""
+        if not console.ask(f"\nDo this{apart}? [y/N] "):
+            say("That was left undone.")
+            steps = [step if step in edits else step._replace(status="skipped") for step in steps]
+    steps = [_with_licences_accepted(step, arguments) for step in steps]
+    steps = [_with_edit_accepted(step, arguments) for step in steps]
+    return steps, [step for step in steps if step.status == "planned"]
+
+
+def _with_edit_accepted(step: Step, arguments: Namespace) -> Step:
+    """Skip the change to a project's file unless the user agrees to that change itself."""
+    edit = step.remedy.project_edit
+    if step.status != "planned" or edit is None or arguments.edit_project:
+        return step
+    if console.ask(f"\nWrite this change to {edit.file}? [y/N] "):
+        return step
+    return step._replace(status="skipped", remark="the change was declined")
 
 
 def _with_licences_accepted(step: Step, arguments: Namespace) -> Step:
@@ -205,9 +249,19 @@ def _judged(step: Step, results: Results) -> Step:
         if _asks_for(result, step.remedy):
             what_now = step.remark or "see whether its output, above, says why"
             return step._replace(status="failed", remark=remark, next=what_now)
-        if result.status == "failure":
+        if result.status == "failure" or result.cause == step.remedy.problem:
             return step._replace(status="failed", remark=remark)
     return step
+
+
+def _require_the_gpu(step: Step, results: Results) -> Step:
+    """Mark a step as failed if it was to give torch a GPU, and torch still sees none."""
+    result = results["capabilities"]
+    if step.status != "done" or not step.remedy.must_show_the_gpu or not host.torch_has_xpu():
+        return step
+    if not result.applies or result.status in ("ok", "warning"):
+        return step
+    return step._replace(status="failed", remark=f"torch still sees no GPU: {result.detail}")
 
 
 def _asks_for(result: Result, remedy: Remedy) -> bool:
@@ -305,7 +359,7 @@ def _closing_lines(steps: list[Step], results: Results) -> Iterator[str]:
 
 
 def _without_lines(result: Result) -> Result:
-    """Leave out a project's lines, which the plan has shown already."""
+    """Leave out a project's diff, which the plan has shown already."""
     if result.remedy is None:
         return result
     return result._replace(remedy=result.remedy._replace(lines=()))

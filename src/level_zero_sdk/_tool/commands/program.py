@@ -193,6 +193,7 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
     elif command == "fix":
         flag("--dry-run", help="show the plan, and change nothing")
         flag("--yes", help="do not ask")
+        flag("--edit-project", help="write the change to pyproject.toml or pixi.toml")
         flag("--accept-license", help="accept Microsoft's licences, if MSVC must be fetched")
     elif command == "explain":
         add("log", nargs="?", default="-", metavar="LOG", help="default: standard input")
