@@ -62,11 +62,12 @@ def on_import() -> None:
     store = Store()
     changes, failures = plan(environ, Activation(store, implicit=True))
     apply(changes)
+    alias_errors = _add_loader_alias(store)
     seam.arm(store, failures)
     # With prebuilt helpers Triton may need none of these. If it builds, its error's note tells.
     if failures and sdk.has_prebuilt_helpers(environ, store):
         failures = {}
-    _warn([*_settings.errors(environ), *failures.values()])
+    _warn([*_settings.errors(environ), *failures.values(), *alias_errors])
 
 
 def on_request(version: str | None = None, first: Changes | None = None) -> tuple[Sdk, Changes]:
@@ -84,8 +85,23 @@ def activate(version: str | None) -> Sdk:
     """Repair this process now, as `level_zero_sdk.activate` is asked to."""
     sdk, changes = on_request(version)
     apply(changes)
-    seam.arm(Store(), {})
+    store = Store()
+    _warn(_add_loader_alias(store))
+    seam.arm(store, {})
     return sdk
+
+
+def _add_loader_alias(store: Store) -> list[SdkError]:
+    """On Linux, make `libze_loader.so` open the loader in use. Return the error if that fails."""
+    if WINDOWS:
+        return []
+    try:
+        from ._repairs import library_aliases
+
+        library_aliases.add_link_name(os.environ, store)
+    except Exception as error:  # noqa: BLE001 - no repair's failure cancels another
+        return [as_sdk_error(error)]
+    return []
 
 
 def apply(changes: Changes) -> None:
