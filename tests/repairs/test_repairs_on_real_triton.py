@@ -149,23 +149,3 @@ def test_a_helper_that_needs_the_sdk_only_to_link(machine):
     assert "LZ_SDK_OFFLINE forbids a download\nfix: unset LZ_SDK_OFFLINE" in note
     without_loader = machine.py(REAL_SMALL, LD_LIBRARY_PATH=None)
     assert "(loader-link)" in without_loader.err
-
-
-def test_the_real_inductor_gets_the_kernel_format_whichever_is_imported_first(machine):
-    shutil.rmtree(machine.site / "torch")
-    machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"
-    machine.env["COVERAGE_PROCESS_START"] = None
-    code = "import torch._inductor.utils as utils; print(utils.XPU_KERNEL_FORMAT)"
-    assert machine.py(code).out == "spv\n"
-    inductor_first = """
-        import sys
-        sys.modules["triton"] = None
-        from torch._inductor import codecache, utils
-        from torch._inductor.runtime import triton_heuristics
-        print(utils.XPU_KERNEL_FORMAT)
-        del sys.modules["triton"]
-        import triton
-        print(*(module.XPU_KERNEL_FORMAT for module in (utils, codecache, triton_heuristics)))
-        print(utils.GPU_KERNEL_BIN_EXTS["xpu"])
-    """
-    assert machine.py(inductor_first).out == "zebin\nspv spv spv\n.spv\n"

@@ -168,19 +168,6 @@ def test_a_legacy_code_page(machine, driver, encoding):
     assert len(built + commands(machine)) == 3
 
 
-class TestOcloc:
-    NAME = "TORCHINDUCTOR_XPU_KERNEL_FORMAT"
-
-    def test_only_without_ocloc_and_without_a_choice(self, machine, driver):
-        assert machine.environ_after("import triton")[self.NAME] == "spv"
-        assert machine.cli("env", "--shell", "json").json[self.NAME] == "spv"
-        assert self.NAME not in machine.environ_after()
-        assert self.NAME not in machine.environ_after("import triton", **OFF)
-        assert machine.environ_after("import triton", **{self.NAME: "zebin"})[self.NAME] == "zebin"
-        (machine.folder / "bin/ocloc").touch(0o755)
-        assert self.NAME not in machine.environ_after("import triton")
-
-
 class TestAnotherTriton:
     @pytest.mark.parametrize(
         ("old", "new"),

@@ -22,6 +22,7 @@ from _level_zero_sdk_hook import finder
 from .. import _log, _settings
 from .._errors import SdkError
 from .._machine import packages
+from .._repairs import ocloc
 from .._store import Store
 from .diversion import Function, divertible
 
@@ -48,7 +49,9 @@ def arm(store: Store, unrepaired: dict[str, SdkError]) -> None:
 
 
 def _after_inductor(store: Store) -> None:
-    """Give Inductor's own C++ the repairs that apply to it."""
+    """Apply the repairs that only Inductor needs: its kernel format, and its own C++ builds."""
+    with _log.guard("checking ocloc"):
+        ocloc.check_for_inductor()
     with _log.guard("wrapping Inductor"):
         if _settings.repair(os.environ):
             from .._repairs import inductor  # A program that only uses Triton does without it.
