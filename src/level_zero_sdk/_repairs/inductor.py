@@ -1,13 +1,17 @@
-"""Gives the C++ that Inductor builds what Triton's helpers get: g++, Python's files, the loader.
+"""Repairs Inductor's own C++ builds: supplies g++, Python's files and the loader, and quotes paths.
 
-It wraps four functions of `torch._inductor.cpp_builder`, which are private to torch. One that is
+It wraps five functions of `torch._inductor.cpp_builder`, which are private to torch. One that is
 not there is left out, and if our part of a wrapper fails, Inductor gets its own function's answer.
 Nothing is fetched until Inductor is about to compile.
 """
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from types import ModuleType
 from typing import Any
@@ -29,6 +33,7 @@ def wrap_builder(builder: ModuleType, store: Store) -> None:
         "_get_python_include_dirs": _with_headers,
         "_get_python_related_args": _with_import_library,
         "find_library": _with_loader,
+        "run_compile_cmd": _with_quoted_paths,
     }
     for name, repair in repairs.items():
         original = getattr(builder, name, None)
@@ -85,6 +90,60 @@ def _with_loader(original: Function, store: Store) -> Function:
     return find_library
 
 
+def _with_quoted_paths(original: Function, store: Store) -> Function:
+    def run_compile_cmd(cmd_line: str, *args: object, **kwargs: object) -> Any:
+        with _repairing():
+            quoted = quote_folders(cmd_line, _list_build_folders())
+            if quoted != cmd_line:
+                _info_once("quoting the paths in Inductor's compiler commands")
+            cmd_line = quoted
+        return original(cmd_line, *args, **kwargs)
+
+    return run_compile_cmd
+
+
+def _list_build_folders() -> list[str]:
+    """List the folders that Inductor's compiler commands name, spelled as they are there."""
+    inductor = sys.modules["torch._inductor.runtime.runtime_utils"]
+    folders = [
+        os.environ.get("TORCHINDUCTOR_CACHE_DIR", ""),  # Inductor sets it if the user has not.
+        inductor.default_cache_dir(),  # Precompiled headers go here, whichever cache is chosen.
+        tempfile.gettempdir(),
+        os.path.dirname(sys.modules["torch"].__path__[0]),
+        sys.prefix,
+        sys.base_prefix,
+        os.path.expanduser("~"),
+    ]
+    return [folder.replace(os.sep, "/") for folder in folders]
+
+
+def quote_folders(command: str, folders: Iterable[str]) -> str:
+    """Quote a command line so that `shlex.split` keeps these folders' names intact.
+
+    Inductor joins most paths into one string without quotes, and then splits that string. A space
+    or an apostrophe in the user name therefore breaks the build. A command that has no such
+    problem is returned unchanged.
+    """
+    fragile = {folder for folder in folders if set(folder) & set(" \t\r\n'\"\\")}
+    longest_first = sorted(fragile, key=len, reverse=True)  # One folder may contain another.
+    # Hide each name from the split, unless Inductor has quoted it. No path has a null character.
+    hidden = command
+    for number, folder in enumerate(longest_first):
+        hidden = re.sub(f"(?<!'){re.escape(folder)}", f"\0{number}\0", hidden)
+    if hidden == command:
+        return command
+
+    args = []
+    for arg in shlex.split(hidden):
+        parts = arg.split("\0")
+        parts[1::2] = [longest_first[int(number)] for number in parts[1::2]]
+        args.append("".join(parts))
+    with suppress(ValueError):  # An apostrophe without quotes.
+        if shlex.split(command) == args:
+            return command
+    return shlex.join(args)
+
+
 def _fetched_folders(store: Store) -> tuple[list[str], list[str]]:
     """Return the cache's folders for the headers and the import library that this Python lacks."""
     # Only Triton's compiler is told of this variable's folders.
@@ -110,3 +169,4 @@ def _repairing() -> Iterator[None]:
 
 
 _warn_once = cache(_log.warning)
+_info_once = cache(_log.info)
