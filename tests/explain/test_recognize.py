@@ -3,7 +3,7 @@ import re
 import textwrap
 
 import pytest
-from support import add_on_logs, rigs
+from support import add_on_logs, logs, rigs
 from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, NOT_ON_THE_INDEX, WRAPPER, XPU
 
 import level_zero_sdk
@@ -176,7 +176,7 @@ def test_no_linux_advice_for_windows(cause):
 
 
 def test_the_root_cause_comes_first():
-    first = {name: logs[0] for name, logs in FAILURES.items()}
+    first = {name: samples[0] for name, samples in FAILURES.items()}
     log = "\n".join([first["helper-load"], FRAME + WRAPPER, first["loader-missing"]])
     assert ids(log) == ["loader-missing", "helper-load"]
 
@@ -294,8 +294,8 @@ def test_a_device_count_of_zero_does_not_prove_that_a_driver_is_missing():
 
 @pytest.mark.parametrize("prefix", LOGGERS)
 def test_a_loggers_prefix_hides_nothing_and_invents_nothing(prefix):
-    for cause, logs in FAILURES.items():
-        log = prefixed(f"starting\n{logs[0]}\n", prefix)
+    for cause, samples in FAILURES.items():
+        log = prefixed(f"starting\n{samples[0]}\n", prefix)
         for ending in ("\n", "\r\n", "\r"):
             assert ids(log.replace("\n", ending))[:1] == [cause]
     for log in HEALTHY:
@@ -319,3 +319,40 @@ def test_where_a_log_allows_several_causes_the_fix_is_doctor():
             [finding] = explain(log)
             assert "does not say" in finding.summary
             assert "lz-sdk doctor" in finding.fix
+
+
+@pytest.mark.parametrize(
+    ("log", "advice"),
+    [
+        (XPU + add_on_logs.ldd(add_on_logs.LIBRARY, 8), "the release of fastnorm"),
+        (
+            XPU + add_on_logs.wrapped("a.integrations.deepspeed", "No module named 'triton.ops'"),
+            "a release of deepspeed",
+        ),
+        (XPU + logs.NO_LANGUAGE, "lz-sdk fix"),
+        (logs.NO_PIDFD + "^C", "--cap-add SYS_PTRACE"),
+        (f"RuntimeError: Error in dlopen: {logs.NO_LINK}", "install level-zero-sdk"),
+        (f"/tmp/a.spv\n{logs.OLD_OCLOC}", "install level-zero-sdk"),
+        (logs.WINERROR_127, r"Library\bin"),
+        (f"{XPU}Permission denied: '/dev/dri/renderD128'", "--group-add $(stat -c %g /dev/dri/"),
+    ],
+    ids=lambda text: text[-20:],
+)
+def test_the_only_finding_has_the_advice_for_that_log(log, advice):
+    [finding] = explain(log)
+    assert advice in finding.fix
+
+
+def test_winerror_127_is_not_sent_to_a_new_environment():
+    [finding] = explain(logs.WINERROR_127)
+    assert "new environment" not in finding.fix
+
+
+def test_a_missing_loader_also_explains_its_missing_link():
+    assert ids(f"OSError: {logs.NO_LINK}\n{FAILURES['loader-missing'][0]}") == ["loader-missing"]
+
+
+def test_a_handled_error_does_not_hide_the_same_error_when_it_is_fatal():
+    error = f"ImportError: {add_on_logs.NO_BACKEND_NAME}"
+    [finding] = explain(f"WARNING: no tuner: {error}\nrms_norm FAILED {error}\n")
+    assert finding.evidence == f"rms_norm FAILED {error}"

@@ -20,6 +20,16 @@ NOT_ON_THE_INDEX = [
     "Because triton-xpu was not found in the package registry and you require it",
     "Because torch depends on triton-xpu (3.7.0) which doesn't match any versions",
 ]
+NO_LANGUAGE = "AttributeError: module 'triton' has no attribute 'language'"
+INDUCTOR = (
+    '  File "C:\\v\\Lib\\site-packages\\torch\\_inductor\\runtime\\hints.py", line 6, in <module>\n'
+)
+NO_LINK = "libze_loader.so: cannot open shared object file: No such file or directory"
+CCL_NO_LINK = f"|CCL_WARN| could not open the library: libze_loader.so, error: {NO_LINK}\n"
+NO_PIDFD = "2026:11:02-09:00:01:(  7) |CCL_WARN| pidfd is not supported, fallbacks to drmfd exchange mode\n"
+INTERRUPTED = 'Traceback (most recent call last):\n  File "ranks.py", line 9, in main\n    {}\nKeyboardInterrupt'
+OLD_OCLOC = "RuntimeError: `ocloc` failed with error code 226\n`ocloc` stderr:\nInvalid option (arg 4): -o\nRepro command: ocloc compile"
+WINERROR_127 = 'OSError: [WinError 127] The specified procedure could not be found. Error loading "C:\\v\\torch\\lib\\c10_xpu.dll" or one'
 
 
 def failed(*command):
@@ -53,6 +63,7 @@ FAILURES = {
         "./ls-sycl-device: error while loading shared libraries: libsvml.so: cannot open shared object file",
         "failed to load libggml-sycl.so: libmkl_sycl_blas.so.5: cannot open shared object file",
         "The code execution cannot proceed because sycl8.dll was not found.",
+        "$ ldd ./bin/llama-cli\n\tlinux-vdso.so.1 (0x00007ffc)\n\tlibsycl.so.8 => not found",
     ],
     "device-selector": [
         "what():  Incomplete selector!  Try 'level_zero:*' if all devices under the backend were meant",
@@ -77,6 +88,13 @@ FAILURES = {
         "Microsoft Visual C++ Redistributable is not installed, this may lead to the DLL load failure.",
     ],
     "ipex-retired": [
+        "error: Distribution `intel-extension-for-pytorch==2.7.10+xpu @ registry+https://a.example/xpu` can't be installed because it doesn't have a source distribution or wheel",
+        "Because intel-extension-for-pytorch==2.8.0 has no wheels with a matching Python ABI tag (e.g., `cp314`)",
+        "Because all versions of intel-extension-for-pytorch have no wheels with a matching platform tag",
+        "Because oneccl-bind-pt>=2.7.0,<=2.8.0 has no usable wheels and you require it",
+        "ERROR: intel_extension_for_pytorch-2.8.0-cp312-cp312-manylinux_2_28_x86_64.whl is not a supported wheel on this platform.",
+        "Unable to find installation candidates for intel-extension-for-pytorch (2.8.0)",
+        "[CandidateNotFound]: No candidate is found for `intel-extension-for-pytorch` that matches the environment",
         "ERROR: No matching distribution found for oneccl_bind_pt==2.7.0",
         "ERROR: No matching distribution found for torch==2.5.1+cxx11.abi",
         "ERROR: HTTP error 403 while getting https://a.example/xpu/intel_extension_for_pytorch-2.7.10%2Bxpu.whl",
@@ -90,6 +108,15 @@ FAILURES = {
         'Assertion failed: binary_ptr != nullptr && "binary_ptr should not be NULL", file a.h, line 9',
     ],
     "gpu-sharing": [
+        NO_PIDFD * 2 + "^C" + INTERRUPTED.format("dist.barrier()"),
+        NO_PIDFD + INTERRUPTED.format("torch.xpu.synchronize()"),
+        NO_PIDFD + "^C\n$",
+        NO_PIDFD + "Received Signals.SIGINT death signal, shutting down workers",
+        NO_PIDFD + "Watchdog caught collective operation timeout: WorkXCCL(SeqNum=1)",
+        NO_PIDFD + "Timeout (0:01:00)!\nThread 0x7f (most recent call first):",
+        NO_PIDFD + "Process completed with exit code 124.",
+        NO_PIDFD + "No available shared memory broadcast block found in 60 seconds.",
+        "|CCL_ERROR| pidfd_getfd failed: fd: -1, errno: Operation not permitted",
         '  File "train.py", line 8, in step\n    dist.all_reduce(total)\nRuntimeError: level_zero backend failed with error: 45 (UR_RESULT_ERROR_INVALID_ARGUMENT)',
         "|CCL_ERROR| ze_call.cpp:43 do_call: ze error at zeMemOpenIpcHandle, code: ZE_RESULT_ERROR_INVALID_ARGUMENT",
         "zeMemOpenIpcHandle failed with 0x78000004\nRuntimeError: level_zero backend failed with error: 20 (UR_RESULT_ERROR_DEVICE_LOST)",
@@ -135,9 +162,13 @@ FAILURES = {
         "ValueError: You selected an invalid accelerator name: `accelerator='xpu'`. Available names",
         "ValueError: Invalid CUDA 'device=xpu' requested.",
         "train.py: error: argument --device: invalid choice: 'xpu' (choose from 'cpu', 'cuda')",
+        XPU + "Error occurred when executing Upscale:\n\nTorch not compiled with CUDA enabled",
+        XPU
+        + "- **Node Type:** Upscale\n- **Exception Message:** No CUDA GPUs are available\n## Logs\nWARNING: slow disk",
         "NotImplementedError: Device type xpu is not supported",
     ],
     "torch-dll": [
+        WINERROR_127,
         'OSError: [WinError 126] 找不到指定的模块。 Error loading "C:\\v\\torch\\lib\\c10_xpu.dll" or one',
         "    from torch._C import *  # noqa: F403\nImportError: libsycl.so.8: cannot open shared object",
     ],
@@ -164,6 +195,29 @@ FAILURES = {
         "error: No solution found when resolving dependencies\n  cause: Because torch<=2.11.0+xpu depends on triton-xpu==3.7.0 and you require",
         "The package `torch` requires `triton-xpu==3.7.0`, but `3.6.0` is installed",
         XPU + "Detected no triton, on systems without Triton certain kernels will not work",
+        XPU + NO_LANGUAGE,
+        "Intel(R) Arc(TM) B580\nAttributeError: module 'triton' has no attribute 'jit'",
+        XPU
+        + add_on_logs.raised(
+            "fastnorm",
+            "import triton.language",
+            "ModuleNotFoundError: No module named 'triton.language'",
+        ),
+        XPU
+        + add_on_logs.raised(
+            "fastnorm",
+            "from triton import Config",
+            "ImportError: cannot import name 'Config' from 'triton' (unknown location)",
+        ),
+        XPU + "ModuleNotFoundError: No module named 'triton.backends.compiler'",
+        XPU
+        + add_on_logs.wrapped(
+            "transformers.trainer", "module 'triton' has no attribute '__version__'"
+        ),
+        XPU
+        + INDUCTOR
+        + "ImportError: cannot import name 'AttrsDescriptor' from 'triton.compiler.compiler'",
+        INDUCTOR + f"ImportError: {add_on_logs.NO_BACKEND_NAME}",
     ],
     "oneapi-clash": [
         "OSError: /v/lib/libur_loader.so.0: version `LIBUR_LOADER_0.11' not found (required by x)",
@@ -242,6 +296,9 @@ FAILURES = {
         "LINK : fatal error LNK1181: cannot open input file 'ze_loader.lib'",
         "main.cpp:(.text+0x9): undefined reference to `zeInit'",
         "main.obj : error LNK2019: unresolved external symbol __imp_zeDriverGet referenced in function main",
+        f"RuntimeError: Error in dlopen: {NO_LINK}",
+        "OSError: libze_loader.so: 无法打开共享对象文件",
+        XPU + CCL_NO_LINK + OWN_FRAME + "RuntimeError: oneCCL: ze_data was not initialized",
     ],
     "loader-missing": [
         "OSError: libze_loader.so.1: cannot open shared object file: No such file or directory",
@@ -252,6 +309,7 @@ FAILURES = {
     ],
     "loader-old": [
         "OSError: /c/spirv_utils.so: undefined symbol: zeInitDrivers",
+        "AttributeError: /usr/lib/x86_64-linux-gnu/libze_loader.so.1: undefined symbol: zesInit",
         "The procedure entry point zeInitDrivers could not be located in the dynamic link library",
         "main.cpp:(.text+0x9): undefined reference to `zeInitDrivers'",
     ],
@@ -281,6 +339,7 @@ FAILURES = {
         "FileNotFoundError: [Errno 2] No such file or directory: 'ocloc'",
         "RuntimeError: OpenCL backend not found and ocloc is not in PATH",
         "sh: 1: ocloc: not found",
+        OLD_OCLOC,
     ],
     "driver-kernel": [
         "RuntimeError: Triton Error [ZE]: 0x78000011",
@@ -393,6 +452,27 @@ HEALTHY = [
     f"{OWN_FRAME}    if torch.xpu.is_available(): pass\n{NO_CUDA}",
     XPU + "UserWarning: User provided device_type of 'cuda', but CUDA is not available. Disabling",
     XPU + "Warning: unknown device xpu, so the defaults apply",
+    # A broken Triton that is another vendor's, or that is the user's own file, or not needed.
+    CUDA + NO_LANGUAGE,
+    "torch 2.9.1+rocm6.4\nIntel(R) UHD Graphics\n" + NO_LANGUAGE,
+    NO_LANGUAGE,
+    XPU
+    + NO_LANGUAGE
+    + " (consider renaming '/app/triton.py' if it has the same name as a library)",
+    XPU + "ModuleNotFoundError: No module named 'triton.language'; 'triton' is not a package",
+    XPU + f"WARNING: fused kernels are off: {NO_LANGUAGE}",
+    # oneCCL's warnings in runs that work, or that stop for another reason.
+    XPU + NO_PIDFD,
+    XPU + NO_PIDFD + "step 10 loss 0.3\n^C" + INTERRUPTED.format("dist.all_reduce(total)"),
+    XPU + NO_PIDFD + "^C" + INTERRUPTED.format("time.sleep(60)"),
+    XPU + NO_PIDFD + "ReadTimeout: HTTPSConnectionPool(host='a.example'): Read timed out.",
+    XPU + "^C" + INTERRUPTED.format("dist.all_reduce(total)"),
+    CUDA + "RuntimeError: pidfd_getfd failed with errno 1: Operation not permitted",
+    CCL_NO_LINK + "epoch 1 on cpu, loss 0.3",
+    # Another package has no wheel, and another option is invalid.
+    " + intel-extension-for-pytorch==2.8.0\nerror: Distribution `av==9.0 @ registry+https://a.example` can't be installed because it has no wheel",
+    "Because intel-extension-for-pytorch==2.8.0 depends on psutil and psutil==5.0 has no wheels with a matching platform tag",
+    "ocloc compile -file a.spv\nInvalid option (arg 5): -options=x",
     # Queries that worked.
     XPU + "torch.xpu.get_device_properties(0)\n_XpuDeviceProperties(name='Intel(R) Arc(TM) B50')",
     "    torch.xpu.get_device_name(3)\nRuntimeError: The device index is out of range",

@@ -1,7 +1,7 @@
 """Cuts a log of any size into blocks of plain text, however people saved it.
 
 What a console, a logger or a web page has added is taken out: colours, the prefix of each line,
-and non-breaking spaces.
+and non-breaking spaces. Tracebacks in other formats are rewritten in Python's own.
 """
 
 import re
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 from .. import _text
+from . import tracebacks
 
 SIZE = 1 << 18
 # Neighbouring blocks share this many bytes. That is more than the longest match, a failed command
@@ -89,7 +90,10 @@ def _plain(text: bytes) -> bytes:
             text = text.replace(space, b" ")
     text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     text = b"\n" + text  # A prefix is looked for after a line's end.
-    return _without_repeated_prefixes(_without_known_prefixes(text))
+    text = _without_known_prefixes(text)
+    # This comes first, because the lines of a report start alike and would pass for a prefix.
+    text = tracebacks.standardize(text)
+    return _without_repeated_prefixes(text)
 
 
 def _without_known_prefixes(text: bytes) -> bytes:

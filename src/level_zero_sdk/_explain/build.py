@@ -6,6 +6,7 @@ from .patterns import (
     HELPER,
     INDUCTOR_ON_LINUX,
     INTEL_GPU,
+    NAMES_XPU,
     NO_DRIVER_WRAPPER,
     NO_SYCL_HEADER,
     NO_SYCL_LIBRARY,
@@ -18,6 +19,7 @@ from .patterns import (
 )
 from .signs import Problem, Sign, mention, phrase
 from .wording import (
+    DOCTOR,
     FIX,
     BySystem,
     Command,
@@ -259,6 +261,30 @@ DEV_FILES = Problem(
 )
 
 
+_INSTALL_LINK = "install the loader's development package, which is libze-dev on Debian and Ubuntu"
+_PROVIDE_LINK = UnlessInstalled(
+    "install level-zero-sdk in the Python that runs torch, which then provides that name "
+    "automatically",
+    Sentence("run {} to see why level-zero-sdk did not provide that name", DOCTOR),
+)
+# Inductor's launcher and oneCCL open the loader by the name that is meant for the linker.
+_NO_LINK_AT_RUN_TIME = Sign(
+    "libze_loader.so",
+    r"libze_loader\.so: cannot open"
+    r"|(error|dlopen): libze_loader\.so:(?!undefined|version|invalid|wrong|file too)",
+    unless=("loader-missing",),
+    summary="the program opens the Level Zero loader as libze_loader.so, and no file has that name",
+    advice=UnlessFrozen(
+        Sentence(
+            "{}; or {}; if libze_loader.so.1 is missing too, run {}",
+            _PROVIDE_LINK,
+            _INSTALL_LINK,
+            FIX,
+        ),
+        instead=_INSTALL_LINK,
+    ),
+)
+
 LOADER_LINK = Problem(
     id="loader-link",
     summary="the linker cannot find the Level Zero loader's library",
@@ -291,6 +317,13 @@ LOADER_LINK = Problem(
                 linux="put -lze_loader after its files",
                 windows="add ze_loader.lib to its libraries",
             ),
+        ),
+        _NO_LINK_AT_RUN_TIME._replace(must_be_fatal=True),
+        # oneCCL only warns, and it does so on machines with no GPU too.
+        _NO_LINK_AT_RUN_TIME._replace(
+            pattern=r"could not open the library: libze_loader\.so,",
+            given=(NAMES_XPU, TRACEBACK),
+            is_last_resort=True,
         ),
     ],
 )

@@ -46,7 +46,7 @@ LOADER_MISSING = Problem(
     ),
     symptom="libze_loader.so.1: cannot open shared object file",
     signs=[
-        Sign("libze_loader.so", r"libze_loader\.so(\.1)?: cannot open|error: libze_loader\.so\.1:"),
+        Sign("libze_loader.so", r"libze_loader\.so\.1: cannot open|error: libze_loader\.so\.1:"),
         Sign("ze_loader.dll", r"could not find module '[^,;]{0,200}?ze_loader\.dll"),
         Sign("ze_loader.dll", r"ze_loader\.dll' (was not found|is missing)"),
         # On Linux Inductor says this when it cannot find the loader.

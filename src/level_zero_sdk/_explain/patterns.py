@@ -12,8 +12,9 @@ _XPU = (
     r"|platform[:=]?xpu|(device|config|type|backend|accelerator|on|using)[:=]?xpu(?![,:])"
     r"|xpu(device|platform|backend|outofmemory|available:true)"
 )
+NAMES_XPU = Context("xpu", _XPU)
 INTEL_GPU = any_of(
-    Context("xpu", _XPU),
+    NAMES_XPU,
     Context("sycl", r"libsycl|sycl\d*\.(dll|lib|hpp)|sycl(::|[/\\]|\d|-ls)|[-_\[]f?sycl"),
     Context("intel(r)|intel arc|intel gpu", r"intel(\(r\))?(arc(?!h)|iris|uhd|graphics|gpu|data)"),
     Context("ipex", r"ipex[-_.]"),

@@ -17,6 +17,18 @@ _FOLD = bytes.maketrans(
 _DROPPED = bytes([*range(0x21), *range(0x7F, 0x100)])
 _STRETCH = 20_000  # One try of a pattern covers all its keywords within this many characters.
 _RAISE_STATEMENT = re.compile(rb"raise[\w.]+\(f?'$")
+# What a program writes before and after an error that it has handled, in squashed form. A frame
+# or a verdict such as FAILED in between shows that the earlier word belongs to another message.
+_HANDLED_BEFORE = re.compile(
+    rb"(warn|debug|optional|ignor|caught|skip|disabl)"
+    rb"(?:(?!,line\d|traceback|fatal|failed(?!to|with|:|\()).)*$"
+)
+_HANDLED_AFTER = re.compile(
+    rb"(?:(?!traceback|error:).)*?"
+    rb"(fall(ing|s)?back|continuing|skipping|ignor(ed|ing)|using(the)?default|disabl(ed|ing))"
+)
+_HANDLED_BEFORE_REACH = 100
+_HANDLED_AFTER_REACH = 200
 
 _MAX_EVIDENCE = 300
 _MARGIN = 2048  # So many bytes on each side of a match are read for its evidence.
@@ -127,9 +139,11 @@ class Squashed:
         while start >= 0:
             end = start + _STRETCH
             # A match may begin up to `reach` from its keyword, and must not be cut short.
-            match = pattern.search(self.text, start - sign.reach, end + 2 * sign.reach)
-            if match and match.start() <= end + sign.reach:
-                return match
+            for match in pattern.finditer(self.text, start - sign.reach, end + 2 * sign.reach):
+                if match.start() > end + sign.reach:
+                    break
+                if not (sign.must_be_fatal and _was_handled(match)):
+                    return match
             start = self.text.find(keyword, end)
         return None
 
@@ -148,6 +162,15 @@ def _split(keywords: str) -> list[bytes]:
 def _compiled(pattern: str) -> re.Pattern[bytes]:
     """Compile a pattern by the rules of signs.py: spaces are ignored, and quotes are optional."""
     return re.compile(pattern.replace(" ", "").replace("'", "'{0,3}").encode())
+
+
+def _was_handled(match: re.Match[bytes]) -> bool:
+    """Tell whether the words around an error say that the program went on after it."""
+    start, end = match.span()
+    has_frame = b",line" in match[0]  # Then the text before it is code, and not a message.
+    if not has_frame and _HANDLED_BEFORE.search(match.string, start - _HANDLED_BEFORE_REACH, start):
+        return True
+    return _HANDLED_AFTER.match(match.string, end, end + _HANDLED_AFTER_REACH) is not None
 
 
 def _message_of(match: re.Match[bytes]) -> re.Match[bytes]:

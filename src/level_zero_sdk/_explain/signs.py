@@ -40,6 +40,7 @@ class Sign(NamedTuple):
     unless: tuple[str, ...] = ()  # It yields where one of these problems is certain.
     is_last_resort: bool = False  # It yields where any problem is certain.
     is_detail: bool = False  # It counts only beside another sign of its problem.
+    must_be_fatal: bool = False  # It does not count where nearby words say that it was handled.
 
     # Where the sign tells more than its problem's own words do.
     summary: str = ""

@@ -65,7 +65,12 @@ WRONG_TRITON = Problem(
     signs=[
         NO_NUMPY,
         Sign("triton._c.libtriton", r"cannot import name 'intel' from 'triton\._c\.libtriton"),
-        Sign("no module named", r"no module named 'triton\.(backends|_c\.libtriton)\.intel"),
+        # The backend's other modules come and go between releases.
+        Sign(
+            "no module named",
+            r"no module named 'triton\.(backends|_c\.libtriton)\.intel"
+            r"(?!\.(?!compiler|driver)\w+\x27)",
+        ),
     ],
     any_vendor=True,
 )

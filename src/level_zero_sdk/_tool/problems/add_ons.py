@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable
 
-from ..._explain.patterns import HELPER, NEW_HELPER, TORCH_IMPORT
-from ..._explain.signs import Problem, Sign, mention
+from ..._explain.patterns import HELPER, HELPER_NAME, NEW_HELPER, TORCH_IMPORT
+from ..._explain.signs import Context, Problem, Sign, any_of, mention
 from ..._explain.wording import DOCTOR, Advice, Sentence, UnlessFrozen
 from .patterns import IN_PYTHON, NOT_INTELS, USES_INTELS, USES_XPU
 from .programs import NO_SYCL_DLL, NO_SYCL_SO
 
 Cure = Callable[[str], Advice]  # It takes the add-on's name.
-_UNNAMED = "the package that failed"
+_UNNAMED = "the failing package"
 
 
 def match_torch(name: str) -> Advice:
@@ -136,6 +136,51 @@ _UNNAMED_SYCL_SIGNS = [
     for sign in (NO_SYCL_SO, NO_SYCL_DLL)
 ]
 
+# The releases of torch 2 that use each version of libsycl.so.
+_TORCH_BY_SYCL = {7: "[0-5]", 8: "[6-9]|1[0-2]", 9: "1[3-6]"}
+_LISTER = "(ldd|readelf|objdump)"
+_ADD_ON_LIBRARY = (
+    r"(?P<value>(?:(?!-packages/(torch|triton)/|libtorch|libc10|\.triton/|torchinductor_"
+    rf"|{HELPER_NAME})[^=>]){{1,300}}?\.so)"
+)
+
+
+def _listed_dependency_signs(version: int) -> list[Sign]:
+    """Make the signs of an add-on for which ldd, readelf or the linker lists this libsycl.so.
+
+    "Not found" alone proves nothing, because a working add-on uses the copy that torch has loaded.
+    The log must also show that torch uses another version.
+    """
+    library = rf"libsycl\.so\.{version}"
+    others = "|".join(torch for sycl, torch in _TORCH_BY_SYCL.items() if sycl != version)
+    torch_release = r"2\.({})\.\d{{1,3}}\+xpu"  # A nightly build may use either version.
+    torch_uses_another = any_of(
+        Context("+xpu", torch_release.format(others)),
+        Context("libsycl.so", rf"(/|library: \[|needed)libsycl\.so\.(?!{version})\d"),
+    )
+    torch_may_use_it = any_of(
+        Context("+xpu", torch_release.format(_TORCH_BY_SYCL[version])),
+        Context("libsycl.so", f"/{library}"),
+    )
+    forms = (
+        rf"{_LISTER}{_ADD_ON_LIBRARY}(?:(?!{_LISTER}|\.so:).){{0,3500}}?"
+        rf"(?P<show>{library} => not found|(library: \[|needed){library})",
+        rf"{library}, needed by {_ADD_ON_LIBRARY}[.\d]{{0,9}}, not found",
+    )
+    return [
+        Sign(
+            "libsycl.so",
+            form,
+            reach=_FRAME_REACH,
+            given=(IN_PYTHON, torch_uses_another),
+            without=(torch_may_use_it,),
+            summary=_FOR_ANOTHER_SYCL,
+            advise=lambda path: match_torch(_package_of(path)),
+        )
+        for form in forms
+    ]
+
+
 _FOR_ANOTHER_TORCH = "an add-on was built for another release or build of torch"
 _TORCH_SIGNS = [
     Sign(
@@ -204,25 +249,72 @@ _VENDOR_SIGNS = [
 _FOR_ANOTHER_TRITON = "an add-on uses a part of Triton that this release does not have"
 # Every Triton has these. Where one is missing, it is Triton that is broken.
 TRITON_CORE = ("_C", "backends", "compiler", "language", "runtime", "testing", "tools")
-_CORE_MODULE = rf"(_c\.|backends\.intel|({'|'.join(TRITON_CORE).lower()})\x27)"
-_TRITON_KEYWORDS = "named 'triton.|named triton.|from 'triton|module 'triton."
+_CORE = "|".join(TRITON_CORE).lower()
+CORE_MODULE = (
+    rf"({_CORE}|_c\.libtriton|backends\.(intel\.)?(compiler|driver)|backends\.intel"
+    r"|compiler\.compiler|language\.core|runtime\.(jit|driver|cache|autotuner))"
+)
+CORE_NAME = rf"({_CORE}|jit|autotune|heuristics|config|cdiv|compile|next_power_of_2|__version__)"
+TRITON_KEYWORDS = "'triton|named triton."
+
+_NO_MODULE = rf"no module named \x27triton\.(?!_c\.|{CORE_MODULE}\x27)[\w.]{{1,60}}\x27(?!;)"
+_NO_NAME = (
+    r"cannot import name '(\w{1,60}' from \x27triton\.(?!_c)[\w.]{1,60}"
+    rf"|(?!{CORE_NAME}\x27)\w{{1,60}}' from \x27triton)\x27(?!\(unknown location)"
+)
+_NO_ATTRIBUTE = (
+    r"module \x27triton(\.(?!_c)[\w.]{1,60}' has no attribute"
+    rf"|\x27 has no attribute \x27(?!{CORE_NAME}\x27))"
+)
+_LACKS_A_PART = f"({_NO_MODULE}|{_NO_NAME}|{_NO_ATTRIBUTE})"
+_IMPORT_ERROR = "(modulenotfound|import|attribute)error:"
+# Transformers and Diffusers wrap the error, and name the module that uses the add-on.
+_WRAPPED_ADD_ONS = "bitsandbytes|deepspeed|xformers|torchao|flash_attn|liger|hqq|quanto|awq|aqlm"
 _TRITON_SIGNS = [
     _raised_in_an_add_on(
-        _TRITON_KEYWORDS,
-        rf"modulenotfounderror: no module named \x27triton\.(?!{_CORE_MODULE})"
-        r"|importerror: cannot import name '(\w{1,60}' from \x27triton\.(?!_c)[\w.]{1,60}"
-        r"|(ops|common)' from \x27triton)\x27(?!\(unknown location)"
-        r"|attributeerror: module \x27triton\.(?!_c)[\w.]{1,60}' has no attribute",
-        _FOR_ANOTHER_TRITON,
-        match_triton,
+        TRITON_KEYWORDS, _IMPORT_ERROR + _LACKS_A_PART, _FOR_ANOTHER_TRITON, match_triton
+    ),
+    Sign(
+        TRITON_KEYWORDS,
+        rf"failed to import [\w.]{{0,80}}?(?P<value>{_WRAPPED_ADD_ONS})[\w.]{{0,60}}? because of "
+        rf"the following error[^:]{{0,40}}: (?P<show>{_LACKS_A_PART})",
+        must_be_fatal=True,
+        summary=_FOR_ANOTHER_TRITON,
+        advise=match_triton,
     ),
     # Even with no traceback this is an add-on's, since torch imports neither.
     Sign(
-        _TRITON_KEYWORDS,
+        TRITON_KEYWORDS,
         r"(error|traceback\)): no module named \x27triton\.(ops|common)[\x27.]",
-        without=(_GOES_ON,),
+        must_be_fatal=True,
         summary=_FOR_ANOTHER_TRITON,
         advice=match_triton(_UNNAMED),
+    ),
+]
+# The error names Intel's backend, so the rest of the log need not name the GPU.
+_IN_THE_BACKEND = r"(?=[^.]{0,99}\x27triton\.backends\.intel)"
+_BACKEND_SIGNS = [
+    _raised_in_an_add_on(
+        TRITON_KEYWORDS,
+        _IMPORT_ERROR + _IN_THE_BACKEND + _LACKS_A_PART,
+        _FOR_ANOTHER_TRITON,
+        match_triton,
+    ),
+    # Test runners and servers print the error without its traceback.
+    Sign(
+        TRITON_KEYWORDS,
+        rf"(error[:(]'|failed:?|traceback\):){_IN_THE_BACKEND}{_LACKS_A_PART}",
+        without=(NEW_HELPER,),
+        unless=("wrong-triton",),
+        must_be_fatal=True,
+        summary=_FOR_ANOTHER_TRITON,
+        advice=UnlessFrozen(
+            Sentence(
+                "run {} to check that Triton is the one that torch needs; if it is, {}",
+                DOCTOR,
+                match_triton(_UNNAMED),
+            )
+        ),
     ),
 ]
 
@@ -241,7 +333,9 @@ ADDON_MISMATCH = Problem(
         *_SYCL_SIGNS,
         _IPEX_REFUSES,
         *_on_intels_gpu(*_TORCH_SIGNS, *_VENDOR_SIGNS, *_TRITON_SIGNS, _BITSANDBYTES),
+        *_BACKEND_SIGNS,
         *_UNNAMED_SYCL_SIGNS,
+        *[sign for version in _TORCH_BY_SYCL for sign in _listed_dependency_signs(version)],
     ],
 )
 

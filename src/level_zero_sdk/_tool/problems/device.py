@@ -4,7 +4,7 @@ import re
 
 from ..._explain.loading import HELPER_LOAD, LINUX_DRIVER
 from ..._explain.patterns import INTEL_GPU, OTHER_GPU, TRACEBACK
-from ..._explain.signs import Context, Problem, Sign, any_of, mention, phrase
+from ..._explain.signs import LONG_REACH, Context, Problem, Sign, any_of, mention, phrase
 from ..._explain.wording import (
     DOCTOR,
     FIX,
@@ -58,8 +58,10 @@ _FIND_THE_GPU = UnlessFrozen(
     instead=Sentence("check that this machine has an Intel GPU; if it has, {}", _NEWEST_DRIVER),
 )
 _JOIN_RENDER = Sentence(
-    "run {} and log in again; in Docker use --group-add",
+    "run {} and log in again; for a container, pass the device's numeric group ID to Docker "
+    "with {}",
     Command("usermod", "-aG", "render", "$USER", as_root=True),
+    Command("--group-add", "$(stat -c %g /dev/dri/renderD128)"),
 )
 _DRIVER_STARTED = Context(
     "libze_intel_gpu",
@@ -166,6 +168,8 @@ _DO_WITHOUT_OCLOC = UnlessInstalled(
 )
 _INSTALL_OCLOC = "install intel-ocloc, which older systems have in intel-opencl-icd"
 
+_OLD_OCLOC = Context("ocloc", r"invalid option(\(arg \d+\))?: -o(?!pt|ut)")
+
 OCLOC_MISSING = Problem(
     id="ocloc-missing",
     summary="Intel's offline kernel compiler is not on PATH",
@@ -185,6 +189,14 @@ OCLOC_MISSING = Problem(
             "ocloc",
             r"\[errno 2\][^:]{0,50}:\x27ocloc\x27|ocloc: (command )?not found"
             r"|\x27ocloc(\.exe)?\x27 is not recognized|error: ocloc tool could not be found",
+        ),
+        Sign(
+            *_OLD_OCLOC,
+            summary="the ocloc on PATH is too old for Inductor, as Debian 12's is",
+            advice=UnlessFrozen(
+                Sentence("{}; or install a newer ocloc", _DO_WITHOUT_OCLOC),
+                instead="install a newer ocloc",
+            ),
         ),
     ],
 )
@@ -240,6 +252,32 @@ _DRIVER_ERROR = (
     r"(backend failed|api failed|ur_result_error|ur error|ze_result_error|ze error at)"
 )
 
+# oneCCL prints this warning in many runs that work, so it counts only where a hang follows it
+# with no sign of progress in between.
+_NO_PIDFD = "pidfd is not supported, fallbacks to"
+_PROGRESS = (
+    r"(step|epoch|iter|iteration|batch|loss)[:=]?\d|it/s|s/it|tokens/s|startup complete"
+    r"|finished|succeeded|passed|saved|done"
+)
+_WAITING = rf"{_IN_A_COLLECTIVE}|init_process_group|xpu[._]synchronize\(|work\.wait\("
+_HANG = (
+    rf"({_WAITING}){IN_THE_FRAME}{{0,300}}?(, line \d{IN_THE_FRAME}{{0,300}}?){{0,4}}"
+    "keyboardinterrupt"
+    r"|\^c(?!.{0,20}traceback)|received [\w.]{1,20} death signal"
+    rf"|collective operation timeout|{_COLLECTIVE}[^;]{{0,80}}?(timed out|timing out)"
+    # faulthandler, py-spy, the `timeout` command and vLLM.
+    r"|timeout \(\d+:\d\d:\d\d\)!"
+    rf"|{_COLLECTIVE} \([\w/]{{0,40}}distributed_c10d\.py:"
+    r"|exit(ed with)? (code|status)?[:=]? 124|no available shared memory broadcast block"
+    # What people write under the log.
+    r"|(hangs|hung|stuck) (here|forever|indefinitely)|no (further|more)? output (for|after)"
+)
+_ALLOW_PIDFD = Sentence(
+    "start the container with {} and {}; outside a container, use Linux 5.6 or newer",
+    Command("--cap-add", "SYS_PTRACE"),
+    Command("-v", "/dev/dri/by-path:/dev/dri/by-path"),
+)
+
 GPU_SHARING = Problem(
     id="gpu-sharing",
     summary="one GPU's memory cannot be opened from another process or GPU",
@@ -262,6 +300,26 @@ GPU_SHARING = Problem(
             summary="the driver failed while GPUs exchanged data",
             advice="run on one GPU; if that works, look at the host's kernel and its GPU module, "
             "not at your own code, and try a newer one",
+        ),
+        Sign(
+            "pidfd",
+            r"pidfd_getfd failed.{0,200}?operation not permitted",
+            given=(any_of(INTEL_GPU, mention("ccl_error", "oneccl")),),
+            must_be_fatal=True,
+            summary="oneCCL is not permitted to share GPU memory between processes",
+            advice=Sentence(
+                "run all ranks in one container, and start it with {}",
+                Command("--cap-add", "SYS_PTRACE"),
+            ),
+        ),
+        Sign(
+            "pidfd",
+            rf"(?P<show>{_NO_PIDFD})(?:(?!{_NO_PIDFD}|{_PROGRESS}).){{0,5000}}?({_HANG})",
+            reach=LONG_REACH,
+            is_last_resort=True,
+            summary="the processes stopped responding after oneCCL found that it cannot use pidfd "
+            "to share GPU memory",
+            advice=_ALLOW_PIDFD,
         ),
     ],
     explains=("driver-kernel",),
@@ -378,7 +436,9 @@ DRIVER_KERNEL = Problem(
         ),
         Sign("internal compiler error", "igc: internal compiler error", without=(_RECOVERED,)),
         Sign(
-            "ocloc' failed", r"error: \x27ocloc\x27 failed with error code", without=(_RECOVERED,)
+            "ocloc",
+            r"error: \x27ocloc\x27 failed with error code",
+            without=(_RECOVERED, _OLD_OCLOC),
         ),
         Sign(
             _RUNTIME_ERROR,
@@ -495,7 +555,12 @@ _WANTS_CUDA = mention(
     "module 'torch._c' has no attribute '_cuda_",
     "expected a cuda device, but got: xpu",
 )
-_RAISED = r"(error|exception|exception message|exception during processing ?!!!)'?:? "
+_RAISED = (
+    r"(error|exception|exception message|exception during processing ?!!!"
+    r"|error occurred when executing [^:]{1,60})'?:? \*{0,2}"
+)
+# ComfyUI writes a report only for an error that stopped a node.
+_NODE_REPORT = mention("node type:")
 _GOES_ON = mention("warn", "falling back", "fallback", "ignor", "skip", "continuing", "caught")
 _CUDA_ERROR = Sign(
     f"{_WANTS_CUDA.keywords}|requires cuda|'cuda' backend",
@@ -527,7 +592,7 @@ PROGRAM_LACKS_XPU = Problem(
     ),
     symptom="Device: xpu:0 AssertionError: Torch not compiled with CUDA enabled",
     signs=[
-        _CUDA_ERROR._replace(given=(USES_INTELS, TRACEBACK)),
+        _CUDA_ERROR._replace(given=(USES_INTELS, any_of(TRACEBACK, _NODE_REPORT))),
         _CUDA_ERROR._replace(without=(NOT_INTELS, _GOES_ON)),
         _NO_SUCH_DEVICE,
     ],

@@ -25,11 +25,25 @@ IN_PYTHON = any_of(
 IN_THE_FRAME = r"(?:(?!, line \d).)"
 
 
+def no_wheel(keywords: str, requirement: str) -> Sign:
+    """Make the sign of a package that has no wheel for this Python or system."""
+    version = r"[\d.*]{1,12}((a|b|rc|post|dev)\d{1,8})?(\+(xpu|cpu|git[\da-f]{1,40}))?"
+    versions = rf"(\{{[^}}]{{0,99}}\}})?([=<>~!,]{{1,3}}{version}){{0,2}}"
+    forms = (
+        rf"{requirement}{versions}(@[^\x27]{{1,300}}?)?' can't be installed because",
+        rf"{requirement}{versions} ha(s|ve) no (usable wheels|wheels (are available)? with a)",
+        rf"{requirement}[\w.+%-]{{1,99}}?\.whl is not a supported wheel",
+    )
+    return Sign(keywords, "|".join(forms))
+
+
 def not_found(keywords: str, requirement: str) -> Sign:
-    """Make the sign of a requirement that no index has, as pip, uv and Poetry report it."""
+    """Make the sign of a requirement that no index has, as the installers report it."""
     forms = (
         rf"(no matching distribution found for|satisfies the requirement) {requirement}",
         rf"(there is no version of|there are no versions of|candidates for) {requirement}",
+        rf"no candidate is found for '{requirement}",
+        rf"not available from current channels: - {requirement}",
         rf"{requirement} was not found in the (package registry|provided package locations)",
         rf"depends on {requirement}[^,;]{{0,30}}? which doesn't match any versions",
         rf"no matching distributions available for your environment: {requirement}",

@@ -9,7 +9,7 @@ from ..._explain.patterns import (
     TORCH_IMPORT,
     TRACEBACK,
 )
-from ..._explain.signs import Problem, Sign, phrase
+from ..._explain.signs import Problem, Sign, mention, phrase
 from ..._explain.wording import BySystem, Command, OwnCommand, Sentence, UnlessFrozen
 from .patterns import IN_PYTHON
 
@@ -97,6 +97,13 @@ SYCL_RUNTIME = Problem(
             "loading shared libraries",
             rf"shared libraries: lib{_RUNTIME_LIBRARY}\.so",
             given=(INTEL_GPU,),
+        ),
+        # A program has no other code to load the runtime for it, as a library may have.
+        Sign(
+            "libsycl.so",
+            r"ldd \.?/(?![^=]{0,300}?\.so[.\d]{0,9}(lib|linux-vdso|\|))"
+            r"(?:(?!ldd).){1,900}?(?P<show>libsycl\.so\.\d+ => not found)",
+            without=(IN_PYTHON, HELPER, mention("/libsycl.so")),
         ),
         NO_SYCL_SO._replace(without=(IN_PYTHON, TRACEBACK, HELPER, NEW_HELPER, TORCH_IMPORT)),
         NO_SYCL_DLL._replace(without=(IN_PYTHON, TRACEBACK, HELPER)),

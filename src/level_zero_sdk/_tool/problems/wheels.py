@@ -3,10 +3,19 @@
 from ..._explain import wheels
 from ..._explain.patterns import INTEL_GPU
 from ..._explain.signs import Context, Problem, Sign, any_of, mention, phrase
-from ..._explain.wording import DOCTOR, FIX, BySystem, Command, Sentence, UnlessFrozen
+from ..._explain.wording import (
+    DOCTOR,
+    FIX,
+    RUN_WITHOUT_ONEAPI,
+    BySystem,
+    Command,
+    Sentence,
+    UnlessFrozen,
+)
 from ..._machine.advice import ASK_THE_MAKERS, INSTALL_REDISTRIBUTABLE
 from ..._settings import TORCH_INDEX
-from .patterns import USES_XPU, not_found
+from .add_ons import CORE_MODULE, CORE_NAME, TRITON_KEYWORDS
+from .patterns import IN_THE_FRAME, NOT_INTELS, USES_XPU, no_wheel, not_found
 
 _TORCH_LIBRARY = r"(torch\\lib\\\w+|_xpu|c10|intel-ext-pt-gpu)\.dll"
 _INSTALL_RUNTIME = Sentence("run {}", Command(*INSTALL_REDISTRIBUTABLE))
@@ -48,9 +57,17 @@ _NEW_ENVIRONMENT = Sentence(
     "run {} in a new environment, from a shell without oneAPI's variables", FIX
 )
 _CHECK_WINDOWS_FIRST = Sentence(
-    "run {}, which checks the GPU driver and Microsoft's C++ runtime; if both pass, {}",
+    "run {}, which checks the GPU driver, Microsoft's C++ runtime and other copies of SYCL's DLLs; "
+    "if those checks pass, {}",
     DOCTOR,
     _NEW_ENVIRONMENT,
+)
+_FIND_THE_OLDER_DLL = Sentence(
+    r"run {}, which looks for an older SYCL DLL in the Library\bin folders of the base Python and "
+    "of your user account; torch searches those from every venv, so uninstall the package that "
+    "owns that DLL; if there is no such DLL, run {}",
+    DOCTOR,
+    RUN_WITHOUT_ONEAPI,
 )
 
 TORCH_DLL = Problem(
@@ -59,7 +76,14 @@ TORCH_DLL = Problem(
     advice=UnlessFrozen(BySystem(linux=_NEW_ENVIRONMENT, windows=_CHECK_WINDOWS_FIRST)),
     symptom="[WinError 126] Error loading c10_xpu.dll",
     signs=[
-        Sign("[winerror", rf"winerror (126|127|182)\].{{0,400}}?{_TORCH_LIBRARY}"),
+        Sign(
+            "[winerror",
+            rf"winerror 127\].{{0,400}}?{_TORCH_LIBRARY}",
+            summary="PyTorch cannot load one of its own libraries, because Windows found another "
+            "version of a DLL that the library needs",
+            advice=UnlessFrozen(_FIND_THE_OLDER_DLL),
+        ),
+        Sign("[winerror", rf"winerror (126|182)\].{{0,400}}?{_TORCH_LIBRARY}"),
         Sign(
             "from torch._c|_load_global_deps",
             r"(from torch\._c import \*.{0,80}?importerror|_load_global_deps.{0,700}?oserror)"
@@ -150,8 +174,33 @@ WITHOUT_XPU = Problem(
 )
 
 
+_OTHER_BUILD = mention("+cu1", "+rocm")
 _ON_CPU = Context("cpu", r"(device|using|running on)[:=]?'cpu")
+# Two Triton packages share one folder, so uninstalling either one deletes the other's files.
+# Python imports what is left as an empty package, whose location is "unknown".
+_FILES_MISSING = Sign(
+    TRITON_KEYWORDS,
+    r"(error|traceback\)): ("
+    rf"module \x27triton' has no attribute \x27{CORE_NAME}\x27(?!\(consider renaming)"
+    rf"|no module named \x27triton\.{CORE_MODULE}\x27(?!; 'triton' is not a package)"
+    r"|cannot import name '\w{1,60}' from \x27triton(\.[\w.]{1,60})?' \(unknown location)",
+    must_be_fatal=True,
+    summary="files of Intel's Triton are missing, as after uninstalling another Triton package",
+)
+# The last frame is torch's or Triton's own, so no add-on is to blame.
+_NOT_TORCHS_TRITON = Sign(
+    TRITON_KEYWORDS,
+    r"-packages[/\\](torch|triton)[/\\][\w/\\]{1,99}\.py', line \d+"
+    rf"{IN_THE_FRAME}{{0,300}}?(?P<show>"
+    r"importerror: cannot import name '\w{1,60}' from \x27triton[.\x27]"
+    r"|modulenotfounderror: no module named \x27triton\.[\w.]{1,60}\x27(?!;))",
+    must_be_fatal=True,
+)
 _WRONG_TRITON_IN_A_PROGRAM = [
+    _FILES_MISSING._replace(given=(USES_XPU,)),
+    _FILES_MISSING._replace(given=(INTEL_GPU,), without=(NOT_INTELS, _OTHER_BUILD)),
+    _NOT_TORCHS_TRITON._replace(given=(USES_XPU,)),
+    _NOT_TORCHS_TRITON._replace(given=(INTEL_GPU,), without=(NOT_INTELS, _OTHER_BUILD)),
     # Programs that run on without Triton print the same words in a warning.
     Sign(
         "no module named 'triton'",
@@ -199,6 +248,7 @@ WRONG_TRITON = wheels.WRONG_TRITON._replace(
 
 
 _IPEX = r"intel[-_]extension[-_]for[-_]pytorch"
+_IPEX_KEYWORDS = "intel-extension-for|intel_extension_for"
 _IPEX_INDEX = r"(pytorch-extension\.intel\.com|ipex[-_]stable|ipex-whl)"
 _REFUSED = r"(http error 403|403 client error|403 forbidden)"
 
@@ -219,9 +269,11 @@ IPEX_RETIRED = Problem(
             rf"{_REFUSED}(?:(?!collecting|downloading|\.whl).){{0,200}}?({_IPEX}|{_IPEX_INDEX})",
         ),
         Sign("403 forbidden", rf"{_IPEX_INDEX}[^()]{{0,80}}\) could not be queried.{{0,80}}?403"),
-        not_found("intel-extension-for|intel_extension_for", _IPEX),
+        not_found(_IPEX_KEYWORDS, _IPEX),
+        no_wheel(_IPEX_KEYWORDS, _IPEX),
         # Only its index had these two.
         not_found("oneccl-bind|oneccl_bind", "oneccl[-_]bind[-_]pt"),
+        no_wheel("oneccl-bind|oneccl_bind", "oneccl[-_]bind[-_]pt"),
         not_found("+cxx11.abi", r"torch(vision|audio)?(==|\()[\w.]{3,20}\+cxx11\.abi"),
     ],
 )
