@@ -356,3 +356,10 @@ def test_a_handled_error_does_not_hide_the_same_error_when_it_is_fatal():
     error = f"ImportError: {add_on_logs.NO_BACKEND_NAME}"
     [finding] = explain(f"WARNING: no tuner: {error}\nrms_norm FAILED {error}\n")
     assert finding.evidence == f"rms_norm FAILED {error}"
+
+
+@pytest.mark.parametrize("prefix", ["WARNING ", "2026-12-25 10:00:00 - app - DEBUG - "])
+def test_a_handled_error_stays_harmless_when_it_repeats_over_several_blocks(prefix):
+    line = f"{prefix}ImportError: {add_on_logs.NO_BACKEND_NAME} ({add_on_logs.LIBRARY})\n"
+    for shift in range(0, len(line), 40):
+        assert ids("x" * shift + "\n" + line * (blocks.SIZE // len(line) + 9)) == []

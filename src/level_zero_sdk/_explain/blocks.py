@@ -15,6 +15,7 @@ SIZE = 1 << 18
 # Neighbouring blocks share this many bytes. That is more than the longest match, a failed command
 # line, takes up together with the text around it.
 OVERLAP = 1 << 15
+_LONGEST_CUT_LINE = 1000
 
 _BYTE_ORDER_MARK = "\ufeff".encode()
 _NON_BREAKING_SPACES = ("\xa0".encode(), "\u2007".encode(), "\u202f".encode())
@@ -46,6 +47,8 @@ _REPEATED_PREFIX = re.compile(
     rb"|[A-Z]{4,8} )"  # A bare level, such as INFO.
     rb"[^\n]*(?=\n(?P<repeat>(?P=prefix)))"
 )
+_LOW_LEVEL = re.compile(rb"WARN(?:ING)?|DEBUG")
+_LINE_WITH_AN_ERROR = re.compile(rb"[^\n]{0,300}?[a-z]Error: ")
 _DIGITS_ALIKE = bytes.maketrans(b"123456789", b"000000000")
 
 
@@ -67,12 +70,13 @@ def read(log: IO[bytes]) -> Iterator[Block]:
     overlap = b""
     while chunk:
         raw = overlap + chunk
+        is_first = not overlap
         overlap = raw[-OVERLAP:]
         chunk = log.read(SIZE)
         if encoding not in ("ascii", "utf_8"):
             decoded = raw.decode(encoding, "replace").encode(errors="replace")
-            yield Block(_plain(decoded), is_last=not chunk)
-        yield Block(_plain(raw.replace(b"\0", b"")), is_last=not chunk)
+            yield Block(_plain(decoded, is_first), is_last=not chunk)
+        yield Block(_plain(raw.replace(b"\0", b""), is_first), is_last=not chunk)
 
 
 def _encoding(start: bytes) -> str:
@@ -81,7 +85,7 @@ def _encoding(start: bytes) -> str:
     return _text.encoding_of(sample[0] if sample else b"")
 
 
-def _plain(text: bytes) -> bytes:
+def _plain(text: bytes, is_first: bool) -> bytes:
     """Take out all that was added to the program's own output."""
     text = text.removeprefix(_BYTE_ORDER_MARK)
     text = _ESCAPES.sub(b"", text)
@@ -89,6 +93,8 @@ def _plain(text: bytes) -> bytes:
         for space in _NON_BREAKING_SPACES:
             text = text.replace(space, b" ")
     text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not is_first:  # Half a line can mislead, and the block before has all of it.
+        text = text[text.find(b"\n", 0, _LONGEST_CUT_LINE) + 1 :]
     text = b"\n" + text  # A prefix is looked for after a line's end.
     text = _without_known_prefixes(text)
     # This comes first, because the lines of a report start alike and would pass for a prefix.
@@ -110,5 +116,9 @@ def _without_repeated_prefixes(text: bytes) -> bytes:
     for match in _REPEATED_PREFIX.finditer(text.translate(_DIGITS_ALIKE)):
         pieces.append(text[kept_from : match.start("repeat")])
         kept_from = match.end("repeat")
+        # The level stays in front of an error, because it shows that the error was handled.
+        level = _LOW_LEVEL.search(match["prefix"])
+        if level and _LINE_WITH_AN_ERROR.match(text, kept_from):
+            pieces.append(level[0] + b" ")
     pieces.append(text[kept_from:])
     return b"".join(pieces)

@@ -71,7 +71,7 @@ LOADER_OLD = Problem(
     ),
     symptom="undefined symbol: zeInitDrivers",
     signs=[
-        Sign("undefined symbol: ze", rf"undefined symbol: {FUNCTION}", unless=("loader-link",)),
+        Sign("undefined symbol", rf"undefined symbol: {FUNCTION}", unless=("loader-link",)),
         Sign("entry point ze", rf"entry point {FUNCTION}\w{{0,60}} could not be located"),
         unresolved(r"(zeinitdrivers|zesinit|zesdriverget)")._replace(unless=("loader-link",)),
     ],

@@ -46,7 +46,7 @@ CXX_RUNTIME = Problem(
 
 
 NO_NUMPY = Sign(
-    "no module named 'numpy",
+    "no module named",
     r"(runtime[/\\]build\.py|compile_module_from_src).{0,600}?"
     r"(?P<show>no module named \x27numpy\x27)",
     given=(INTEL_GPU,),

@@ -207,7 +207,7 @@ _IPEX_REFUSES = Sign(
 )
 # bitsandbytes drops the loader's error, and raises its own at the first call of its library.
 _BITSANDBYTES = Sign(
-    "bitsandbytes native library|native code method|version of bitsandbytes|cuda setup failed",
+    "bitsandbytes|native code method|cuda setup failed",
     r"error: .{0,600}?(?P<show>attempted to use bitsandbytes native library"
     r"|not available in cpu-only version of bitsandbytes|cuda setup failed despite gpu)"
     r"|native code method attempted to call: lib\.\w",

@@ -13,8 +13,6 @@ from ..._explain.wording import (
     Sentence,
     UnlessFrozen,
     UnlessInstalled,
-    reader_of_this_process,
-    render,
 )
 from ..._machine.advice import WINDOWS_DRIVER
 from . import ze_results
@@ -113,7 +111,7 @@ NO_DEVICE = Problem(
         ),
         # The loader's trace. It tries several folders, and the NPU's driver too.
         Sign(
-            "libze_intel_gpu.so.1 failed",
+            "libze_intel_gpu",
             r"load library of [\w/.-]{0,200}?libze_intel_gpu\.so\.1 failed",
             without=(_DRIVER_STARTED,),
             summary="the GPU driver's library, or one that it needs, did not load",
@@ -129,11 +127,6 @@ NO_DEVICE = Problem(
         Sign("xpu device count is zero", "xpu device count is zero", without=(OTHER_GPU,)),
     ],
 )
-
-
-def join_render() -> str:
-    """Say how this user gets permission to open the GPU."""
-    return render(_JOIN_RENDER, reader_of_this_process())
 
 
 def enable_resizable_bar() -> str:

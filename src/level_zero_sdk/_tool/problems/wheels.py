@@ -203,7 +203,7 @@ _WRONG_TRITON_IN_A_PROGRAM = [
     _NOT_TORCHS_TRITON._replace(given=(INTEL_GPU,), without=(NOT_INTELS, _OTHER_BUILD)),
     # Programs that run on without Triton print the same words in a warning.
     Sign(
-        "no module named 'triton'",
+        "no module named",
         r"(modulenotfound|import)error: no module named \x27triton\x27",
         given=(INTEL_GPU,),
     ),
