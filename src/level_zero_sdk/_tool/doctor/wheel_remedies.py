@@ -1,6 +1,5 @@
 """Plans the changes of wheels: the XPU build of torch, the Triton that it asks for, and numpy."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from functools import partial
@@ -12,8 +11,8 @@ from packaging.version import Version
 from ... import _settings
 from ..._errors import SdkError, SourceError, shown
 from ..._explain.wheels import WRONG_TRITON
-from ..._machine import WINDOWS, advice, packages, process, wheels, which
-from .. import hardware, host
+from ..._machine import WINDOWS, advice, packages, wheels
+from .. import host
 from ..problems.wheels import WITHOUT_XPU
 from ..wheels import (
     change,
@@ -28,6 +27,7 @@ from ..wheels import (
 from ..wheels.change import Change
 from ..wheels.index import TorchIndex
 from ..wheels.project_requirements import Needs
+from . import gpu_support
 from .facts import ChildFailed, Children, Command, Facts, Remedy
 
 Releases = dict[str, str]  # By the package's name, without the local version.
@@ -130,7 +130,7 @@ def _why_torch_must_stay(facts: Facts, goal: Releases) -> str:
     refusal = owners.refusal(facts.environ, [*wheels.installed(host.FAMILY), *wheels.tritons()])
     if refusal:
         return refusal
-    vendor = _vendor_that_torch_serves(facts)
+    vendor = gpu_support.find_other_vendor(facts.environ)
     if vendor:
         serves = f"torch {host.torch_version()} serves this machine's {vendor} GPU"
         return f"{serves}: use a new environment for Intel's"
@@ -142,29 +142,6 @@ def _why_torch_must_stay(facts: Facts, goal: Releases) -> str:
     if host.torch_version() and not goal:
         return "pip did not install this torch: build it with XPU support, or remove it"
     return ""
-
-
-def _vendor_that_torch_serves(facts: Facts) -> str | None:
-    """Name the other vendor whose GPU this machine has, if torch is built for it."""
-    vendors = {gpu.vendor for gpu in hardware.gpus() or ()}
-    if _is_built_for("+rocm", "hip"):
-        has_one = hardware.AMD in vendors or os.path.exists("/dev/kfd")
-        return "AMD" if has_one else None
-    if _is_built_for("+cu", "cuda"):
-        has_one = hardware.NVIDIA in vendors or _nvidias_driver_answers(facts)
-        return "NVIDIA" if has_one else None
-    return None
-
-
-def _is_built_for(local_version: str, toolkit: str) -> bool:
-    toolkit_version = packages.assigned_string("torch", "version.py", toolkit)
-    return local_version in host.torch_version() or bool(toolkit_version)
-
-
-def _nvidias_driver_answers(facts: Facts) -> bool:
-    """Ask nvidia-smi, which answers in WSL too, where the bus is hidden."""
-    program = which(facts.environ, "nvidia-smi")
-    return program is not None and process.run([program, "-L"], facts.environ, 20).code == 0
 
 
 def _newest(index: TorchIndex) -> Releases:
