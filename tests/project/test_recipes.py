@@ -11,6 +11,7 @@ from importlib import metadata
 import pytest
 from support import rigs
 from support.doctor import quick
+from support.driver import RENDER_NODE
 from support.helpers import LOADED, STANDIN_ALL, only, use_standin
 from support.recipes import blocks
 from support.zips import asset, read_tree, sdk_zip, write_tree
@@ -108,6 +109,18 @@ def test_docker(machine, places):
     image.paste(as_shell(dockerfile))
     cache = machine.folder / "opt/level-zero-sdk"
     assert image.run_triton(LZ_SDK_CACHE=cache, LZ_SDK_OFFLINE="1") == LOADED
+
+
+def test_docker_run_gets_the_render_nodes_group_as_a_number(machine):
+    [command] = blocks("Docker", "sh")
+    as_group_993 = rigs.works("unshare", "--map-user=1000", "--map-group=993")
+    machine.wrapper = [*rigs.with_mounts(RENDER_NODE), *as_group_993]
+    machine.use_system_programs()
+    done = machine.run("/bin/sh", "-ec", f'docker() {{ echo "$@"; }}\n{command}')
+    assert done.out == (
+        "run --device /dev/dri --group-add 993 -v /dev/dri/by-path:/dev/dri/by-path "
+        "--cap-add SYS_PTRACE IMAGE\n"
+    )
 
 
 @pytest.mark.usefixtures("release")

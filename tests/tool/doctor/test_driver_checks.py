@@ -9,6 +9,7 @@ from support.doctor import (
     quick,
     with_gpus,
 )
+from support.driver import RENDER_NODE
 from support.windows import registry_values, standin
 from support.zips import write_tree
 
@@ -76,6 +77,28 @@ class TestDevices:
         report = quick(machine, PATH=tools)
         report.expect("gpu-access", status, f"/dev/{node}")
         report.expect("ocloc", "ok")
+
+    @pytest.mark.parametrize(("group", "option"), [(993, "993"), (65534, "keep-groups")])
+    def test_a_container_is_given_the_render_nodes_group(self, machine, group, option):
+        with_gpus(machine, "8086", more=f"{RENDER_NODE} && chmod 0 /dev/dri/renderD128")
+        machine.wrapper += rigs.works("unshare", "--map-user=1000", f"--map-group={group}")
+        report = quick(machine, "--only=gpu-access")
+        report.expect("gpu-access", "failure", f"`--group-add {option}`", "usermod")
+
+    @pytest.mark.parametrize(
+        ("vendors", "files", "status"),
+        [
+            (["8086", "8086"], "renderD129", "warning"),
+            (["8086", "8086"], "renderD129 by-path/pci-0000:01:00.0-render", "ok"),
+            (["8086", "8086"], "renderD128", "ok"),
+            (["8086", "10de"], "renderD129", "ok"),
+        ],
+    )
+    def test_only_several_gpus_need_the_by_path_folder(self, machine, vendors, files, status):
+        script = f"{RENDER_NODE} && cd /dev/dri && mkdir by-path && touch {files}"
+        with_gpus(machine, *vendors, more=script)
+        words = ["-v /dev/dri/by-path:/dev/dri/by-path"] if status == "warning" else []
+        quick(machine, "--only=gpu-access").expect("gpu-access", status, *words)
 
     def test_a_missing_ocloc_fails_only_where_it_would_stop_inductor(self, machine):
         add_torch(machine, "2.13.0+xpu")
