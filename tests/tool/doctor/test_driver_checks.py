@@ -9,7 +9,7 @@ from support.doctor import (
     quick,
     with_gpus,
 )
-from support.driver import RENDER_NODE
+from support.driver import LIBRARIES, RENDER_NODE
 from support.windows import registry_values, standin
 from support.zips import write_tree
 
@@ -72,7 +72,7 @@ class TestDevices:
         drop = [rigs.program("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
         with_gpus(machine, "8086", more=script)
         machine.wrapper += drop
-        tools = write_tree(machine.folder / "bin", {"ocloc": ""})
+        tools = write_tree(machine.folder / "bin", {"ocloc": "#!/bin/sh\n"})
         (tools / "ocloc").chmod(0o755)
         report = quick(machine, PATH=tools)
         report.expect("gpu-access", status, f"/dev/{node}")
@@ -99,6 +99,15 @@ class TestDevices:
         with_gpus(machine, *vendors, more=script)
         words = ["-v /dev/dri/by-path:/dev/dri/by-path"] if status == "warning" else []
         quick(machine, "--only=gpu-access").expect("gpu-access", status, *words)
+
+    def test_debian_12s_ocloc_which_rejects_inductors_options_is_not_called_ok(self, machine):
+        add_torch(machine, "2.13.0+xpu")
+        driver = rigs.rig("driver")
+        machine.env.update(PATH=driver / "usr/bin", LD_LIBRARY_PATH=driver / LIBRARIES)
+        report = quick(machine, "--only=ocloc")
+        report.expect("ocloc", "ok", "cannot use this ocloc", "will be repaired")
+        report = quick(machine, "--only=ocloc", LZ_SDK_REPAIR="0")
+        report.expect("ocloc", "failure", "-o", "`export TORCHINDUCTOR_XPU_KERNEL_FORMAT=spv`")
 
     def test_a_missing_ocloc_fails_only_where_it_would_stop_inductor(self, machine):
         add_torch(machine, "2.13.0+xpu")

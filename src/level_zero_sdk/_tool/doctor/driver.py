@@ -233,21 +233,27 @@ def check_ocloc(facts: Facts) -> Result:
     if WINDOWS:
         return only_on("Linux")
     program = ocloc.program(facts.environ)
-    if program:
-        return ok(program)
+    fault = ocloc.find_fault(program, facts.environ) if program else "there is no ocloc"
+    if fault is None:
+        return ok(str(program))
     chosen = facts.environ.get(KERNEL_FORMAT)
     if chosen == "spv":
-        return ok(f"there is no ocloc, and {KERNEL_FORMAT}=spv needs none")
+        return ok(f"{fault}, and {KERNEL_FORMAT}=spv needs none")
     torch = packages.folder("torch")
     if torch and _never_runs_ocloc(torch):
-        return ok("there is no ocloc, and this torch does not run it")
+        return ok(f"{fault}, and this torch does not run it")
 
-    detail = "ocloc, which Inductor runs, is not on PATH"
+    detail, fix = "ocloc, which Inductor runs, is not on PATH", ""
+    if program:  # The usual advice, to install the distribution's ocloc, would give the same one.
+        detail = f"Inductor cannot use this ocloc: {fault}"
+        fix = f"run {advice.command(['export', f'{KERNEL_FORMAT}=spv'])}, which needs no ocloc"
     status: Status = "failure" if torch or packages.intel_backend() else "warning"
     if chosen:
-        return found(OCLOC_MISSING, status, f"{detail}, and {KERNEL_FORMAT} is {chosen}")
+        return found(OCLOC_MISSING, status, f"{detail}, and {KERNEL_FORMAT} is {chosen}", fix)
+    if not facts.repairs:
+        return found(OCLOC_MISSING, status, detail, fix)
     repair = f"{KERNEL_FORMAT}=spv lets Inductor do without it"
-    return facts.repaired(OCLOC_MISSING, detail, repair, status)
+    return facts.repaired(OCLOC_MISSING, detail, repair)
 
 
 def _never_runs_ocloc(torch: Path) -> bool:

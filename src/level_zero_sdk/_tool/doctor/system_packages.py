@@ -167,7 +167,10 @@ def _from_intel(facts: Facts, wanted: Sequence[str]) -> str:
         return f"install {loader}"
     if explain_old_system():
         ways = _advise_old_system(facts)
-        return f"{ways}. torch also needs {loader}" if LOADER in wanted else ways
+        if LOADER not in wanted:
+            return ways
+        again = advice.unless_frozen(f"run {advice.lz_sdk('fix')} again for the loader", "")
+        return f"{ways}. Then {advice.either(again, f'install {loader}')}"
     driver = f"{_name_oldest_driver(facts)} from {DRIVERS}"
     return f"install {loader} and {driver}" if LOADER in wanted else f"install {driver}"
 
