@@ -41,3 +41,19 @@ jobs:
           lz-sdk run -- where cl | findstr level-zero-sdk || exit /b 1
           lz-sdk run -- cl /MD tests\standins\program.c /link ze_loader.lib || exit /b 1
           lz-sdk run -- python -c "import torch; print(torch.compile(torch.sin, fullgraph=True)(torch.ones(4)))"
+
+  # The suite has only stand-ins for Intel's packages.
+  gpu-runtime:
+    runs-on: ubuntu-24.04 # Its glibc is new enough for every pinned build.
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install .
+      - name: Download the real packages, and load their libraries
+        run: python scripts/check_gpu_runtime.py
+      - name: Compare the pins with GitHub's checksums
+        run: python scripts/refresh_gpu_runtime.py --check
+        env:
+          GITHUB_TOKEN: ${{ github.token }}

@@ -11,10 +11,10 @@ import sys
 from functools import cache
 
 import pytest
-from support import rigs, swap
+from support import rigs, runtime, swap
 from support.apt import apt_repository
-from support.doctor import doctor
-from support.helpers import LOADED, STANDIN, STANDIN_ALL, only, use_standin
+from support.doctor import add_torch, doctor
+from support.helpers import LOADED, STANDIN, STANDIN_ALL, only, shared_library, use_standin
 from support.servers import Server
 from support.zips import asset, python_zip, read_tree, release_in, sdk_zip, write_tree
 
@@ -24,6 +24,7 @@ pytestmark = [pytest.mark.linux, pytest.mark.xdist_group("release")]
 
 
 RELEASES = FIRST, SECOND, THIRD, LAST = "4384773", "49a442e", "6afab35", "5f354c4"
+WITH_A_GPU_RUNTIME = "40f60d8"  # 0.5.0
 PUBLIC_NAMES = """
     import inspect, json, level_zero_sdk as lz
     names = {}
@@ -222,6 +223,49 @@ def test_a_change_of_wheels_in_which_the_release_was_killed(machine, released):
         assert environment.fix("--yes").code == 0
     swap.assert_new(environment)
     assert (environment.site / "mine.py").exists()
+
+
+def test_a_releases_gpu_runtime_is_used_but_not_by_a_new_venv(machine, install_release):
+    old_site = next(install_release(WITH_A_GPU_RUNTIME).parents[1].glob("lib/*/site-packages"))
+    site = runtime.use_own_venv(machine)
+    todays = (site / "tests.pth").read_text()
+    (site / "tests.pth").write_text(f"import site; site.addsitedir({str(old_site)!r})")
+    shutil.copytree(old_site / "level_zero_sdk", machine.site / "level_zero_sdk")
+    runtime.standin_loader(machine.folder / "loader" / runtime.LIBRARIES, "1.30.0")
+    runtime.standin_driver(machine.folder / "driver/usr/lib")
+    shared_library(machine.folder / "driver/usr/lib/libigc-clang.so")
+    runtime.as_a_user_with_a_gpu(machine)
+    fix = ["fix", "--only=loader", "--yes", "--json"]
+    with Server() as server:
+        for part in ("loader", "driver"):
+            runtime.pin(
+                machine, server, part, "1.30.0", [runtime.pack(machine.folder / part, part)]
+            )
+        # Today's `fix` must not write a state file that the release's hook cannot find.
+        new = shutil.copytree(level_zero_sdk.__path__[0], machine.folder / "new/level_zero_sdk")
+        shutil.copy(machine.own_copy() / "_fetch/gpu_runtime.json", new / "_fetch")
+        command = [sys.executable, "-m", "level_zero_sdk", *fix, "--python", machine.python]
+        [step] = machine.run(*command, PYTHONPATH=new.parent).json["steps"]
+        assert "must be upgraded first" in step["summary"]
+        assert machine.cli(*fix).code == 0
+    add_torch(machine, "2.13.0+xpu")
+    maps = "import torch; print(open('/proc/self/maps').read())"
+    assert "libigc-clang.so" in machine.py(maps).out
+
+    shutil.rmtree(machine.site / "level_zero_sdk")
+    (site / "tests.pth").write_text(todays)
+    done = machine.py(maps)
+    assert "/runtime-loader-1.30.0" in done.out
+    assert "libigc-clang.so" not in done.out
+    assert done.err == ""
+    assert machine.run(machine.python, "-m", "venv", "--without-pip", "venv").code == 0
+    assert "/runtime-loader-1.30.0" in machine.py(maps).out
+
+    shutil.rmtree(machine.folder / "venv")
+    runtime.use_own_venv(machine)
+    done = machine.py(maps)
+    assert "/runtime-" not in done.out
+    assert (done.code, done.err) == (0, "")
 
 
 def test_the_releases_compiler_is_used(machine, released):

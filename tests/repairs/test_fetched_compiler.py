@@ -107,6 +107,7 @@ def test_after_a_kill_fix_fetches_it_and_inductor_compiles_with_it(machine, repo
     machine.wrapper = [*rigs.with_mounts(noexec), *wrapper]
     assert "mounted with noexec" in machine.cli("doctor", "--quick", "--json").out
     machine.wrapper = wrapper
+    assert "has a colon" in machine.cli("doctor", "--quick", "--json", LZ_SDK_CACHE="a:b").out
 
     shutil.rmtree(machine.site / "torch")
     machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"

@@ -103,8 +103,8 @@ class TestOnTheRealDriver:
         assert machine.run(machine.python, "compile.py").out == COMPILED
         write_tree(machine.folder, {"children.py": CHILDREN})
         assert machine.run(machine.python, "children.py").out == "1\n" * 3
-        [link] = machine.cache.glob(".lz-sdk/tools-*/lib/libze_loader.so")
-        assert link.resolve().is_relative_to(machine.cache)
+        folder = machine.cli("env", "--shell", "json").json["LIBRARY_PATH"]
+        assert Path(folder, "libze_loader.so").resolve().is_relative_to(machine.cache)
 
         opencl = f"""
             import ctypes, torch
@@ -125,13 +125,36 @@ class TestOnTheRealDriver:
         layers = f"{rigs.rig('headers') / LIBRARIES}:{system}"
         as_a_user_with_a_gpu(machine, more=f"mount -t overlay -o lowerdir={layers} none {system}")
         machine.env["LD_LIBRARY_PATH"] = rigs.rig("driver") / LIBRARIES
-        assert "undefined symbol: zesInit" in machine.run(machine.python, "compile.py").err
+        ask = "import torch; assert torch.xpu.is_available()"
+        assert "undefined symbol: zesInit" in machine.py(ask).err
 
         assert statuses(fix(machine, "--yes")) == {"loader-old": "done"}
         assert server.paths() == ["/1.28.2/libze1_1_amd64.deb"]
-        done = machine.py(f"import compile\n{LOADER_FILES}")
+        done = machine.py(f"{ask}; import compile\n{LOADER_FILES}")
         [loader] = machine.cache.glob("runtime-loader-*/lib/libze_loader.so.1.28.2")
         assert done.out == COMPILED + f"{loader}\n" * 3, done.err
+
+    def test_with_ocloc_and_no_libze_dev_the_launchers_name_is_the_loader(self, machine):
+        """This torch lacks the native launcher, so the test opens that name itself."""
+        machine.env["PATH"] += f":{rigs.rig('driver')}/usr/bin"
+        same = "ctypes.CDLL('libze_loader.so').zeInit, ctypes.CDLL('libze_loader.so.1').zeInit"
+        check = f"import ctypes; print(len({{bytes(function) for function in ({same})}}))"
+        assert machine.py(f"import compile; {check}").out == f"{COMPILED}1\n"
+        control = machine.py(f"import torch, triton; {check}", LZ_SDK_DISABLE="1")
+        assert "libze_loader.so: cannot open" in control.err
+
+    def test_the_weekly_check_loads_each_build_and_names_one_that_is_incomplete(
+        self, machine, server
+    ):
+        runtime.standin_loader(machine.folder / "old" / LIBRARIES, "1.8.12")
+        pin(machine, server, "loader", "1.8.12", [pack(machine.folder / "old", "libze1")])
+        script = rigs.ROOT / "scripts/check_gpu_runtime.py"
+        done = machine.run(machine.python, script, LD_LIBRARY_PATH=None)
+        assert "loader-1.28.2 loads" in done.out
+        assert "driver-22.43.24595.41 loads" in done.out, done.err
+        assert "zesInit" in done.err
+        assert done.err.endswith("do not work: loader-1.8.12\n")
+        assert done.code == 1
 
     def test_a_machine_that_works_is_left_alone(self, machine, server):
         machine.cli("fix", "--only=gpu", "--skip=kernel", "--yes")
@@ -230,6 +253,15 @@ class TestTheTrial:
         assert "torch still sees no GPU" in done.json["steps"][0]["summary"]
         assert loaded_after(machine, "import torch") == ([], "")
 
+    def test_a_step_that_counted_on_a_later_one_fails_with_it(self, machine):
+        old = runtime.standin_loader(machine.folder / "system", "1.16.1")
+        machine.env["LD_LIBRARY_PATH"] = runtime.standin_driver(old)
+        done = fix(machine, "--yes", IN_COUNT="raise RuntimeError('no device for torch')")
+        loader, driver = done.json["steps"]
+        assert driver["status"] == "failed"
+        assert loader["status"] == "failed"
+        assert "torch still sees no GPU" in loader["summary"]
+
     @pytest.fixture
     def systems_own(self, machine):
         folder = runtime.standin_loader(machine.folder / "system", "1.21.1")
@@ -278,9 +310,9 @@ class TestInUse:
             library.write_bytes(intact[:4096].ljust(len(intact), b"\0"))
             os.utime(library, ns=(before.st_atime_ns, before.st_mtime_ns))
             assert machine.py("import torch").code == -signal.SIGSEGV
-            report = quick(machine)
+            report = doctor(machine, "--only=gpu-runtime", "--only=torch")
             report.expect("gpu-runtime", "failure", str(library), "checksum")
-            assert report["torch"]["status"] != "failure"
+            report.expect("torch", "ok")
             server.requests.clear()
             done = machine.cli("fix", *flags, "--skip=opencl", "--yes", "--json")
             assert list(statuses(done).values()) == ["done"]

@@ -350,14 +350,19 @@ def _report_damage(facts: Facts, error: DamagedError) -> Result:
 def _systems_own_works(facts: Facts, record: Record) -> bool:
     """Try without the runtime: first the checks that it was fetched for, and then the rest."""
     first = facts.recheck(set(record.checks) - {"kernel"}, _WITHOUT)
-    if any(result.status not in _PASSED for result in first.values()):
+    # A warning is not enough: the runtime may have been downloaded because of that warning.
+    if any(result.status != "ok" for result in first.values()):
         return False
     tried = _checks_to_try(facts, record.checks)
     return not _fault(facts.recheck(tried, {}), facts.recheck(tried, _WITHOUT), record.checks)
 
 
 def _drop(facts: Facts) -> Remedy:
+    planned_for = _gpu_libraries.list_own_entries()
+
     def drop() -> str:
+        if _gpu_libraries.list_own_entries() != planned_for:
+            return "an earlier step has replaced it"
         runtime_records.remove(facts.cache)
         return "its files stay in the cache, because other environments may use them"
 

@@ -1,0 +1,60 @@
+"""Downloads each pinned build of the GPU runtime, and loads it as `import torch` would.
+
+Run `python scripts/check_gpu_runtime.py` on a Linux with a new enough glibc for every build. It
+needs level-zero-sdk installed, and no GPU. The downloads go to the usual cache, but no environment
+is set up to use them.
+"""
+
+import argparse
+import ctypes
+import os
+import subprocess
+import sys
+
+from level_zero_sdk import SdkError
+from level_zero_sdk._fetch import gpu_runtime as source
+from level_zero_sdk._gpu_libraries import DRIVER, LINK_NAME, LOADER, OPENCL_DRIVER
+from level_zero_sdk._repairs.gpu_runtime import load
+from level_zero_sdk._store import Store
+from level_zero_sdk._tool.doctor.gpu_runtime import list_libraries, sort_for_loading
+
+# For each part, the names that torch opens, and a function that it needs from each.
+FUNCTIONS = {
+    "loader": {LOADER: "zeInit", LINK_NAME: "zesInit"},
+    "driver": {DRIVER: "zeGetGlobalProcAddrTable", OPENCL_DRIVER: "clGetExtensionFunctionAddress"},
+}
+
+
+def check_build(build: source.Build) -> None:
+    """Download and load one build. Raise an error if a library or a function is missing."""
+    libraries = sort_for_loading(list(list_libraries([source.ensure(build, os.environ, Store())])))
+    load(libraries)
+    for name, function in FUNCTIONS[build.part].items():
+        # With RTLD_NOLOAD, a copy that is installed on this machine cannot stand in.
+        getattr(ctypes.CDLL(name, mode=4), function)
+    print(f"{build.label} loads: {', '.join(library.name for library in libraries)}")
+
+
+def main() -> None:
+    builds = source.builds()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", type=int, choices=range(len(builds)), help="check one build")
+    only = parser.parse_args().only
+    if only is not None:
+        try:
+            check_build(builds[only])
+        except (SdkError, OSError, AttributeError) as error:
+            sys.exit(f"{builds[only].label}: {error}")
+        return
+
+    # One process cannot hold two builds of the same part.
+    failed = []
+    for number, build in enumerate(builds):
+        if subprocess.call([sys.executable, __file__, f"--only={number}"]) != 0:
+            failed.append(build.label)
+    if failed:
+        sys.exit(f"These builds do not work: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
