@@ -446,6 +446,15 @@ class TestItBelongsToItsEnvironment:
         assert machine.cli("clean", "--all").code == 0
         assert loaded_after(machine, "import torch") == ([], "")
 
+    @pytest.mark.usefixtures("standins")
+    def test_it_loads_and_links_from_a_cache_with_a_colon_in_its_path(self, machine):
+        machine.env["LZ_SDK_CACHE"] = machine.folder / "a:b"
+        assert statuses(fix(machine, "--yes")) == {"loader-missing": "done"}
+        self.assert_loaded(machine)
+        machine.install("1.30.0")
+        [folder] = machine.cli("env", "--shell", "json").json["LIBRARY_PATH"].split(":")
+        assert Path(folder, "libze_loader.so").resolve().is_relative_to(machine.folder / "a:b")
+
     @pytest.mark.usefixtures("in_use")
     def test_new_file_times_are_saved_by_an_import_but_not_by_doctor(self, machine):
         record = record_in(machine.folder / "venv")

@@ -53,7 +53,7 @@ def remedy(facts: Facts, problem: str, check: str, parts: Sequence[str], by_hand
         return planned._replace(refusal=f"{comes_first}; then {then}")
     why_not = _obstacle(facts, parts)
     if why_not:
-        return planned._replace(refusal=f"{by_hand}, as {why_not}")
+        return planned._replace(refusal=f"{why_not}. Instead, {by_hand}")
 
     builds = _builds(parts)
     missing = [build for build in builds if not source.stored(build, facts.cache)]
@@ -160,7 +160,7 @@ def _obstacle(facts: Facts, parts: Sequence[str]) -> str:
     if _has_hook_of_0_5_0():
         return "this environment's level-zero-sdk is too old to load it, and must be upgraded first"
     if Path(hook.find_environment()).parent.name.startswith("builds-v"):
-        return "uv deletes this environment after the command; run it in your project's environment"
+        return "uv deletes this environment after the command, so run it in a permanent one"
     for build in _builds(parts):
         error = source.obstacle(build, facts.environ, facts.cache)
         if error:
