@@ -4,9 +4,12 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from ... import __version__
 from ..._errors import SdkError
+from ..._sdk import marker
+from ..._settings import changed
 from .. import host, progress
 from ..doctor import checking, gpu_support, other_python
 from ..doctor.checking import CHECKS, Results
@@ -67,11 +70,34 @@ def in_chosen_python(
             words.append(f"--{flag.replace('_', '-')}")
     words += [f"--only={name}" for name in arguments.only]
     words += [f"--skip={name}" for name in arguments.skip]
-    environ = dict(os.environ)
+    environ = _without_own_export()
     uv = installer.uv(environ)
     if uv:  # The other Python may have no installer of its own.
         environ["UV"] = uv
     return host.run_in_terminal(words, environ)
+
+
+def _without_own_export() -> dict[str, str]:
+    """Return the variables without the SDK that the hook exported when this process started.
+
+    The other Python's programs do not get that SDK. They do get one that `lz-sdk env` has set.
+    """
+    if marker.NAME not in os.environ or _was_inherited(marker.NAME):
+        return dict(os.environ)
+    return changed(os.environ, {**marker.read(os.environ).values, marker.NAME: None})
+
+
+def _was_inherited(name: str) -> bool:
+    """Tell whether this process started with the variable. Assume so if that cannot be read."""
+    if sys.platform == "win32":
+        import nt
+
+        return name in nt.environ
+    try:
+        entries = Path("/proc/self/environ").read_bytes().split(b"\0")
+    except OSError:
+        return True
+    return any(entry.startswith(f"{name}=".encode()) for entry in entries)
 
 
 def examine(

@@ -247,7 +247,8 @@ def _main() -> None:
         answer = task(*arguments)
     except Exception as error:  # noqa: BLE001 - the parent reports it
         traceback.print_exc()
-        answer = {"exception": f"{type(error).__name__}: {error}"}
+        message = str(error).partition("\nSet TORCHDYNAMO_VERBOSE=1")[0].strip()
+        answer = {"exception": f"{type(error).__name__}: {message}"}
     sys.stdout.write(f"\nlz-sdk-answer:{json.dumps(answer)}\n")
     sys.exit("exception" in answer)
 

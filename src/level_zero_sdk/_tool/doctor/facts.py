@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import _level_zero_sdk_hook as hook
 
-from ... import _activate, _settings
+from ... import _activate, _gpu_libraries, _settings
 from ..._errors import SdkError, redact
 from ..._explain.signs import Problem
 from ..._machine import advice, interpreter, packages, process, system
@@ -147,7 +147,7 @@ class Children:
     The children download nothing, and write only to the scratch folder.
     """
 
-    def __init__(self, environ: Environ, scratch: Path, *, repairs: bool = True) -> None:
+    def __init__(self, environ: Environ, scratch: Path) -> None:
         self.store = Store(scratch / "store")  # The cache, and what the children add to it.
         self._hook = "hook" if hook.armed and not _is_disabled(environ) else "no-hook"
         changes: Changes = {
@@ -273,7 +273,7 @@ class Facts:
 
         # The machine as it is.
         self.shell = shell  # The variables, as doctor was started.
-        self.environ = _without_bad_settings(shell)
+        self.environ = _gpu_libraries.without_damaged_runtime(_without_bad_settings(shell))
         self.cache = Store()
         self.loader = system.find_loader(self.environ)
         self.intel_gpus = hardware.intel_gpus()  # None if that cannot be told.

@@ -1,0 +1,22 @@
+"""`--python` passes on the user's variables, and not the SDK that lz-sdk's own hook exported."""
+
+import pytest
+
+pytestmark = pytest.mark.portable
+OWN_AND_PASSED = """
+import os
+from level_zero_sdk._tool.commands.doctor import _without_own_export
+print(os.environ["ZE_PATH"], _without_own_export().get("ZE_PATH"), sep="|")
+"""
+
+
+def test_only_an_sdk_that_the_shell_has_is_passed_on(machine):
+    machine.add_triton()
+    machine.install("1.28.2")
+    machine.py("import triton")
+    sdk = machine.cli("path").path
+    assert machine.py(OWN_AND_PASSED).out.strip() == f"{sdk}|None"
+    assert machine.py(OWN_AND_PASSED, ZE_PATH="stale").out.strip() == f"{sdk}|stale"
+
+    machine.env.update(machine.cli("env", "--shell", "json").json)
+    assert machine.py(OWN_AND_PASSED).out.strip() == f"{sdk}|{sdk}"
