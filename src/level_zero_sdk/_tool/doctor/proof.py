@@ -9,13 +9,13 @@ from ..._machine import WINDOWS, advice, interpreter, packages, toolchain, trial
 from ..._repairs import gxx, python_headers
 from ..._settings import Changes
 from ..._values import Sdk
-from . import fix_helpers, gpu
-from .driver_remedies import UPDATE_DRIVER
+from ..problems.device import DRIVER_KERNEL
+from . import driver_remedies, fix_helpers, gpu
 from .facts import AN_EARLIER_CHECK, ChildFailed, Facts, Result, ok
 from .sdk import NO_SDK
+from .system_packages import advise_newer_driver
 
 _REPORT_TO_TORCH = "update torch and the GPU driver; if it persists, report it to PyTorch"
-_DRIVERS_FAULT = f"the driver or the GPU is at fault: {UPDATE_DRIVER}"
 _NO_TRITON = Result("skipped", "Intel's Triton is not installed", AN_EARLIER_CHECK)
 _NO_COMPILER = Result("skipped", "there is no C++ compiler", AN_EARLIER_CHECK)
 _NO_PYTHON_FILES = Result("skipped", "Python's headers are not here yet", AN_EARLIER_CHECK)
@@ -96,38 +96,52 @@ def check_kernel(facts: Facts) -> Result:
     if facts.has_failed("spirv-utils", "kernel-compiler"):  # Another GPU would fare no better.
         return on_gpu({})
     result = gpu.run_link(facts, on_gpu)
-    if result.status == "failure":
-        return gpu.with_a_newer_driver(result, facts, "kernel")
-    return _with_a_part_on_the_cpu(result, facts)
+    if result.status != "failure":
+        return _with_a_part_on_the_cpu(result, facts)
+    if result.fix == _blame_the_driver(facts):  # Wrong values. The C++ build can still be tried.
+        result = _with_a_part_on_the_cpu(result, facts)
+    return driver_remedies.try_newer_runtime(result, facts, "kernel", DRIVER_KERNEL.id)
 
 
 def _run_kernels(facts: Facts, device: str, where: str, changes: Changes) -> Result:
     fix = AN_EARLIER_CHECK if facts.has_failed("spirv-utils") else _REPORT_TO_TORCH
-    answer = facts.ask("kernel", device, fix=fix, changes=changes)
-    if not answer["correct"]:
-        return Result("failure", f"a masked load gave wrong values {where}", _DRIVERS_FAULT)
-    if not facts.ask("compiled", device, fix=fix, changes=changes)["correct"]:
-        return Result("failure", f"torch.compile gave wrong values {where}", _DRIVERS_FAULT)
-    if not answer["masked_are_zero"]:
+    kernel = facts.ask("kernel", device, fix=fix, changes=changes)
+    graph = facts.ask("compiled", device, fix=fix, changes=changes)
+    answers = {"a masked load": kernel, "torch.compile": graph}
+    wrong = " and ".join(name for name, answer in answers.items() if not answer["correct"])
+    if wrong:
+        return Result("failure", f"{wrong} gave wrong values {where}", _blame_the_driver(facts))
+    if not kernel["masked_are_zero"]:
         fix = "pass `other=0` to tl.load; update torch if Inductor asserts `index out of bounds`"
         return Result("warning", f"a masked load left its masked lanes non-zero {where}", fix)
     return ok(f"a masked load and torch.compile gave the right values {where}")
 
 
+def _blame_the_driver(facts: Facts) -> str:
+    return f"the driver or the GPU is at fault: {advise_newer_driver(facts)}"
+
+
 def _with_a_part_on_the_cpu(result: Result, facts: Facts) -> Result:
     """Add a graph for which Inductor builds C++ of its own, as one scalar on the CPU makes it."""
+    subject = f"{result.detail}; a graph with a part on the CPU"
     awaited = _awaited_by_inductor(facts)
     if awaited:
-        untried = f"a graph with a part on the CPU was not tried, as {awaited.detail}"
-        return result._replace(detail=f"{result.detail}; {untried}")
-    subject = "torch.compile works on the GPU, but a graph with a part on the CPU"
+        return result._replace(detail=f"{subject} was not tried, as {awaited.detail}")
     try:
         answer = facts.ask("compiled", "xpu", "cpu", fix=_REPORT_TO_TORCH)
     except ChildFailed as failure:
-        return Result("failure", f"{subject} fails: {failure.problem}", failure.fix)
-    if not answer["correct"]:
-        return Result("failure", f"{subject} gave wrong values", _REPORT_TO_TORCH)
-    return result._replace(detail=f"{result.detail}, and with a part on the CPU")
+        detail = f"{subject} fails: {failure.problem}"
+        if result.status == "failure":  # The advice stays that for the GPU's wrong values.
+            return result._replace(detail=detail)
+        # Inductor runs this program to compute the checksum of its precompiled header.
+        if "'openssl'" in failure.problem and not which(facts.environ, "openssl"):
+            return Result("failure", detail, advice.install_advice(["openssl"], facts.environ))
+        return Result("failure", detail, failure.fix, cause=failure.cause)
+    if answer["correct"]:
+        return result._replace(detail=f"{subject} works")
+    if result.status == "failure":
+        return result._replace(detail=f"{subject} compiled, and gave wrong values too")
+    return Result("failure", f"{subject} gave wrong values", _REPORT_TO_TORCH)
 
 
 def _leaves_loader_out(facts: Facts) -> bool:
