@@ -65,7 +65,7 @@ CHECKS = [
         "torch",
         "wheels",
         running.check_torch,
-        "whether it is built for XPU, and imports",
+        "whether it is built for XPU, and imports; on Windows, whether it loads an older SYCL DLL",
         finds=["torch-without-xpu", "torch-dll"],
         follows=["msvc-runtime"],
     ),
@@ -185,7 +185,8 @@ CHECKS = [
         "gpu-access",
         "gpu",
         driver.check_access,
-        "Linux: the PCI bus, and permission for `/dev/dri` or `/dev/dxg`",
+        "Linux: the PCI bus, permission for `/dev/dri` or `/dev/dxg`, "
+        "and with several GPUs `/dev/dri/by-path`",
         finds=["no-device"],
     ),
     _Check(

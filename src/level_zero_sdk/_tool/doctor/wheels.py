@@ -9,9 +9,10 @@ from ..._explain.wheels import NO_NUMPY
 from ..._machine import advice, packages, wheels
 from ..._results import Status
 from .. import host
+from ..problems.wheels import TORCH_DLL
 from ..wheels import earlier_releases, environment, owners, recovery, requirements
-from . import wheel_remedies
-from .facts import CannotCheck, ChildFailed, Facts, Result, ok
+from . import sycl_dlls, wheel_remedies
+from .facts import CannotCheck, ChildFailed, Facts, Remedy, Result, ok
 
 _UNFINISHED = "`lz-sdk fix` has not finished changing this environment's packages"
 
@@ -30,13 +31,17 @@ def check_torch(facts: Facts) -> Result:
     if version == host.UNKNOWN:
         raise CannotCheck("torch's files do not say which build it is", "print `torch.__version__`")
     if not host.torch_has_xpu():
-        result = Result("failure", f"torch {version} has no XPU support")
-        return result.with_remedy(wheel_remedies.xpu_torch(facts))
+        return _with_xpu_torch(Result("failure", f"torch {version} has no XPU support"), facts)
 
     error = _import_error(facts, "torch")
+    older_sycl = sycl_dlls.find_older_copy(facts)
+    if error is None and older_sycl:  # An older DLL may still have all that torch needs.
+        return Result("warning", f"torch {version}; {older_sycl.problem}", older_sycl.fix)
     if error is None:
         return ok(f"torch {version}")
     detail = f"torch {version} does not import: {error.problem}"
+    if older_sycl and error.cause == TORCH_DLL.id:
+        return Result("failure", f"{detail}; {older_sycl.problem}", older_sycl.fix)
     torch = wheels.distribution("torch")
     if torch is None or environment.is_whole(torch):
         return Result("failure", detail, error.fix)
@@ -53,16 +58,32 @@ def _after_a_kill(stopped: recovery.Stopped, facts: Facts) -> Result:
 
 def _no_torch(facts: Facts) -> Result:
     """Warn that there is no torch. If `fix` should install torch and cannot, that is a failure."""
-    remedy = wheel_remedies.xpu_torch(facts)
     is_astray = owners.is_the_tools_own()  # As under uvx and pipx.
-    # Without an Intel GPU `fix` has no reason to install torch, and the GPU checks fail already.
-    has_no_gpu = facts.intel_gpus == [] and facts.checks_the_gpu
-    is_blocked = is_astray or bool(remedy.refusal and not has_no_gpu)
-    status: Status = "failure" if is_blocked and facts.may_use_network else "warning"
     detail = f"torch is not installed in {sys.prefix}"
     if not is_astray:
         detail += advice.unless_frozen("; for another Python, use `--python PATH`", "")
-    return Result(status, detail).with_remedy(remedy)
+    result = _with_xpu_torch(Result("warning", detail), facts)
+    is_skipped = result.remedy is not None and bool(result.remedy.refusal)
+    # Without an Intel GPU `fix` has no reason to install torch, and the GPU checks fail already.
+    has_no_gpu = facts.intel_gpus == [] and facts.checks_the_gpu
+    if facts.may_use_network and (is_astray or (is_skipped and not has_no_gpu)):
+        return result._replace(status="failure")
+    return result
+
+
+def _with_xpu_torch(result: Result, facts: Facts) -> Result:
+    """Add the step that installs the XPU build. Skip it if that build could not be imported."""
+    remedy = wheel_remedies.xpu_torch(facts)
+    older_sycl = sycl_dlls.find_older_copy(facts)
+    if older_sycl is None:
+        return result.with_remedy(remedy)
+    result = result._replace(detail=f"{result.detail}; {older_sycl.problem}")
+    first = f"an older SYCL runtime would break the XPU build, so first {older_sycl.fix}"
+    if remedy.refusal:  # It may hold the change to a project's file.
+        return result.with_remedy(remedy._replace(refusal=f"{first}. Then: {remedy.refusal}"))
+    then = advice.unless_frozen(f"run {advice.lz_sdk('fix')}")
+    skipped = Remedy(remedy.problem, remedy.summary, refusal=f"{first}. Then {then}")
+    return result.with_remedy(skipped)
 
 
 def check_triton(facts: Facts) -> Result:
