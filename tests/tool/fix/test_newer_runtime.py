@@ -152,6 +152,14 @@ def test_a_gpu_that_no_driver_would_list_is_not_missing(machine, set_up):
         doctor(machine, "--only=devices").expect("devices", "ok")
 
 
+def test_a_missing_by_path_folder_is_not_blamed_for_a_missing_gpu(machine, set_up):
+    set_up(MISSES_ONE, WORKS)
+    with_gpus(machine, "8086", "8086", more=f"{RENDER_NODE} && touch /dev/dri/renderD129")
+    report = machine.cli("doctor", "--only=gpu-access", "--only=devices").out
+    assert "gpu-access: /dev/dri/by-path is missing" in report
+    assert "devices: the loader lists only 1 of 2" in report
+
+
 def test_a_driver_from_apt_that_leaves_a_gpu_missing_is_not_done(machine, set_up):
     set_up(MISSES_ONE, MISSES_ONE, version="23.43.27642")
     install = f"{rigs.program('cp')} -P driver/usr/lib/* system"

@@ -17,6 +17,8 @@ from ..doctor.privacy import scrub
 
 INDENT = " " * 9
 _WORD = r"(?:[^\s`]|`[^`]*`|`)+"  # A command in backquotes counts as one, so that it can be pasted.
+# This warning is about /dev/dri/by-path, which oneCCL needs and no later check does.
+_NEVER_A_CAUSE = {("gpu-access", "warning")}
 
 
 class Triage(NamedTuple):
@@ -34,7 +36,8 @@ def triage(results: Results) -> Triage:
     checks = Triage([], [], [], [])
     for check in CHECKS:
         result = results[check.id]
-        causes = {results[cause].status for cause in check.follows}
+        earlier = {(name, results[name].status) for name in check.follows}
+        causes = {status for _, status in earlier - _NEVER_A_CAUSE}
         if result.status == "skipped":
             continue
         if result.status == "ok" and result.repair:
