@@ -38,6 +38,11 @@ def failed(*command):
     )
 
 
+NO_DEBIAN_LOADER = (
+    "OSError: /usr/lib/x86_64-linux-gnu/libze_loader.so.1: cannot open shared object file: "
+    "No such file or directory"
+)
+
 FAILURES = {
     "addon-mismatch": add_on_logs.FAILURES,
     "cxx-runtime": [
@@ -306,6 +311,11 @@ FAILURES = {
         "FileNotFoundError: Could not find module 'ze_loader.dll' (or one of its dependencies).",
         "The code execution cannot proceed because ze_loader.dll was not found.",
         f'  File "/v/site-packages/torch/_inductor/cpp_builder.py", line 9\n{WRAPPER}',
+    ],
+    "loader-path": [
+        f'  File "/v/site-packages/pyzes.py", line 123, in <module>\n{NO_DEBIAN_LOADER}',
+        NO_DEBIAN_LOADER,
+        "OSError: /opt/level-zero/lib/libze_loader.so.1: cannot open shared object file",
     ],
     "loader-old": [
         "OSError: /c/spirv_utils.so: undefined symbol: zeInitDrivers",

@@ -14,7 +14,7 @@ from .patterns import (
     TRACEBACK,
     unresolved,
 )
-from .signs import Problem, Sign
+from .signs import Problem, Sign, mention
 from .wording import (
     DOCTOR,
     FIX,
@@ -46,11 +46,52 @@ LOADER_MISSING = Problem(
     ),
     symptom="libze_loader.so.1: cannot open shared object file",
     signs=[
-        Sign("libze_loader.so", r"libze_loader\.so\.1: cannot open|error: libze_loader\.so\.1:"),
+        # Only a search by name shows that there is none. For a full path, see LOADER_PATH.
+        Sign(
+            "libze_loader.so", r"(?<!/)libze_loader\.so\.1: cannot open|error: libze_loader\.so\.1:"
+        ),
         Sign("ze_loader.dll", r"could not find module '[^,;]{0,200}?ze_loader\.dll"),
         Sign("ze_loader.dll", r"ze_loader\.dll' (was not found|is missing)"),
         # On Linux Inductor says this when it cannot find the loader.
         Sign(NO_DRIVER_WRAPPER, NO_DRIVER_WRAPPER, given=(INDUCTOR_ON_LINUX,), is_last_resort=True),
+    ],
+)
+
+
+_DEBIAN_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+_FIND_THE_LOADER = Sentence("run {}, which shows whether the loader is installed and where", DOCTOR)
+_LINK_TO_THE_LOADER = Sentence(
+    "{}. If it is installed, create a symbolic link to it at the path in the error",
+    _FIND_THE_LOADER,
+)
+_LINK_FOR_PYZES = Sentence(
+    "{}. If it is in /usr/lib64, run {} and {}; for another folder, link to that",
+    _FIND_THE_LOADER,
+    Command("mkdir", "-p", _DEBIAN_LIBRARIES, as_root=True),
+    Command("ln", "-s", "/usr/lib64/libze_loader.so.1", _DEBIAN_LIBRARIES, as_root=True),
+)
+_NOT_AT_THE_PATH = Sign(
+    "libze_loader.so",
+    r"/libze_loader\.so\.1: cannot open",
+    unless=("loader-missing",),
+    must_be_fatal=True,
+)
+
+LOADER_PATH = Problem(
+    id="loader-path",
+    summary="a package opens the Level Zero loader by a fixed path that does not exist; the loader "
+    "may be installed elsewhere",
+    advice=UnlessFrozen(_LINK_TO_THE_LOADER),
+    symptom=f"OSError: {_DEBIAN_LIBRARIES}/libze_loader.so.1: cannot open shared object file",
+    signs=[
+        _NOT_AT_THE_PATH._replace(
+            pattern=f"error: {_DEBIAN_LIBRARIES}{_NOT_AT_THE_PATH.pattern}",
+            given=(mention("pyzes"),),
+            summary="pyzes looks for the Level Zero loader only in Debian's library folder, and "
+            "it is not there; other distributions, such as Fedora, install it elsewhere",
+            advice=UnlessFrozen(BySystem(linux=_LINK_FOR_PYZES, windows=_LINK_TO_THE_LOADER)),
+        ),
+        _NOT_AT_THE_PATH,
     ],
 )
 
@@ -145,7 +186,7 @@ LONG_PATH = Problem(
 
 
 # A cause comes before its consequences.
-PROBLEMS = [LOADER_MISSING, LOADER_OLD, STALE_CACHE, LONG_PATH]
+PROBLEMS = [LOADER_MISSING, LOADER_PATH, LOADER_OLD, STALE_CACHE, LONG_PATH]
 
 # This one does not say why, so each table puts it after the problems that do.
 HELPER_LOAD = Problem(
