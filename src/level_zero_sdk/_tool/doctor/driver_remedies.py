@@ -26,10 +26,9 @@ from ..problems.device import (
 )
 from . import gpu_runtime, system_packages
 from .facts import AN_EARLIER_CHECK, Facts, Remedy, Result
-from .system_packages import DRIVERS, GPU_DRIVER, LOADER, OPENCL, advise_newer_driver
+from .system_packages import GPU_DRIVER, LOADER, OPENCL, advise_newer_driver
 
 NO_GPU_FIX = "use a machine that has one, or turn the processor's graphics on in the firmware"
-UPDATE_DRIVER = advice.WINDOWS_DRIVER if WINDOWS else f"get a newer driver from {DRIVERS}"
 _WHOLE_DRIVER = [GPU_DRIVER, OPENCL]
 # Any other known cause, such as a variable that hides the GPU, has a fix of its own.
 _RUNTIME_PROBLEMS = (

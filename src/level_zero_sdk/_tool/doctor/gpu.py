@@ -244,11 +244,6 @@ def check_matrix_product(facts: Facts) -> Result:
     return driver_remedies.try_newer_runtime(result, facts, "matrix-product", DRIVER_KERNEL.id)
 
 
-def with_a_newer_driver(result: Result, facts: Facts, check: str) -> Result:
-    """Add a newer runtime as the remedy where a kernel fails."""
-    return driver_remedies.try_newer_runtime(result, facts, check, DRIVER_KERNEL.id)
-
-
 def _multiply(facts: Facts, changes: Changes) -> Result:
     older = f"torch {host.torch_version()} may be older than this GPU: try the newest torch"
     fix = f"{older}; if that fails too, the driver is at fault: {advise_newer_driver(facts)}"
