@@ -22,14 +22,15 @@ RELEASES = {
 }
 
 
-def wheel(name, version, files=None, requires=(), tag="py3-none-any"):
+def wheel(name, version, files=None, requires=(), tag="py3-none-any", pure=True):
     """Its file name and its content."""
     stem = f"{name.replace('-', '_')}-{version}"
     files = {f"{name.replace('-', '_')}/__init__.py": ""} if files is None else dict(files)
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"]
     metadata += [f"Requires-Dist: {requirement}\n" for requirement in requires]
     files[f"{stem}.dist-info/METADATA"] = "".join(metadata)
-    files[f"{stem}.dist-info/WHEEL"] = f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n"
+    about = f"Wheel-Version: 1.0\nRoot-Is-Purelib: {str(pure).lower()}\nTag: {tag}\n"
+    files[f"{stem}.dist-info/WHEEL"] = about
     record = f"{stem}.dist-info/RECORD,,\n"
     for path, text in files.items():
         content = text.encode() if isinstance(text, str) else text
@@ -148,6 +149,16 @@ class Environment:
         done = self.machine.run(*command, *links, *requirements)
         assert done.code == 0, done.err
         self.server.requests.clear()
+
+    def run_installer(self, verb, *words):
+        """Run this environment's own installer, as its user would. Return the output."""
+        if self.installer == "uv":
+            command = [SCRIPTS / "uv", "pip", verb, "--python", self.python]
+        else:
+            command = [self.python, "-m", "pip", verb, *(["-y"] if verb == "uninstall" else [])]
+        done = self.machine.run(*command, *words)
+        assert done.code == 0, done.err
+        return done.out + done.err
 
     def packages(self):
         names = (

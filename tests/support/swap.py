@@ -56,7 +56,7 @@ def replace_on_index(server, wheel):
     index.publish(server, "/xpu", [wheel])
 
 
-def new_torch(*more_needs, body=_WAITING):
+def new_torch(*more_needs, body=_WAITING, pure=True):
     """It needs a newer sympy and a runtime that installs into the prefix, and it has a script."""
     files = {
         "torch/__init__.py": body,
@@ -65,7 +65,7 @@ def new_torch(*more_needs, body=_WAITING):
         **padding("torch/new"),
     }
     needs = ["sympy>=2", "triton-xpu==3.7.1", "runtime", *more_needs]
-    return index.wheel("torch", "2.12.0+xpu", files, needs)
+    return index.wheel("torch", "2.12.0+xpu", files, needs, pure=pure)
 
 
 def fill(server):
@@ -145,27 +145,34 @@ def at_the_download(environment, then=None, **options):
         go_on.set()
 
 
-def at_the_proof(environment):
+def at_the_proof(environment, **options):
     """Start `fix`. Return it, with the id of its child, once that is importing the new torch."""
     note = environment.machine.folder / "at-the-proof"
     note.unlink(missing_ok=True)
-    child = start(environment, AT_THE_PROOF=note)
+    child = start(environment, AT_THE_PROOF=note, **options)
     while not note.exists():
         assert child.poll() is None, environment.machine.finish(child)
         time.sleep(0.01)
     return child, int(note.read_text())
 
 
-def kill_at_the_proof(environment):
-    child, importer = at_the_proof(environment)
+def kill_at_the_proof(environment, **options):
+    child, importer = at_the_proof(environment, **options)
     kill(child)
     os.kill(importer, signal.SIGKILL)
+
+
+def kill_at_the_proof_of_a_broken_torch(environment, *more_needs, **options):
+    broken = new_torch(*more_needs, body=f"{_WAITING}raise OSError('no luck')")
+    replace_on_index(environment.server, broken)
+    kill_at_the_proof(environment, **options)
 
 
 def kill_at_rename(environment, number, **variables):
     """Run `fix` until just before this one of its renames. Return whether it got that far."""
     write_tree(environment.machine.site, {"sitecustomize.py": _KILLER})
-    return environment.fix("--yes", RENAMES=number, **variables).code == 99
+    child = environment.start_fix("--yes", RENAMES=number, **variables)
+    return environment.machine.finish(child).code == 99
 
 
 def kill_in_the_swap(environment):

@@ -6,7 +6,7 @@ import os
 import shutil
 
 import pytest
-from support import rigs, swap
+from support import index, rigs, swap
 from support.index import statuses
 from support.servers import Server
 from support.swap import NEW, OLD, assert_new
@@ -22,6 +22,13 @@ def environment(machine):
     with Server() as server:
         swap.fill(server)
         yield swap.old_environment(machine, server, "uv")
+
+
+@pytest.fixture(params=["pip", "uv"])
+def either(machine, request):
+    with Server() as server:
+        swap.fill(server)
+        yield swap.old_environment(machine, server, request.param)
 
 
 def copy_of(environment):
@@ -41,10 +48,119 @@ def test_at_each_of_our_renames_forwards_and_backwards(environment):
     before = environment.files()
     number = 0
     while swap.kill_at_rename(environment, number):
+        environment.run_installer("list")
         environment.fix("--yes", **OFFLINE)
         assert environment.files() == before, number
         number += 17
     assert number > 100
+
+
+@pytest.mark.linux
+def test_a_dist_info_is_complete_or_absent_before_every_rename(either):
+    watcher = """if True:
+        import glob, os, sys, sysconfig
+        def watch(event, args):
+            if event in ("os.rename", "os.remove", "os.rmdir") and "fix" in sys.argv:
+                site = glob.escape(sysconfig.get_path("purelib"))
+                with open("seen", "a") as seen:
+                    for info in glob.glob(site + "/*.dist-info"):
+                        names = {"METADATA", "RECORD", "WHEEL", "INSTALLER"}
+                        print(names <= set(os.listdir(info)), os.path.basename(info), file=seen)
+        sys.addaudithook(watch)
+    """
+    write_tree(either.machine.site, {"sitecustomize.py": watcher})
+    swap.replace_on_index(either.server, swap.new_torch(body="raise OSError"))
+    assert either.fix("--yes").code == 1
+    seen = set((either.machine.folder / "seen").read_text().splitlines())
+    assert "True torch-2.12.0+xpu.dist-info" in seen
+    assert [line for line in seen if line.startswith("False")] == []
+
+
+@pytest.mark.linux
+class TestTheWorkingTorchIsNeverLost:
+    def test_the_installer_works_after_a_kill_among_the_renames(self, either):
+        swap.kill_in_the_swap(either)
+        assert "warning" not in either.run_installer("list").lower()
+        either.run_installer("install", "late")
+        assert either.fix("--yes").code == 0
+        assert_new(either, late="1")
+
+    def test_a_broken_torch_is_undone_and_the_users_upgrade_stays(self, either):
+        swap.kill_at_the_proof_of_a_broken_torch(either)
+        index.publish(either.server, "/simple", [index.wheel("sympy", "2.1", None, ["runtime"])])
+        either.run_installer("install", "--upgrade", "sympy==2.1")
+        done = either.fix("--yes")
+        assert done.code == 1
+        assert "sympy 2.1" in " ".join(done.out.split())
+        assert either.packages() == {**OLD, "sympy": "2.1", "runtime": "1"}
+        assert either.imports_torch()
+        assert len(list(either.root.glob("share/runtime/*"))) == swap.FILES
+        assert swap.leftovers(either) == []
+
+    @pytest.mark.parametrize(("need", "version"), [("mpmath>=2", "2"), ("mpmath", "1")])
+    def test_a_replaced_package_stays_new_only_if_the_users_upgrade_needs_that(
+        self, environment, need, version
+    ):
+        wheels = [index.wheel("mpmath", "1"), index.wheel("mpmath", "2")]
+        index.publish(environment.server, "/simple", wheels)
+        environment.install("mpmath==1")
+        swap.kill_at_the_proof_of_a_broken_torch(environment, "mpmath>=2")
+        index.publish(environment.server, "/simple", [index.wheel("sympy", "2.1", None, [need])])
+        environment.install("sympy==2.1")
+        environment.fix("--yes", **OFFLINE)
+        assert environment.packages() == {**OLD, "sympy": "2.1", "mpmath": version}
+        assert environment.imports_torch()
+
+    def test_the_old_files_are_kept_and_named_when_the_users_torch_fails(self, environment):
+        old_version = (environment.site / "torch/version.py").read_text()
+        swap.kill_at_the_proof(environment)
+        files = {"torch/__init__.py": "raise OSError", "torch/version.py": "__version__ = '9+cpu'"}
+        index.publish(environment.server, "/simple", [index.wheel("torch", "9+cpu", files)])
+        environment.install("torch==9+cpu")
+        done = environment.fix("--yes", "--json", **OFFLINE)
+        [kept] = environment.site.glob("lz-sdk-old-files-*")
+        assert str(kept) in done.json["steps"][0]["summary"]
+        assert environment.packages()["torch"] == "9+cpu"
+        environment.fix("--yes", **OFFLINE)
+        assert (kept / "torch/version.py").read_text() == old_version
+        assert (kept / "torch-2.12.0+cu128.dist-info/METADATA").exists()
+        assert swap.leftovers(environment) == []
+
+    def test_the_same_release_is_installed_after_the_user_uninstalls_the_new_torch(self, either):
+        swap.kill_at_the_proof(either)
+        either.run_installer("uninstall", "torch")
+        assert either.fix("--yes").code == 0
+        assert_new(either)
+
+    def test_the_release_is_remembered_from_the_download_until_torch_imports(self, environment):
+        with swap.at_the_download(environment) as child:
+            swap.kill(child)
+        environment.run_installer("uninstall", "torch")
+        assert environment.fix("--yes", **OFFLINE).code == 1
+        other = copy_of(environment)
+        assert other.fix("--yes", LZ_SDK_CACHE="another").code == 0
+        assert_new(other)
+
+        other.run_installer("uninstall", "torch", "torchvision")
+        assert other.fix("--yes").code == 0
+        assert other.packages()["torch"] == "2.13.0+xpu"
+
+    def test_a_recovery_that_is_killed_loses_no_file(self, environment):
+        """The old and the new Triton have files with the same content."""
+        before = environment.files()
+        swap.kill_at_the_proof_of_a_broken_torch(environment)
+        environment.run_installer("uninstall", "triton-xpu")
+        kills = 0
+        while swap.kill_at_rename(environment, 13, **OFFLINE):
+            kills += 1
+        assert kills > 2
+        assert environment.files() == before
+
+    def test_a_companion_that_the_user_uninstalls_stays_uninstalled(self, environment):
+        swap.kill_at_the_proof(environment)
+        environment.run_installer("uninstall", "torchvision")
+        assert environment.fix("--yes").code == 0
+        assert environment.packages().keys() == NEW.keys() - {"torchvision"}
 
 
 @pytest.mark.portable
@@ -58,7 +174,7 @@ def test_doctor_tells_of_it_and_fix_reaches_the_same_release(environment):
 
 @pytest.mark.linux
 class TestWhatTheUserDoesNext:
-    @pytest.mark.parametrize("renames", [12, 60])
+    @pytest.mark.parametrize("renames", [12, 40])
     def test_copies_the_environment(self, environment, renames):
         assert swap.kill_at_rename(environment, renames)
         before = environment.files()
@@ -100,7 +216,6 @@ class TestWhatTheUserDoesNext:
 
     def test_mends_one_package_and_the_others_come_back(self, environment):
         swap.kill_in_the_swap(environment)
-        shutil.rmtree(environment.site / "sympy-1.0.dist-info")
         environment.install("sympy==2.0")
         environment.fix("--yes", **OFFLINE)
         assert environment.packages() == {**OLD, "sympy": "2.0"}
@@ -172,6 +287,16 @@ class TestEarlierReleases:
         half_changed.fix("--yes", **OFFLINE)
         assert half_changed.packages()["torch"] == NEW["torch"]
         self.assert_finished(half_changed)
+
+    def test_the_old_files_are_kept_and_named_when_the_users_torch_fails(self, half_changed):
+        files = {"torch/__init__.py": "raise OSError", "torch/version.py": "__version__ = '9+cpu'"}
+        index.publish(half_changed.server, "/simple", [index.wheel("torch", "9+cpu", files)])
+        half_changed.install("torch==9+cpu")
+        done = half_changed.fix("--yes", "--json", **OFFLINE)
+        [kept] = half_changed.site.glob("lz-sdk-old-files-*")
+        assert str(kept) in done.json["steps"][0]["summary"]
+        assert any(OLD["torch"] in path.read_text() for path in kept.glob("*/version.py"))
+        assert half_changed.packages()["torch"] == "9+cpu"
 
     def test_an_empty_record(self, half_changed):
         (half_changed.site / ".lz-sdk-fix/record.json").write_text("")

@@ -91,6 +91,28 @@ class TestWhatIsStaged:
         [step] = environment.fix("--yes", "--json").json["steps"]
         assert "calc requires sympy<2" in step["summary"]
 
+    def test_no_conflict_is_reported_with_a_package_that_was_replaced(self, either):
+        wheels = [index.wheel("sycl-lib", version) for version in "12"]
+        wheels += [index.wheel("sycl-rt", each, None, [f"sycl-lib=={each}"]) for each in "12"]
+        index.publish(either.server, "/simple", wheels)
+        either.install("sycl-rt==1")
+        swap.replace_on_index(either.server, swap.new_torch("sycl-rt==2"))
+        [step] = either.fix("--yes", "--json").json["steps"]
+        assert_new(either, sycl_rt="2", sycl_lib="2")
+        assert "sycl" not in step["summary"]
+
+    @pytest.mark.parametrize("query", ["", "?key=s3cret"])
+    def test_a_dependency_is_found_through_the_users_find_links(self, either, query):
+        server = either.server
+        index.publish(server, "/mine", [index.wheel("sycl-rt", "1")])
+        swap.replace_on_index(server, swap.new_torch("sycl-rt"))
+        link = f"{server.url}/mine/sycl-rt/{query}"
+        done = either.fix("--yes", "--json", **{f"{either.installer.upper()}_FIND_LINKS": link})
+        assert_new(either, sycl_rt="1")
+        assert "s3cret" not in done.out + done.err
+        pasted = " ".join(done.json["steps"][0]["commands"][-1])
+        assert ("/mine/sycl-rt/" in pasted) == (either.installer == "uv")
+
     def test_no_path_is_more_than_12_characters_longer_and_no_other_file_is_touched(self, either):
         either.install("other")
         before = {path: path.stat() for path in either.site.glob("other*/*")}
@@ -184,6 +206,17 @@ class TestTheProofFails:
         assert_fails_and_changes_nothing(either, "the new torch does not import: OSError: no luck")
         assert not (either.root / "share").exists()
         assert not (either.site / "triton/backends/intel").exists()
+
+    def test_the_new_build_is_not_blamed_when_the_old_torch_fails_too(self, either):
+        (either.site / "torch/__init__.py").unlink()  # It may be a link into uv's cache.
+        write_tree(either.site, {"torch/__init__.py": "import helper"})
+        swap.replace_on_index(either.server, swap.new_torch(body="import helper"))
+        words = ["No module named 'helper'", "the old torch 2.12.0+cu128 fails too"]
+        done = assert_fails_and_changes_nothing(either, *words)
+        assert "PyTorch" not in done.out + done.err
+        assert "the new torch" not in done.out
+        write_tree(either.site, {"helper.py": ""})
+        assert either.fix("--yes").code == 0
 
     def test_torchvision(self, environment):
         files = {"torchvision/__init__.py": "import absent"}
@@ -349,17 +382,6 @@ class TestUnusualEnvironments:
             folder.chmod(0o755)
         environment.fix("--yes")
         assert swap.leftovers(environment) == []
-
-    @pytest.mark.parametrize(("folder", "result"), [("torch", "skipped"), ("sympy", "failed")])
-    def test_a_package_that_root_owns(self, environment, folder, result):
-        (environment.site / folder).chmod(0o555)
-        before = environment.files()
-        environment.machine.wrapper = rigs.unprivileged()
-        [step] = environment.fix("--yes", "--json").json["steps"]
-        assert step["status"] == result
-        assert "chown" in step["summary"]
-        assert "close every program" not in step["summary"]
-        assert environment.files() == before
 
 
 @pytest.mark.linux

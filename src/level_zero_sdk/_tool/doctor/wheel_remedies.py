@@ -23,6 +23,7 @@ from ..wheels import (
     projects,
     recovery,
     requirements,
+    workspace,
 )
 from ..wheels.change import Change
 from ..wheels.index import TorchIndex
@@ -119,7 +120,7 @@ def numpy(facts: Facts) -> Remedy:
 def _installed_releases() -> Releases:
     """Return the releases of torch and its companions, as they are or as a stopped `fix` found."""
     releases = {name: version.partition("+")[0] for name, version in host.family().items()}
-    releases.update(earlier_releases.goal())
+    releases = {**workspace.recall_release(), **releases, **earlier_releases.goal()}
     if "torch" not in releases:
         return {}  # A torchvision that is left over does not tell which torch is wanted.
     return releases

@@ -1,9 +1,11 @@
-"""Changes an environment's wheels whole, or not at all: stage, choose, record, swap, prove.
+"""Changes an environment's packages atomically: stage, write the journal, swap, check the imports.
 
 The installer never touches the environment, so the old torch works until the swap, and there is
 nothing to undo but our own renames.
 """
 
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -54,16 +56,24 @@ class Change(NamedTuple):
 def carry_out(change: Change, environ: Environ, try_imports: TryImports) -> str:
     """Make the change and return remarks on it, or raise with the environment as it was."""
     with workspace.alone():
-        if workspace.RECORD.exists():
+        if workspace.JOURNAL.exists():
             problem = "another `lz-sdk fix` was stopped meanwhile"
             raise SdkError(problem, f"run {advice.lz_sdk('fix')} again")
         work = workspace.new_folders()
+        workspace.remember_release(work)
         chosen, remarks = _stage(change, work, environ)
         with progress.ticking("preparing the swap"):
             leaving = _leaving(chosen)
-            record = _plan(change.problem, leaving, chosen, work, try_imports)
-        remarks += _broken_pins(leaving, chosen)
-        _swap_and_prove(record, work, try_imports)
+            journal = _plan(change.problem, leaving, chosen, work, try_imports)
+        # The plan has already named the packages that pin torch or Triton.
+        named = (*host.FAMILY, TRITON)
+        replaced = {each.name for each in leaving if each.package not in named}
+        _swap_and_check(journal, work, try_imports)
+    if replaced:
+        versions = {
+            each.name: each.version for each in environment.installed() if each.name in replaced
+        }
+        remarks += requirements.unmet_by(versions)
     if change.builds:
         earlier_releases.forget_goal()
         remarks += _about_nvidias_wheels(environ)
@@ -151,14 +161,15 @@ def _plan(
     chosen: Sequence[Staged],
     work: workspace.Work,
     try_imports: TryImports,
-) -> swap.Record:
-    """List the renames and what must import afterwards. Raise if a file of conda's would go."""
+) -> swap.Journal:
+    """List the renames and what must import afterwards. Raise if a file is not ours to move."""
     new = staging.new_files(chosen)
-    old: dict[str, list[str]] = {}
-    for each in leaving:
-        old.setdefault(each.package, []).extend(each.files())
-    record = swap.plan(problem, [], old, new, work)
-    of_conda = environment.conda_owners(rename.path for rename in record.outgoing)
+    old = dict.fromkeys(each.package for each in leaving)
+    journal = swap.plan(problem, leaving, new, work)
+    renames = journal.outgoing + journal.incoming
+    folders = {rename.path if rename.info else os.path.dirname(rename.path) for rename in renames}
+    owners.check_folders(environment.joined(environment.ROOT, folder) for folder in folders)
+    of_conda = environment.conda_owners(rename.path for rename in journal.outgoing)
     if of_conda:
         raise owners.clash_with_conda(of_conda)
 
@@ -171,7 +182,7 @@ def _plan(
         for package in replaced
         for module in _modules(package, (file.path for file in new[package]))
     ]
-    return record._replace(modules=[*always, *_those_that_import(modules, try_imports)])
+    return journal._replace(modules=[*always, *_those_that_import(modules, try_imports)])
 
 
 def _modules(package: str, paths: Iterable[str]) -> list[str]:
@@ -196,45 +207,61 @@ def _those_that_import(modules: Sequence[str], try_imports: TryImports) -> list[
     return [module for module in modules if try_imports([module]) is None]
 
 
-def _swap_and_prove(record: swap.Record, work: workspace.Work, try_imports: TryImports) -> None:
-    """Make the renames and see the new builds import. If anything stops that, reverse them."""
+def _swap_and_check(journal: swap.Journal, work: workspace.Work, try_imports: TryImports) -> None:
+    """Make the renames, and reverse them unless the new packages are seen to import."""
+    is_checked = False
     try:
-        swap.write(record, work)
+        swap.write(journal, work)
         with progress.ticking("swapping the files"):
-            swap.apply(record)
+            swap.apply(journal)
         with progress.ticking("trying the new builds"):
-            prove(record.modules, try_imports)
-    except BaseException:
-        with host.signals_held_back(), progress.ticking("putting the old files back"):
-            swap.reverse(record)
-            swap.drop_record()
-            _log.warning("the packages are back as they were")
-        raise
-    else:
-        swap.drop_record()
+            failure = _find_failing_import(journal.modules, try_imports)
+        is_checked = failure is None
     finally:
-        host.forget()
+        with host.signals_held_back():
+            if not is_checked:
+                with progress.ticking("putting the old files back"):
+                    swap.reverse(journal)
+                _log.warning("the packages are back as they were")
+            swap.drop_journal()
+            host.forget()
+    if failure:
+        raise _explain_failed_import(*failure, try_imports)
 
 
-def prove(modules: Sequence[str], try_imports: TryImports) -> None:
-    """Raise an error that names the first of these modules that does not import."""
+def _find_failing_import(
+    modules: Sequence[str], try_imports: TryImports
+) -> tuple[str, SdkError] | None:
+    """Return the first module that does not import, with its error."""
     together = try_imports(modules)
     if together is None:
-        return
+        return None
     for module in modules:
         error = try_imports([module])
         if error:
-            raise SdkError(f"the new {module} does not import: {error.problem}", error.fix)
-    raise SdkError(f"the new builds do not import together: {together.problem}", together.fix)
+            return module, error
+    return f"combination of {', '.join(modules)}", together
 
 
-def _broken_pins(leaving: Sequence[Installed], chosen: Sequence[Staged]) -> list[str]:
-    """Say which packages want the old version of a dependency. The plan has named torch's."""
-    replaced = {each.name for each in leaving if each.package not in (*host.FAMILY, TRITON)}
-    new = [each.unpacked for each in chosen if each.unpacked.name in replaced]
-    if not new:
-        return []
-    return list(requirements.unmet_by({each.name: each.wheel.version for each in new}))
+def _explain_failed_import(module: str, error: SdkError, try_imports: TryImports) -> SdkError:
+    """Explain a failed import check, once the old files are back. The old torch may fail too."""
+    old_version = host.torch_version() if module == "torch" else ""
+    with progress.ticking("trying the old torch"):
+        old_error = try_imports(["torch"]) if old_version else None
+    if old_error is None:
+        return SdkError(f"the new {module} does not import: {error.problem}", error.fix)
+    problem = (
+        f"torch does not import in this environment: {error.problem}; "
+        f"the old torch {old_version} fails too"
+    )
+    if old_error.problem != error.problem:
+        problem += f": {old_error.problem}"
+    command = advice.command([sys.executable, "-c", "import torch"])
+    return SdkError(
+        problem,
+        f"run {command} to see the full error, and fix its cause or use a new environment; "
+        f"then run {advice.lz_sdk('fix')} again",
+    )
 
 
 def _about_nvidias_wheels(environ: Environ) -> Iterator[str]:

@@ -21,7 +21,7 @@ from ..._store import Store, files
 from ..._store.entry import BAD_DATA_ERRORS
 from .. import host
 from . import environment, requirements, swap
-from .environment import PLATLIB, TRITON, Installed
+from .environment import PLATLIB, TRITON, Installed, identify
 
 _NOTE = f"fix-{path_key(sys.prefix)}"
 _FOLDER = PLATLIB / ".lz-sdk-fix"
@@ -76,7 +76,7 @@ def sweep() -> None:
         files.remove(_FOLDER)
 
 
-def put_back(torch_imports: Callable[[], bool]) -> str:
+def put_back(torch_imports: Callable[[], bool]) -> None:
     """Restore each package that 0.4's change left unusable. What is usable now stays as it is."""
     record = read()
     kept = _kept_by_package(record)
@@ -99,9 +99,6 @@ def put_back(torch_imports: Callable[[], bool]) -> str:
                 _restore(file)
         elif package in _SET_ASIDE:
             _restore_users_files(own)
-    RECORD.unlink()
-    sweep()
-    return ""
 
 
 def _kept_by_package(record: Record) -> dict[str, list[_Kept]]:
@@ -152,7 +149,7 @@ def _is_finished(wheel: Distribution) -> bool:
 def _uninstall(unusable: Installed) -> None:
     """Delete the files that a wheel's RECORD lists, and the folders that this leaves empty."""
     for path in map(Path, unusable.files()):
-        if not path.is_dir() and not path.is_relative_to(unusable.info):
+        if not path.is_dir():
             files.remove(path)
             with suppress(OSError):  # It stops at the first folder that is not empty.
                 os.removedirs(path.parent)
@@ -178,10 +175,11 @@ def _restore_users_files(own: Sequence[_Kept]) -> None:
     for file in own:
         if file.path.suffix == ".dist-info":
             rows = environment.record_rows(Distribution.at(file.aside))
-            recorded.update(environment.joined(PLATLIB, row.path) for row in rows)
+            recorded.update(identify(environment.joined(PLATLIB, row.path)) for row in rows)
     for folder in [file for file in own if file.path.suffix != ".dist-info"]:
         for inner in list(folder.aside.rglob("*")):
             path = folder.path / inner.relative_to(folder.aside)
-            is_users = str(path) not in recorded and inner.suffix != ".pyc" and not inner.is_dir()
+            is_recorded = identify(str(path)) in recorded
+            is_users = not is_recorded and inner.suffix != ".pyc" and not inner.is_dir()
             if is_users and not os.path.lexists(path):
                 _restore(_Kept(inner, path))

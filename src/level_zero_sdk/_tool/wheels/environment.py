@@ -5,7 +5,9 @@ import json
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from importlib.metadata import Distribution
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +24,7 @@ PLATLIB = Path(sysconfig.get_path("platlib"))
 # The site folders as they really are, to compare others with.
 SITES = list(dict.fromkeys([PLATLIB.resolve(), PURELIB.resolve()]))
 TRITON = "triton"
+METADATA_FILES = ("METADATA", "PKG-INFO")
 _CONDA_RECORDS = Path(sys.prefix, "conda-meta")
 
 
@@ -46,8 +49,7 @@ class Installed(NamedTuple):
     @property
     def has_metadata(self) -> bool:
         """Say whether pip and uv take it for installed."""
-        names = ("METADATA", "PKG-INFO")
-        return self.info.is_file() or any((self.info / name).is_file() for name in names)
+        return self.info.is_file() or any((self.info / name).is_file() for name in METADATA_FILES)
 
     @property
     def package(self) -> str:
@@ -59,23 +61,26 @@ class Installed(NamedTuple):
         return TRITON
 
     def files(self) -> list[str]:
-        """List the paths in this environment that its installer recorded, and its metadata."""
-        own = [str(path) for path in [self.info, *self.info.rglob("*")] if not path.is_dir()]
-        recorded = [path for path in self._recorded() if is_inside(path)]
-        return list(dict.fromkeys([*own, *recorded]))
+        """List its metadata folder, and the other paths in this environment that it recorded."""
+        own = os.path.join(self.info, "")
+        paths = (self.locate(name) for name in self.read_names())
+        return [str(self.info), *(p for p in paths if is_inside(p) and not p.startswith(own))]
 
-    def _recorded(self) -> Iterator[str]:
+    def read_names(self) -> list[str]:
+        """Read the paths that its installer recorded, relative to the site folder."""
         if self.info.suffix == ".egg-info":
-            for line in (self.wheel.read_text("installed-files.txt") or "").splitlines():
-                yield joined(self.info, line)
-            return
-        for row in record_rows(self.wheel):
-            # Until an installer rewrites the RECORD, a file for the prefix has the wheel's name.
-            _, is_for_the_prefix, in_prefix = row.path.partition(".data/data/")
-            if is_for_the_prefix:
-                yield joined(ROOT, in_prefix)
-            else:
-                yield joined(self.info.parent, row.path)
+            lines = (self.wheel.read_text("installed-files.txt") or "").splitlines()
+            return [joined(self.info.name, line).replace(os.sep, "/") for line in lines]
+        rows = csv.reader((self.wheel.read_text("RECORD") or "").splitlines())
+        return [row[0].replace("\\", "/") for row in rows if len(row) >= 3]
+
+    def locate(self, name: str) -> str:
+        """Turn a recorded name into a path."""
+        # Until an installer rewrites the RECORD, a file for the prefix has the wheel's name.
+        _, is_for_the_prefix, in_prefix = name.partition(".data/data/")
+        if is_for_the_prefix:
+            return joined(ROOT, in_prefix)
+        return joined(os.path.dirname(self.info), name)
 
 
 class Row(NamedTuple):
@@ -108,6 +113,36 @@ def joined(folder: Path | str, relative: str) -> str:
     return os.path.normpath(os.path.join(folder, relative))
 
 
+def identify(path: str) -> str:
+    """Return the same string for all spellings of a path.
+
+    `lib64` may be a link to `lib`, and Windows ignores case. The last part is not followed, since
+    a rename moves a link and not its target.
+    """
+    folder, _, name = path.rpartition(os.sep)
+    return _identify_folder(folder) + os.path.normcase(name)
+
+
+@cache
+def _identify_folder(folder: str) -> str:
+    return os.path.join(os.path.normcase(os.path.realpath(folder + os.sep)), "")
+
+
+def find_recorded(packages: Iterable[Installed], paths: Iterable[str]) -> set[str]:
+    """Identify those of the paths that one of these packages has recorded."""
+    paths = list(paths)
+    # An environment can have a million files. Only those that begin like one of the paths count.
+    tops = {".."}
+    for site in {os.path.join(PURELIB, ""), os.path.join(PLATLIB, "")}:
+        tops |= {path.removeprefix(site).partition(os.sep)[0].lower() for path in paths}
+    recorded = set()
+    for each in packages:
+        with suppress(OSError, ValueError, csv.Error):  # That package is damaged.
+            names = [name for name in each.read_names() if name.partition("/")[0].lower() in tops]
+            recorded |= {identify(each.locate(name)) for name in names}
+    return recorded.intersection(map(identify, paths)) if recorded else recorded
+
+
 def is_inside(path: str) -> bool:
     """Say whether a path, by its text, lies in this environment."""
     return path.startswith(_INSIDE)
@@ -138,7 +173,8 @@ def conda_owners(paths: Iterable[str]) -> list[str]:
     wanted = set(map(os.path.normcase, paths))
     owners = []
     for record in records:
-        if not wanted.isdisjoint(map(os.path.normcase, _conda_files(record))):
+        own = [os.path.normcase(path) for path in _conda_files(record)]
+        if not wanted.isdisjoint([*own, *map(os.path.dirname, own)]):  # Or a metadata folder.
             owners.append(record.name.rsplit("-", 2)[0])
     return owners
 

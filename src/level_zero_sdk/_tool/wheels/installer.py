@@ -53,8 +53,16 @@ def uninstall_command(environ: Environ, names: Sequence[str]) -> list[str]:
 
 def install_command(environ: Environ, wanted: Sequence[str], links: Sequence[str]) -> list[str]:
     """Write the command that installs these. What `links` lacks comes from the user's index."""
+    if links:
+        links = [*links, *_users_links(environ)]
     sources = [word for link in dict.fromkeys(links) for word in ("--find-links", link)]
     return [*pip_command(environ, "install"), *sources, *wanted]
+
+
+def _users_links(environ: Environ) -> list[str]:
+    """List the links in UV_FIND_LINKS. Unlike pip, uv ignores its variable when given the flag."""
+    links = environ.get("UV_FIND_LINKS", "").split(",") if _uses_uv(environ) else []
+    return [link for link in links if link.strip()]
 
 
 def refusal(environ: Environ, *, asks_pip: bool) -> str:
@@ -85,7 +93,7 @@ def install_under(
 
     # /tmp is often in memory, and the downloads take gigabytes.
     variables = {**environ, "TMPDIR": environ.get("TMPDIR") or str(prefix.parent)}
-    if any("://" in link and shown(link) != link for link in links):
+    if any("://" in link and shown(link) != link for link in [*links, *_users_links(environ)]):
         # Every user of the machine can read a program's arguments.
         variables.update(_links_as_a_variable(links, environ))
         links = []
@@ -97,7 +105,8 @@ def install_under(
 def _links_as_a_variable(links: Sequence[str], environ: Environ) -> dict[str, str]:
     """Put the links before any that the user's own variable names."""
     name, separator = ("UV_FIND_LINKS", ",") if _uses_uv(environ) else ("PIP_FIND_LINKS", " ")
-    parts = [link.replace(",", "%2C").replace(" ", "%20") for link in links]
+    urls = [link if "://" in link else Path(link).absolute().as_uri() for link in links]
+    parts = [url.replace(",", "%2C").replace(" ", "%20") for url in urls]
     if environ.get(name):
         parts.append(environ[name])
     return {name: separator.join(parts)}
@@ -143,7 +152,7 @@ def _failure(environ: Environ, code: int, output: str) -> SdkError:
     if settings:
         return SdkError(problem, f"if {settings} is the cause, remove it, then {again}")
     kind = Unresolved if re.search(_NO_SOLUTION, output) else SdkError
-    return kind(problem, f"mend what the installer reports, then {again}")
+    return kind(problem, f"fix what the installer reports, then {again}")
 
 
 def _cause(output: str) -> str:

@@ -5,18 +5,18 @@ import json
 import os
 import sys
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import Distribution
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from ..._errors import SdkError
-from ..._machine import WINDOWS, advice, interpreter, wheels, which
+from ..._machine import advice, interpreter, packages, wheels, which
 from ..._settings import Environ, text
 from .. import host
-from . import environment, requirements, swap
-from .environment import SITES
+from . import environment, requirements
+from .environment import PLATLIB, PURELIB, SITES
 
 _OWN_ENVIRONMENT = "make a virtual environment, and fix that"
 # What an XPU torch requires of PyPI, where conda has packages with the same names and files.
@@ -38,7 +38,19 @@ def refusal(environ: Environ, changed: Sequence[Distribution]) -> str:
             return f"{wheel.name} {wheel.version} {why}"
     if not os.access(SITES[0], os.W_OK):
         return f"you cannot write to {SITES[0]}: {_OWN_ENVIRONMENT}"
-    return _another_users(changed)
+    # Two levels are quick to check. The swap checks the rest before its first rename.
+    folders = set()
+    for wheel in changed:
+        if wheels.site_of(wheel) in SITES:
+            tops = {"/".join(name.split("/")[:-1][:2]) for name in packages.recorded_files(wheel)}
+            folders |= {
+                environment.joined(wheels.site_of(wheel), top) for top in tops if ".." not in top
+            }
+    try:
+        check_folders(folders)
+    except SdkError as error:
+        return f"{error.problem}: {error.fix}"
+    return ""
 
 
 def is_the_tools_own() -> bool:
@@ -98,20 +110,32 @@ def _in_another_site(wheel: Distribution) -> str:
     )
 
 
-def _another_users(changed: Sequence[Distribution]) -> str:
-    """Name a package that this user may not replace, as after `sudo pip install`."""
-    if WINDOWS:  # There, only trying tells.
-        return ""
-    for wheel in changed:
-        is_triton = wheel.name not in host.FAMILY
-        folder = wheels.site_of(wheel) / ("triton" if is_triton else wheel.name)
-        if folder.parent in SITES and folder.is_dir() and not os.access(folder, os.W_OK):
-            command = advice.command(swap.take_over(environment.ROOT))
-            return (
-                f"you have no permission to change {folder}, as when root owns it after "
-                f"`sudo pip`: run {command}, or {_OWN_ENVIRONMENT}"
+def check_folders(folders: Iterable[str]) -> None:
+    """Raise an error if one of these folders lies outside the environment, or is read-only."""
+    sites = [os.path.join(site, "") for site in (PURELIB, PLATLIB, *SITES)]
+    real_sites = tuple(environment.identify(site) for site in sites)
+    read_only = set()
+    for folder in sorted(folders):
+        site = next((site for site in sites if folder.startswith(site)), "")
+        package = site + folder.removeprefix(site).partition(os.sep)[0] if site else ""
+        if site and not environment.identify(os.path.join(folder, "")).startswith(real_sites):
+            link = package if os.path.islink(package) else folder
+            raise SdkError(
+                f"{link} is a link to {os.path.realpath(link)}, which is outside this environment",
+                "fix the environment that it belongs to, or replace the link with a copy",
             )
-    return ""
+        is_needed = os.path.isdir(folder) and not folder.endswith("__pycache__")
+        if is_needed and not os.access(folder, os.W_OK):
+            if not package:  # Other software shares a folder such as /usr/local/bin.
+                raise SdkError(f"you have no permission to change {folder}", _OWN_ENVIRONMENT)
+            read_only.add(package)
+    if read_only:
+        user = getattr(os, "getuid", lambda: 0)()
+        command = advice.command(["sudo", "chown", "-R", str(user), *sorted(read_only)])
+        raise SdkError(
+            f"you have no permission to change {min(read_only)}, which can happen after `sudo pip`",
+            f"run {command}, or {_OWN_ENVIRONMENT}",
+        )
 
 
 def condas_in_the_way(torch: str, its_requirements: Sequence[Requirement] | None) -> list[str]:

@@ -28,7 +28,7 @@ _SITES = ("Lib/site-packages", "lib*/*/*-packages", "local/lib*/*/*-packages")
 
 
 class NewFile(NamedTuple):
-    """One file of a staged wheel."""
+    """One file of a staged wheel, or its metadata folder."""
 
     staged: str
     path: str  # Where it belongs in the environment.
@@ -43,12 +43,17 @@ class Staged(NamedTuple):
     unpacked: Installed
     site: Path  # Where the installer put it. Its files in there may have moved on to another disk.
 
+    @property
+    def final_site(self) -> Path:
+        """Return the site folder of the environment in which it belongs."""
+        is_pure = "root-is-purelib: true" in (self.unpacked.wheel.read_text("WHEEL") or "").lower()
+        return PURELIB if is_pure else PLATLIB
+
     def rows(self) -> Iterator[tuple[environment.Row, str, str]]:
         """Yield each line of its RECORD, with where that file is now and where it belongs."""
-        is_pure = "root-is-purelib: true" in (self.unpacked.wheel.read_text("WHEEL") or "").lower()
-        final_site = PURELIB if is_pure else PLATLIB
+        final_site, unpacked_site = str(self.final_site), str(self.unpacked.info.parent)
         for row in environment.record_rows(self.unpacked.wheel):
-            folder = self.site if row.path.startswith("..") else self.unpacked.info.parent
+            folder = self.site if row.path.startswith("..") else unpacked_site
             yield row, joined(folder, row.path), joined(final_site, row.path)
 
 
@@ -184,12 +189,15 @@ class Staging:
 
 
 def new_files(chosen: Sequence[Staged]) -> dict[str, list[NewFile]]:
-    """List the files of these wheels by package, once each is seen to be whole."""
-    rows = {each.unpacked.package: list(each.rows()) for each in chosen}
+    """Check that these wheels are complete. List their files and metadata folders by package."""
+    rows = [(each, list(each.rows())) for each in chosen]
     # Where two wheels hold the same path, the file has the size of only one.
-    holders = Counter(staged for own in rows.values() for _, staged, _ in own)
-    found: dict[str, list[NewFile]] = {package: [] for package in rows}
-    for package, own in rows.items():
+    holders = Counter(os.path.normcase(staged) for _, own in rows for _, staged, _ in own)
+    found: dict[str, list[NewFile]] = {}
+    for each, own in rows:
+        package, info = each.unpacked.package, each.unpacked.info
+        found[package] = [NewFile(str(info), str(each.final_site / info.name), "", 0, 0)]
+        in_metadata = os.path.join(info, "")
         for row, staged, path in own:
             try:
                 status = os.stat(staged)
@@ -197,9 +205,9 @@ def new_files(chosen: Sequence[Staged]) -> dict[str, list[NewFile]]:
                 if path.endswith(".pyc"):
                     continue
                 raise _not_whole(package, row.path) from None
-            if holders[staged] == 1 and row.size not in ("", str(status.st_size)):
+            if holders[os.path.normcase(staged)] == 1 and row.size not in ("", str(status.st_size)):
                 raise _not_whole(package, row.path)
-            if environment.is_inside(path):
+            if environment.is_inside(path) and not staged.startswith(in_metadata):
                 new = NewFile(staged, path, row.digest, status.st_size, status.st_mtime_ns)
                 found[package].append(new)
     return found

@@ -1,4 +1,4 @@
-"""Keeps what `fix` itself has in an environment: its lock, its record and its work folders.
+"""Keeps what `fix` itself has in an environment: its lock, journal and work folders.
 
 A work folder's name is short, since torch's paths are near Windows' limit already. It is new in
 each run, so that one which cannot be deleted is in nobody's way.
@@ -11,13 +11,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.version import Version
+
 from ..._errors import BusyError, CacheError, SdkError
 from ..._machine import advice, names_in
 from ..._store import files
-from .. import progress
+from .. import host, progress
 from .environment import PURELIB, ROOT
 
-RECORD = PURELIB / ".lz-sdk-swap.json"  # While it exists, the work folders hold the old files.
+JOURNAL = PURELIB / ".lz-sdk-swap.json"  # While it exists, the work folders hold the old files.
+_RELEASE = PURELIB / ".lz-sdk-torch-release"
 _LOCK = PURELIB / ".lz-sdk-swap.lock"
 _FOLDER_NAME = r"\.lz-[0-9a-f]{3}"
 _MARKER = "made-by-lz-sdk-fix"
@@ -64,7 +67,7 @@ def is_busy() -> bool:
 
 def sweep() -> None:
     """Delete what earlier runs left behind, as far as that can be done now."""
-    if folders() or _LOCK.exists():
+    if folders() or _LOCK.exists() or _RELEASE.exists():
         with suppress(SdkError), alone():
             pass
 
@@ -72,6 +75,22 @@ def sweep() -> None:
 def new_folders() -> Work:
     """Make this run's folders. They go when the lock does."""
     return Work(_new_folder(ROOT), _new_folder(PURELIB))
+
+
+def remember_release(work: Work) -> None:
+    """Write down the release of the installed torch, in case it is uninstalled after a kill."""
+    release = host.family().get("torch", "").partition("+")[0]
+    if release:
+        with files.writing(PURELIB, _OTHER_ENVIRONMENT):
+            files.replace(_RELEASE, release.encode(), work.in_site)
+
+
+def recall_release() -> dict[str, str]:
+    """Return torch's release, by name, as it was before an interrupted `fix`."""
+    try:
+        return {"torch": str(Version(_RELEASE.read_text("utf-8-sig")))}
+    except (OSError, ValueError):
+        return {}
 
 
 def _new_folder(parent: Path) -> Path:
@@ -95,9 +114,11 @@ def folders() -> list[Path]:
 
 
 def _remove_folders() -> None:
-    """Delete the work folders, unless a record still needs them. What resists keeps its marker."""
-    if os.path.lexists(RECORD):
+    """Delete the work folders, unless a journal still needs them. What resists keeps its marker."""
+    if os.path.lexists(JOURNAL):
         return
+    if "torch" in host.family():
+        files.remove(_RELEASE)
     with progress.ticking("deleting what is left over"):
         for folder in folders():
             for name in names_in(folder):
