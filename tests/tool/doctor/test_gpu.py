@@ -7,6 +7,7 @@ import pytest
 from support import rigs
 from support.doctor import add_torch, doctor, quick, with_gpus
 from support.driver import LIBRARIES, with_an_alchemist
+from support.helpers import only
 from support.machine import fast_clock
 from support.zips import write_tree
 
@@ -43,10 +44,11 @@ class vector(list):
     relu = lambda self: vector(max(value, 0) for value in self)
     cpu = tolist = lambda self: self
 def arange(*bounds, dtype, device):
-    assert not (device == "cpu" and os.environ.get("CPU_FAILS"))
+    if device == "cpu":
+        exec(os.environ.get("ON_CPU", ""))
     return vector(range(*bounds))
 full_like = lambda other, value: vector(other)
-compile = lambda function, fullgraph: function
+compile = lambda function, fullgraph: eval(os.environ.get("COMPILED", "function"))
 """
 INTERPRETING_TRITON = {
     "triton/language.py": "constexpr = int",
@@ -221,15 +223,34 @@ class TestOnAStandInLoader:
         )
         report.expect("capabilities", "warning", words)
 
-    @pytest.mark.parametrize(("cpu_fails", "status"), [("", "ok"), ("1", "failure")])
-    def test_the_proof_has_a_graph_with_a_part_on_the_cpu(self, machine, cpu_fails, status):
+    @pytest.fixture
+    def _compiling(self, machine):
         add_torch(machine, "2.13.0+xpu", TORCH + COMPILING)
         machine.add_triton()
         write_tree(machine.site, INTERPRETING_TRITON)
         machine.install("1.28.2")
-        machine.use_system_programs()
-        report = doctor(machine, "--only=kernel", CPU_FAILS=cpu_fails)
-        report.expect("kernel", status, "a part on the CPU")
+        machine.env["PATH"] = only("gcc", "g++", into=machine.folder / "compilers")
+
+    @pytest.mark.usefixtures("_compiling")
+    @pytest.mark.parametrize(
+        ("on_cpu", "status", "words"),
+        [
+            ("", "ok", "a part on the CPU works"),
+            ("assert False", "failure", "report it to PyTorch"),
+            ("import subprocess; subprocess.run('openssl')", "failure", "install"),
+        ],
+    )
+    def test_the_proof_has_a_graph_with_a_part_on_the_cpu(self, machine, on_cpu, status, words):
+        report = doctor(machine, "--only=kernel", ON_CPU=on_cpu)
+        report.expect("kernel", status, "a part on the CPU", words)
+        assert ("openssl" in str(report["kernel"]["fix"])) == ("openssl" in on_cpu)
+
+    @pytest.mark.usefixtures("_compiling")
+    def test_a_failure_on_the_cpu_does_not_hide_wrong_values_on_the_gpu(self, machine):
+        unchanged = "lambda *parts: parts"
+        report = doctor(machine, "--only=kernel", ON_CPU="assert False", COMPILED=unchanged)
+        report.expect("kernel", "failure", "torch.compile gave wrong values", "the CPU fails")
+        assert "report it to PyTorch" not in report["kernel"]["fix"]
 
     def test_two_gpus_that_fail_together(self, machine):
         with_gpus(machine, "8086", "8086")
