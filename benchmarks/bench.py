@@ -28,6 +28,7 @@ class Job(NamedTuple):
     environ: Mapping[str, str]
     cold: Path | None = None  # A folder to delete before each run.
     times_itself: bool = False  # It ends its stderr with the seconds that count.
+    folder: Path | None = None  # Its current folder.
 
 
 def rig(name: str) -> Path:
@@ -83,7 +84,8 @@ def execute(job: Job, wrapper: Command = ()) -> tuple[float, str]:
     # Nothing listens there, so a job that lacks a mirror cannot reach GitHub.
     environ = {**job.environ, "HTTPS_PROXY": "http://127.0.0.1:9"}
     start = time.perf_counter()
-    done = subprocess.run([*wrapper, *job.command], env=environ, capture_output=True, text=True)
+    command = [*wrapper, *job.command]
+    done = subprocess.run(command, env=environ, cwd=job.folder, capture_output=True, text=True)
     seconds = time.perf_counter() - start
     if done.returncode:
         sys.exit(f"{job.command} failed:\n{done.stderr}")
@@ -92,9 +94,9 @@ def execute(job: Job, wrapper: Command = ()) -> tuple[float, str]:
     return seconds, done.stderr
 
 
-def compare(ours: Job, peer: Job, rounds: int = 40) -> tuple[float, float, float]:
+def compare(ours: Job, peer: Job, rounds: int = 40, warm_up: int = 2) -> tuple[float, float, float]:
     """Time two jobs with `take_turns`."""
-    return take_turns(lambda: execute(ours)[0], lambda: execute(peer)[0], rounds, warm_up=2)
+    return take_turns(lambda: execute(ours)[0], lambda: execute(peer)[0], rounds, warm_up=warm_up)
 
 
 def take_turns(

@@ -14,6 +14,7 @@ import swap
 from bench import Job
 
 LOAD_HELPERS = bench.ROOT / "benchmarks/load_helpers.py"
+TRAIN = bench.ROOT / "benchmarks/train.py"
 OURS = ("level_zero_sdk", "_level_zero_sdk_hook.py")
 Row = tuple[str, str, str, float, float | None]  # What, ours, the peer's, a figure, its limit.
 # As the real one does, it has loaded pip's SYCL runtime before Triton builds.
@@ -49,6 +50,16 @@ INSTANT_COMPILER = """\
 while [ "$1" != -o ]; do shift; done
 exec cp {library} "$2"
 """
+# Intel's driver then needs no GPU: it writes its commands to a file in the current folder.
+NO_GPU_MODE = {
+    "NEOReadDebugKeys": "1",
+    "SetCommandStreamReceiver": "1",  # Any other value opens a socket.
+    "UseAubStream": "0",
+    "NEO_CACHE_PERSISTENT": "0",
+    "ProductFamilyOverride": "dg2",
+    "HardwareInfoOverride": "8x4x16",
+    "ForceDeviceId": "56a0",
+}
 
 
 class Setup:
@@ -188,6 +199,53 @@ def compiler(setup: Setup) -> Iterator[Row]:
     yield timed("a later build with that g++", bench.compare(fetched, own, rounds=5), 1.1)
 
 
+def first_compile(setup: Setup) -> Iterator[Row]:
+    """Time a program's first torch.compile: set up by hand, with our wheel, and after `fix`."""
+    folder = setup.folder / "first-compile"
+    cold = folder / "cold"  # It holds every cache that is empty on a first run.
+    programs = folder / "bin"  # apt-get is not among them, so `fix` cannot change this machine.
+    programs.mkdir(parents=True)
+    for name in ("gcc", "g++", "as", "ld"):
+        (programs / name).symlink_to(f"/usr/bin/{name}")
+    sites = [next(bench.rig(name).glob("lib/*/site-packages")) for name in ("xpu", "triton")]
+    loader = bench.rig("loader") / "lib"
+    environ = {
+        **setup.environ,
+        **NO_GPU_MODE,
+        "PATH": str(programs),
+        "PYTHONPATH": ":".join(map(str, sites)),
+        "LD_LIBRARY_PATH": f"{loader}:{bench.rig('driver')}/usr/lib/x86_64-linux-gnu",
+        "TRITON_CACHE_DIR": str(cold / "triton"),
+        "TORCHINDUCTOR_CACHE_DIR": str(cold / "inductor"),
+        "LZ_SDK_CACHE": str(cold / "ours"),
+    }
+    with_wheel = Job([setup.python, TRAIN], environ, cold, folder=folder)
+
+    (folder / "libze_loader.so").symlink_to(loader / "libze_loader.so.1")
+    manual_steps = {
+        "LZ_SDK_DISABLE": "1",
+        "ZE_PATH": str(bench.rig("headers") / "usr"),
+        "LIBRARY_PATH": str(folder),
+        "TORCHINDUCTOR_XPU_KERNEL_FORMAT": "spv",
+    }
+    by_hand = with_wheel._replace(environ={**environ, **manual_steps})
+
+    after_fix = with_wheel._replace(environ={**environ, "LZ_SDK_CACHE": str(folder / "fixed")})
+    # The other checks cannot pass without a GPU.
+    fix = setup.cli("fix", "--yes", "--only=sdk", "--only=spirv-utils").command
+    bench.execute(after_fix._replace(command=fix))
+    if not list(folder.glob("fixed/*/spirv_utils.so")):
+        sys.exit("`lz-sdk fix` did not store the helpers")
+
+    bench.execute(after_fix)  # Compile the bytecode.
+    for what, job, limit in (
+        ("with our wheel", with_wheel, None),
+        ("after `fix`", after_fix, 0.65),
+    ):
+        times = bench.compare(job, by_hand, rounds=3, warm_up=0)
+        yield timed(f"the first `torch.compile` {what}, and set up by hand", times, limit)
+
+
 def path(setup: Setup) -> Iterator[Row]:
     python = bench.installed(setup.folder / "pooch", "pooch")  # Beside tqdm, it would import that.
     store = setup.folder / "pooch-cache"
@@ -247,7 +305,7 @@ def main() -> None:
     missed = []
     with tempfile.TemporaryDirectory() as folder:
         setup = Setup(Path(folder))
-        groups = [start_up, import_triton, import_torch, helpers, compiler]
+        groups = [start_up, import_triton, import_torch, helpers, compiler, first_compile]
         for rows in [*groups, path, scale, diagnosis, wheels]:
             if sys.argv[1:] and rows.__name__ not in sys.argv[1:]:
                 continue

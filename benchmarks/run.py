@@ -1,6 +1,6 @@
 """Measures each cost beside its peer: `python benchmarks/run.py [GROUP...]`.
 
-Linux only. It needs valgrind, and `python scripts/rigs.py headers loader triton torch pythons`.
+Linux only. It needs valgrind, and `python scripts/rigs.py headers loader driver xpu pythons`.
 """
 
 import sys
