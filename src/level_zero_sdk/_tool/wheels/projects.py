@@ -1,5 +1,9 @@
-"""Projects with a lock file: which tool keeps this environment, and what its user can do."""
+"""Projects with a lock file: finds the tool that manages this environment, and plans the change."""
 
+import base64
+import copy
+import hashlib
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,35 +13,41 @@ from pathlib import Path
 from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from ..._errors import reason
-from ..._machine import advice, interpreter, packages, wheels
+from ..._errors import reason, shown
+from ..._machine import WINDOWS, advice, interpreter, wheels
 from ..._settings import Environ, text
-from . import environment, installer, project_lines
+from . import environment, project_file, project_tools, toml_edits
+from . import project_requirements as requirements
 from .project_file import ProjectEdit
-from .project_lines import LINUX, MAC, WINDOWS_X64, Needs, Rival, Situation, Words
-from .toml_edits import TomlFile
+from .project_requirements import LINUX, MAC, WINDOWS_X64, Needs
+from .project_tools import Commands, OtherTriton, Situation
+from .toml_edits import Table
 
-_EDITS = {
-    "uv": project_lines.for_uv,
-    "poetry": project_lines.for_poetry,
-    "pdm": project_lines.for_pdm,
-    "pixi": project_lines.for_pixi,
+_CONFIGURE = {
+    "uv": project_tools.configure_uv,
+    "poetry": project_tools.configure_poetry,
+    "pdm": project_tools.configure_pdm,
+    "pixi": project_tools.configure_pixi,
 }
-_POETRYS_ENVIRONMENT = r".+-[\w-]{8}-py3\.\d+"
+# The group is a checksum of the project's folder.
+_POETRYS_ENVIRONMENT = r".+-([\w-]{8})-py3\.\d+"
 
 
 class Project(NamedTuple):
     """A project whose lock file puts back whatever `fix` changes."""
 
     tool: str
-    file: Path | None  # None: the environment lies elsewhere, and does not say whose it is.
+    file: Path | None  # None if the environment is elsewhere, and the project is not known.
 
 
 class Advice(NamedTuple):
+    """What the user can do, with the diff and the edit if the file must change."""
+
     sentence: str
-    lines: Sequence[str] = ()  # Those for the file, an empty line, and the commands.
+    lines: Sequence[str] = ()
     edit: ProjectEdit | None = None
 
 
@@ -68,6 +78,10 @@ def _is_kept_by(tool: str, top: Path, environ: Environ) -> bool:
     if tool == "uv":  # It also signs what `uv pip` installs, so its signature proves nothing.
         return False
     # Poetry and PDM keep environments elsewhere too.
+    named = re.fullmatch(_POETRYS_ENVIRONMENT, Path(sys.prefix).name)
+    if named and tool == "poetry":
+        checksum = hashlib.sha256(os.fsencode(os.path.normcase(top.resolve()))).digest()
+        return base64.urlsafe_b64encode(checksum).decode().startswith(named[1])
     for wheel in distributions(path=list(map(str, environment.SITES))):
         if (wheel.read_text("INSTALLER") or "").lower().startswith(tool):
             return True
@@ -75,79 +89,169 @@ def _is_kept_by(tool: str, top: Path, environ: Environ) -> bool:
 
 
 def advise(owner: Project, needs: Needs, environ: Environ) -> Advice:
-    """Say what the project needs so that its own tool installs these wheels."""
-    name = str(owner.file or "the project's pyproject.toml")
+    """Plan the change that makes the project's own tool install these packages."""
+    fix = advice.lz_sdk("fix")
+    if owner.file is None:
+        return Advice(f"Poetry manages this environment, so run {fix} in the project's folder")
     try:
-        file = _read(owner.file)
-        lock = _read(_pdms_lock(owner))
+        return _plan(owner.tool, owner.file, needs)
     except (OSError, ValueError) as error:
-        return Advice(f"mend {name} or its lock file, which cannot be read: {reason(error)}")
-    extras = {place.extra for place in project_lines.declared(file, "torch") if place.extra}
-    if len(extras) > 1:
-        return Advice(_choose_an_extra(owner.tool, file, extras))
-
-    rivals = list(_rivals(needs))
-    situation = Situation(file, lock, needs, rivals, _removal(owner.tool, environ))
-    edits = _EDITS[owner.tool](situation)
-    lines = file.lines_for(edits.settings, edits.items)
-    commands = list(map(interpreter.quoted, edits.commands))
-    why = f"since {owner.tool} would undo any other change from its lock file"
-    if not lines:
-        return Advice(f"run the commands shown in the folder of {name}, {why}", commands)
-    sentence = f"add the lines shown to the end of {name} and run the commands there, {why}"
-    return Advice(sentence, [*lines, "", *commands])
+        problem = reason(error)
+    except (AttributeError, TypeError):  # The file is TOML, but not what its tool expects.
+        problem = f"a setting has the wrong type, which {owner.tool} can point out"
+    return Advice(
+        f"{owner.file} or its lock file cannot be used: {problem}. Correct that, then run {fix}"
+    )
 
 
-def _read(path: Path | None) -> TomlFile:
-    if path is None or not path.exists():
-        return TomlFile("")
-    return TomlFile(path.read_text("utf-8-sig"))
+def _plan(tool: str, file: Path, needs: Needs) -> Advice:
+    before = file.read_bytes()
+    present = toml_edits.parse(before)
+    skip_reason = _explain_vendor_choice(tool, present) or _explain_other_release(present, needs)
+    if skip_reason:
+        return Advice(skip_reason)
+
+    needs = needs._replace(empty_triton=needs.empty_triton or _find_empty_triton(present, needs))
+    others = list(_find_other_tritons(needs))
+    empty_wheels = []
+    if tool in ("poetry", "pdm"):
+        empty_wheels = [_pin_empty_wheel(each.name, needs) for each in others if each.is_required]
+    lock = file.with_name("pdm.lock")
+    pdm_lock = toml_edits.parse(_read_lock_metadata(lock)) if tool == "pdm" else {}
+    installed = [canonicalize_name(wheel.name) for wheel in wheels.tritons()]
+    situation = Situation(file, needs, others, empty_wheels, installed, pdm_lock)
+
+    wanted = copy.deepcopy(present)
+    requirements.resolve_conflicts(wanted, needs)
+    sync = _describe_sync(_CONFIGURE[tool](wanted, situation), file, needs)
+    new_files = {}
+    for pin in empty_wheels:
+        name = project_tools.name_empty_wheel(pin)
+        if not file.with_name(name).exists():
+            new_files[name] = project_tools.build_empty_wheel(pin, needs.triton.name)
+    if wanted == present and not new_files:
+        return Advice(f"{file.name} already asks for the XPU builds. To install them, {sync}")
+
+    edit = ProjectEdit(file, before, toml_edits.rewrite(before, wanted), new_files)
+    lines = project_file.format_diff(edit)
+    lines += [f"New file: {name} (it keeps another Triton out, so commit it)" for name in new_files]
+    sentence = (
+        f"{tool} manages this environment, so {file.name} must change as shown. "
+        f"Run {advice.lz_sdk('fix', '--edit-project')} to make that change. Then {sync}"
+    )
+    return Advice(sentence, lines, edit)
 
 
-def _pdms_lock(owner: Project) -> Path | None:
-    if owner.tool == "pdm" and owner.file:
-        return owner.file.with_name("pdm.lock")
+def _read_lock_metadata(lock: Path) -> bytes:
+    """Read PDM's lock file up to its first package. tomlkit would need seconds for all of it."""
+    return lock.read_bytes().partition(b"[[package]]")[0]
+
+
+def _describe_sync(commands: Commands, file: Path, needs: Needs) -> str:
+    if WINDOWS:  # Windows PowerShell has no `&&`.
+        sync = ", then ".join(map(advice.command, commands))
+    else:
+        sync = f"`{' && '.join(map(interpreter.quoted, commands))}`"
+    sentence = f"run {sync} in {file.parent}"
+    if commands[0][:2] in (["uv", "sync"], ["poetry", "update"]):
+        sentence += ". That command also removes packages that the project does not list"
+    if isinstance(needs.source, str) and shown(needs.source) != needs.source:
+        sentence += f". {commands[0][0]} needs its own login for the index: none is put in the file"
+    return sentence
+
+
+def _explain_vendor_choice(tool: str, project: Table) -> str:
+    """Advise a project that has an extra, group or feature for each vendor. Else return ""."""
+    places = requirements.find_lists_with(project, "torch")
+    tables = list(requirements.find_entry_tables(project))
+    kind, names = "extra", {place.extra for place in places}
+    if tool == "pixi":
+        features = {name for name, table in tables if "torch" in table}
+        kind, names = "feature", names | features | {place.group for place in places}
+    elif len(names - {""}) < 2 and toml_edits.get(project, "tool.uv.conflicts"):
+        kind, names = "group", {place.group for place in places}
+    names.discard("")
+    if len(names) < 2:
+        return ""
+
+    places = requirements.find_lists_with(project, "triton-xpu")
+    intels = [place.extra or place.group for place in places]
+    intels += [name for name, table in tables if "triton-xpu" in table]
+    name = next(filter(None, intels), None)
+    if name is None:
+        return (
+            f"this project chooses its torch with the {kind}s {' and '.join(sorted(names))}. "
+            "Add one for Intel GPUs, as level-zero-sdk's docs/projects.md shows"
+        )
+    commands = {
+        "uv": ["uv", "sync", f"--{kind}", name, "--reinstall-package", "triton-xpu"],
+        "poetry": ["poetry", "sync", "--extras", name],
+        "pdm": ["pdm", "sync", "--clean", "--group", name],
+    }
+    if tool not in commands:
+        return f"use the environment that has the feature {name}, which is for Intel GPUs"
+    return f"run {advice.command(commands[tool])}, since that {kind} is for Intel GPUs"
+
+
+def _explain_other_release(project: Table, needs: Needs) -> str:
+    """Advise a project that requires another release than the one to install. Else return ""."""
+    for build in needs.builds:
+        release = requirements.get_pinned_version(build).partition("+")[0]
+        for requirement in requirements.find_requirements(project, build.name):
+            if not release or not requirements.holds_on({}, requirement.marker):
+                continue
+            pinned = requirements.get_pinned_version(requirement).partition("+")[0]
+            allowed = SpecifierSet(f"=={pinned}") if pinned else requirement.specifier
+            if not allowed.contains(release, prereleases=True):
+                return (
+                    f"the project requires {build.name}{requirement.specifier}, which this "
+                    f"environment does not have. Sync it, then run {advice.lz_sdk('fix')}"
+                )
+    return ""
+
+
+def _find_empty_triton(project: Table, needs: Needs) -> Requirement | None:
+    """Find the project's pin of Intel's empty `triton`, if that suits torch's own Triton.
+
+    Without this, `doctor`, which asks no index, would undo what `fix` has written.
+    """
+    pins = requirements.find_requirements(project, "triton")
+    versions = list(map(requirements.get_pinned_version, pins))
+    for _, table in requirements.find_entry_tables(project):
+        for choice in requirements.as_choices(table.get("triton", [])):
+            versions.append(choice.get("version", "").removeprefix("=="))
+    for version in versions:
+        if version.endswith("+xpu") and needs.triton.specifier.contains(version):
+            return Requirement(f"triton=={version}")
     return None
 
 
-def _choose_an_extra(tool: str, file: TomlFile, extras: set[str]) -> str:
-    """Advise a project that has an extra for each vendor, where our lines would change them all."""
-    intels = [each.extra for each in project_lines.declared(file, "triton-xpu") if each.extra]
-    if not intels:
-        return (
-            f"add an extra for Intel's GPUs beside {' and '.join(sorted(extras))}, which choose "
-            "this project's torch: level-zero-sdk's docs/projects.md shows how"
-        )
-    commands = {
-        "uv": ["uv", "sync", "--extra", intels[0], "--reinstall-package", "triton-xpu"],
-        "poetry": ["poetry", "sync", "--extras", intels[0]],
-        "pdm": ["pdm", "sync", "--clean", "--group", intels[0]],
-    }
-    if tool not in commands:
-        return f"use the environment that has the extra {intels[0]}, which is for Intel's GPUs"
-    return f"run {advice.command(commands[tool])}, since that extra is for Intel's GPUs"
+def _pin_empty_wheel(name: str, needs: Needs) -> Requirement:
+    """Pin an empty wheel at the release of Intel's Triton."""
+    releases = [pin.version.removesuffix(".*").partition("+")[0] for pin in needs.triton.specifier]
+    return Requirement(f"{name}=={max(releases, default='3')}+empty")
 
 
-def _rivals(needs: Needs) -> Iterator[Rival]:
+def _find_other_tritons(needs: Needs) -> Iterator[OtherTriton]:
     """Yield the other vendors' Tritons that must be kept out.
 
     `triton` is always one, unless Intel's empty one takes its place: the next package that the
     user adds may require it.
     """
-    requirements = list(_requirements_on_rivals())
+    required = list(_find_requirements_on_other_tritons())
     for name in wheels.OTHER_TRITONS:
         if name == "triton" and needs.empty_triton:
             continue
-        own = [each for each in requirements if canonicalize_name(each.name) == name]
+        own = [each for each in required if canonicalize_name(each.name) == name]
         is_required = _any_holds(own, LINUX) or _any_holds(own, WINDOWS_X64)
         if own and wheels.distribution(name):  # An extra may have brought it.
             is_required = True
         if is_required or name == "triton":
-            yield Rival(name, is_required, _any_holds(own, MAC))
+            yield OtherTriton(name, is_required, _any_holds(own, MAC))
 
 
-def _requirements_on_rivals() -> Iterator[Requirement]:
-    """Yield what the installed packages ask of them, on any system. The present torch goes."""
+def _find_requirements_on_other_tritons() -> Iterator[Requirement]:
+    """Yield what the installed packages require on any system. The present torch is replaced."""
     for wheel in distributions():
         if not wheel.read_text("METADATA") or wheel.name == "torch":
             continue
@@ -158,21 +262,5 @@ def _requirements_on_rivals() -> Iterator[Requirement]:
                     yield requirement
 
 
-def _any_holds(requirements: Sequence[Requirement], system: dict[str, str]) -> bool:
-    return any(project_lines.holds_on(system, each.marker) for each in requirements)
-
-
-def _removal(tool: str, environ: Environ) -> list[Words]:
-    """Write the commands that uninstall every Triton.
-
-    They run before Intel's is installed: afterwards, removing one would delete the other's files.
-    """
-    names = [wheel.name for wheel in wheels.tritons()]
-    if not names:
-        return []
-    if tool == "uv":
-        return [["uv", "pip", "uninstall", "--python", sys.executable, *names]]
-    uninstall = installer.uninstall_command(environ, names)
-    if packages.folder("pip") or installer.uv(environ):
-        return [uninstall]
-    return [[sys.executable, "-m", "ensurepip"], uninstall]  # PDM's environments have no pip.
+def _any_holds(required: Sequence[Requirement], system: dict[str, str]) -> bool:
+    return any(requirements.holds_on(system, each.marker) for each in required)

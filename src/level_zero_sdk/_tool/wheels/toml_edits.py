@@ -1,128 +1,202 @@
-"""Writes settings as lines that fit the TOML file into which the user will paste them."""
+"""Changes the values in a TOML file, and keeps its comments, its order and its line endings.
 
-import json
-from collections.abc import Sequence
+tomlkit moves or drops entries when the parts of one table are spread over a file, as the parts of
+`[tool]` often are. So it is given one section at a time, and new sections go at the end.
+"""
+
+import codecs
+import re
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-try:  # Under `--python`, a newer Python lends this to 3.10.
-    import tomllib
-except ImportError:
-    import tomli as tomllib  # type: ignore[no-redef, import-not-found, unused-ignore]
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 Table = dict[str, Any]
+Keys = tuple[str, ...]
+_LISTS_WITH_HEADERS = ("index", "source")  # The tools' manuals write these as `[[tool.uv.index]]`.
 
 
-class Setting(NamedTuple):
-    """A value for one key. `table` is a dotted name such as `tool.uv`."""
+class _Section(NamedTuple):
+    """A header and the lines below it. The first section of a file has no header."""
 
-    table: str
-    key: str
-    value: Any
-
-
-class Item(NamedTuple):
-    """One more table in an array of tables, such as `tool.uv.index`."""
-
-    array: str
-    content: Table
+    keys: Keys
+    document: tomlkit.TOMLDocument
+    comments: str = ""  # The comments and blank lines between this section and the next header.
 
 
-class TomlFile:
-    """The text of a file, and what it holds. Text that is not TOML raises a ValueError."""
+def parse(content: bytes) -> Table:
+    """Return a file's values as plain dicts and lists. Raise ValueError if it is not TOML."""
+    try:
+        return tomlkit.parse(content.decode("utf-8-sig").replace("\r\n", "\n")).unwrap()
+    except UnicodeDecodeError:
+        raise ValueError("it is not saved as UTF-8") from None
+    except TOMLKitError as error:  # Not all of these are ValueErrors.
+        raise ValueError(str(error)) from None
 
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._content = tomllib.loads(text)
 
-    def get(self, name: str, default: Any = None) -> Any:
-        """Return the value under a dotted name."""
-        value: Any = self._content
-        for key in name.split("."):
-            if not isinstance(value, dict) or key not in value:
-                return default
-            value = value[key]
-        return value
+def get(table: Table, name: str, default: Any = None) -> Any:
+    """Return the value under a dotted name."""
+    value = _look_up(table, tuple(name.split(".")))
+    return default if value is None else value
 
-    def lines_for(self, settings: Sequence[Setting], items: Sequence[Item]) -> list[str]:
-        """Write the lines that give the file these settings and items.
 
-        TOML forbids a second header for a table, and a second value for a key. So all that can go
-        at the file's end comes first, and the rest follows under comments that say where it goes.
-        """
-        at_the_end: list[str] = []
-        to_merge: list[Setting] = []
-        for table, missing in self._missing_by_table(settings).items():
-            as_new_table = [f"[{table}]", *map(_assignment, missing)]
-            if self._can_end_with([*at_the_end, *as_new_table]):
-                at_the_end += as_new_table
-                continue
-            for setting in missing:
-                with_own_header = _with_own_header(setting)
-                if self._is_new(setting) and self._can_end_with([*at_the_end, *with_own_header]):
-                    at_the_end += with_own_header
-                else:
-                    to_merge.append(setting)
-        for item in items:
-            item_lines = _table_lines(f"[[{item.array}]]", item.content)
-            if self._can_end_with([*at_the_end, *item_lines]):
-                at_the_end += item_lines
-            else:  # The file writes that array on one line.
-                table, _, key = item.array.rpartition(".")
-                to_merge.append(Setting(table, key, [*self.get(item.array, []), item.content]))
-        return [*at_the_end, *self._lines_to_merge(to_merge)]
+def ensure_table(table: Table, name: str) -> Table:
+    """Return the table under a dotted name, and add it if it is missing."""
+    for key in name.split("."):
+        table = table.setdefault(key, {})
+    return table
 
-    def _missing_by_table(self, settings: Sequence[Setting]) -> dict[str, list[Setting]]:
-        """Group the settings that the file does not have already."""
-        tables: dict[str, list[Setting]] = {}
-        for setting in settings:
-            if self.get(f"{setting.table}.{setting.key}") != setting.value:
-                tables.setdefault(setting.table, []).append(setting)
-        return tables
 
-    def _is_new(self, setting: Setting) -> bool:
-        return self.get(f"{setting.table}.{setting.key}") is None
+def rewrite(content: bytes, wanted: Table) -> bytes:
+    """Return the file with the wanted values. Raise ValueError if its layout prevents that."""
+    text = content.decode("utf-8-sig")
+    newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
+    last_newline = "\n" if text and not text.endswith("\n") else ""
+    try:
+        sections = _split(text.replace(newline, "\n") + last_newline)
+        _update_sections(sections, (), parse(content), wanted)
+    except TOMLKitError as error:
+        raise ValueError(str(error)) from None
+    text = "".join(section.document.as_string() + section.comments for section in sections)
+    bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+    result = bom + text.removesuffix(last_newline).replace("\n", newline).encode()
+    if parse(result) != wanted:
+        raise ValueError("its tables are laid out in a way that cannot be edited safely")
+    return result
 
-    def _can_end_with(self, lines: Sequence[str]) -> bool:
+
+def _split(text: str) -> list[_Section]:
+    sections = []
+    keys: Keys = ()
+    start = 0
+    # Each match is the comments and blank lines before a header, or before the end.
+    for gap in re.finditer(r"(?m)^(?:[ \t]*(?:#.*)?\r?\n)*(?:(?=([ \t]*\[.*\n))|\Z)", text):
+        if sections and gap.start() == start:  # The same header, matched without its comments.
+            continue
         try:
-            tomllib.loads("\n".join([self._text, *lines]))
-        except tomllib.TOMLDecodeError:
-            return False
-        return True
-
-    def _lines_to_merge(self, settings: Sequence[Setting]) -> list[str]:
-        """Write each table's header too, so that a paste at the file's end cannot go unnoticed."""
-        lines = []
-        for table, missing in self._missing_by_table(settings).items():
-            lines.append("# Not at the end: the file has the next table already. Put these keys")
-            lines.append("# in it, each in place of any that has the same name.")
-            lines += [f"[{table}]", *map(_assignment, missing)]
-        return lines
+            document = tomlkit.parse(text[start : gap.start()])
+        except TOMLKitError:  # The bracket is inside an array or a string.
+            continue
+        sections.append(_Section(keys, document, gap[0]))
+        start = gap.end()
+        keys = ()
+        header = tomlkit.parse(gap[1] or "").unwrap()
+        while header and isinstance(header, dict):
+            [(key, header)] = header.items()
+            keys += (key,)
+    return sections
 
 
-def _with_own_header(setting: Setting) -> list[str]:
-    """Write a setting under a header of its own. Only tables and lists of tables have one."""
-    name = f"{setting.table}.{setting.key}"
-    if isinstance(setting.value, dict):
-        return _table_lines(f"[{name}]", setting.value)
-    if isinstance(setting.value, list) and all(isinstance(each, dict) for each in setting.value):
-        return [line for each in setting.value for line in _table_lines(f"[[{name}]]", each)]
-    return [f"[{setting.table}]", _assignment(setting)]
+def _update_sections(sections: list[_Section], keys: Keys, old: Table, new: Table) -> None:
+    """Bring the table under these keys from its old values to its new ones."""
+    for key in {**old, **new}:
+        before, after, path = old.get(key), new.get(key), (*keys, key)
+        if before == after:
+            continue
+        own = [section for section in sections if section.keys[: len(path)] == path]
+        is_new = before is None and not _is_inside_a_section(sections, keys)
+        if isinstance(after, dict) and (
+            (own and isinstance(before, dict)) or (is_new and _holds_collections(after))
+        ):
+            _update_sections(sections, path, before or {}, after)
+        elif isinstance(after, list) and (
+            (own and isinstance(before, list) and len(before) <= len(after))
+            or (is_new and key in _LISTS_WITH_HEADERS)
+        ):
+            items = [section for section in own if section.keys == path]
+            for section, old_item, new_item in zip(items, before or [], after, strict=False):
+                _update_value(_look_up(section.document, path), 0, old_item, new_item)
+            for item in after[len(items) :]:
+                _append_section(sections, path, [item])
+        else:
+            for position, section in enumerate(sections):
+                if section.keys[: len(path)] == path:
+                    sections[position] = _Section((), tomlkit.document(), section.comments)
+            if not own:
+                _update_value(_find_or_add_table(sections, keys), key, before, after)
+            elif after is not None:
+                _update_value(_find_or_add_table(sections, keys), key, None, after)
+            else:  # The removed section may have been all that defined its parent.
+                _find_or_add_table(sections, keys)
 
 
-def _table_lines(header: str, content: Table) -> list[str]:
-    return [header, *(f"{key} = {_inline(value)}" for key, value in content.items())]
+def _holds_collections(table: Table) -> bool:
+    """Tell whether a new table gets a header. One of plain values is written on one line."""
+    return any(isinstance(value, dict | list) for value in table.values())
 
 
-def _assignment(setting: Setting) -> str:
-    return f"{setting.key} = {_inline(setting.value)}"
+def _find_section(sections: list[_Section], keys: Keys) -> _Section | None:
+    """Find the section that has this table's header, or defines it inline or by dotted keys."""
+    for section in sections:
+        is_above = section.keys == keys[: len(section.keys)]
+        if is_above and _look_up(section.document, keys) is not None:
+            return section
+    return None
 
 
-def _inline(value: Any) -> str:
-    """Write a value on one line."""
+def _is_inside_a_section(sections: list[_Section], keys: Keys) -> bool:
+    section = _find_section(sections, keys)
+    return section is not None and section.keys != keys
+
+
+def _find_or_add_table(sections: list[_Section], keys: Keys) -> Any:
+    section = _find_section(sections, keys) or _append_section(sections, keys, {})
+    return _look_up(section.document, keys)
+
+
+def _append_section(sections: list[_Section], keys: Keys, value: Any) -> _Section:
+    for key in reversed(keys):
+        value = {key: value}
+    sections.append(_Section(keys, tomlkit.parse(f"\n{tomlkit.dumps(value)}")))
+    return sections[-1]
+
+
+def _update_value(parent: Any, key: str | int, old: Any, new: Any) -> None:
+    """Change only what differs, so that the rest keeps its comments. None means absent."""
+    if old == new:
+        return
+    if new is None:
+        del parent[key]
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for name in {**old, **new}:
+            _update_value(parent[key], name, old.get(name), new.get(name))
+    elif isinstance(old, list) and isinstance(new, list):
+        _update_array(parent[key], old, new)
+    else:
+        parent[key] = _make_inline(new)
+
+
+def _update_array(array: Any, old: list[Any], new: list[Any]) -> None:
+    if len(new) > 1 and "\n" not in array.as_string():
+        array.multiline(True)
+    matcher = SequenceMatcher(None, list(map(repr, old)), list(map(repr, new)), autojunk=False)
+    for _, start, end, new_start, new_end in reversed(matcher.get_opcodes()):
+        paired = min(end - start, new_end - new_start)
+        for offset in range(paired):
+            _update_value(array, start + offset, old[start + offset], new[new_start + offset])
+        for position in reversed(range(start + paired, end)):
+            del array[position]
+        for offset in range(paired, new_end - new_start):
+            array.insert(start + offset, _make_inline(new[new_start + offset]))
+
+
+def _make_inline(value: Any) -> Any:
+    """Convert a value to one that needs no header."""
     if isinstance(value, dict):
-        pairs = [f"{key} = {_inline(each)}" for key, each in value.items()]
-        return f"{{ {', '.join(pairs)} }}"
+        table = tomlkit.inline_table()
+        table.update({key: _make_inline(each) for key, each in value.items()})
+        return table
     if isinstance(value, list):
-        return f"[{', '.join(map(_inline, value))}]"
-    # TOML reads JSON's strings, numbers and booleans, but for a bare DEL.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+        array = tomlkit.array()
+        array.extend(map(_make_inline, value))
+        return array.multiline(len(value) > 1)
+    return value
+
+
+def _look_up(value: Any, keys: Keys) -> Any:
+    for key in keys:
+        if not isinstance(value, dict) or key not in value:
+            return None
+        value = value[key]
+    return value
