@@ -59,6 +59,7 @@ def fill(server):
         usual.append(_torch(release, "py3-none-any", f"triton==3.7.0; {ON_LINUX}"))
         xpu.append(_torch(f"{release}+xpu", XPU_TAGS, f"triton-xpu=={triton}"))
         xpu.append(_wheel("triton-xpu", triton, XPU_TAGS, intels))
+    xpu.append(_wheel("pytorch-triton-xpu", "3.5.0", XPU_TAGS, intels))
     index.publish(server, "/simple", usual)
     index.publish(server, "/xpu", xpu)
     cuda = [_torch(f"{release}+cu128", LINUX_TAGS, "triton") for release in ("2.12.0", "2.13.0")]
@@ -96,9 +97,9 @@ def conda_channel(folder):
 class Project:
     """The machine's folder is the project's. `sync` leaves exactly what the lock file says."""
 
-    def __init__(self, machine, server, tool):
+    def __init__(self, machine, server, tool, file=None):
         self.machine, self.url, self.tool = machine, server.url, tool
-        self.file = machine.folder / ("pixi.toml" if tool == "pixi" else "pyproject.toml")
+        self.file = machine.folder / (file or ("pixi.toml" if tool == "pixi" else "pyproject.toml"))
         self.root = machine.folder / (".pixi/envs/default" if tool == "pixi" else ".venv")
         programs = SCRIPTS if tool == "uv" else rigs.rig(tool) / "bin"
         (machine.folder / "bin").mkdir()
@@ -131,8 +132,10 @@ class Project:
             rigs.tool(sys.executable, "-m", "venv", self.root)  # With pip, as Poetry's own have.
         elif self.tool == "pdm":
             rigs.new_venv(self.root)
-        elif self.tool == "pixi":
+        elif self.file.name == "pixi.toml":
             text = self._pixis_file(map(Requirement, requirements))
+        elif self.tool == "pixi":
+            text += re.sub(r"(?m)^\[", "[tool.pixi.", self._pixis_file([]))
         self.file.write_text(text + more.replace("URL", self.url))
 
     def _pixis_file(self, requirements):
@@ -162,19 +165,17 @@ class Project:
     def cli(self, *words):
         return self.machine.cli(*words, "--python", self.root, "--only=torch", "--only=triton")
 
-    def follow(self, printed):
-        """Do as the advice says: add lines at the end, merge the marked ones, run the commands."""
-        [(lines, commands)] = re.findall(r"(?s)\n\n([\[#].*?)\n\n(.*?)\n\n", printed)
-        at_the_end, *to_merge = re.split(r"(?m)^# Not at the end.*\n#.*\n", lines)
-        text = self.file.read_text()
-        for block in to_merge:
-            header, *assignments = block.strip().splitlines()
-            before, _, table = text.partition(f"{header}\n")
-            for assignment in assignments:
-                table = re.sub(rf"(?m)^{assignment.split()[0]} = .*\n", "", table, count=1)
-            text = "\n".join([before + header, *assignments, table])
-        self.file.write_text(f"{text}\n{at_the_end}\n")
-        self.paste(commands)
+    def edit(self, *flags):
+        """Let `fix` change the file, and return the command that it gives next."""
+        done = self.cli("fix", "--edit-project", "--json", *flags)
+        assert done.code == 1, done.err  # torch is not fixed until that command has run.
+        assert done.json["steps"][-1]["status"] == "skipped"
+        [command] = re.findall("`(.*?)`", done.json["steps"][-1]["summary"])
+        assert command.startswith(f"{self.tool} "), done.err
+        return command
+
+    def edit_and_sync(self):
+        self.paste(self.edit())
 
     def imported_torch(self):
         """The version of torch, if Intel's Triton imports beside it."""

@@ -1,6 +1,9 @@
 """Environments that another tool keeps: real uv, Poetry, PDM and pixi projects, and `uvx`."""
 
+import os
+import pty
 import re
+import shutil
 import sys
 
 import pytest
@@ -23,7 +26,7 @@ def server():
         yield server
 
 
-def assert_mended(project, version):
+def assert_fixed(project, version):
     """Intel's builds outlast the tool's next run, and nothing is left to advise."""
     assert project.imported_torch() == version
     project.sync()
@@ -33,18 +36,20 @@ def assert_mended(project, version):
 
 @pytest.mark.parametrize("tool", TOOLS)
 @pytest.mark.parametrize("release", ["2.12.0", "2.13.0"], ids=["no empty triton", "Intel's"])
-def test_the_lines_mend_this_system_and_change_no_other(machine, server, tool, release):
+def test_the_edit_fixes_this_system_and_changes_no_other(machine, server, tool, release):
     project = Project(machine, server, tool)
     project.create(f"=={release}")
     before = {system: project.locked(system) for system in ("mac", "arm")}
     assert "triton" in before["arm"]
     assert "triton" not in before["mac"]
 
-    done = project.cli("fix", "--yes")
-    assert done.code == 1
+    command = project.edit()
+    edited = project.file.read_bytes()
     assert project.imported_torch() == ""
-    project.follow(done.out)
-    assert_mended(project, f"{release}+xpu")
+    assert project.edit() == command
+    assert project.file.read_bytes() == edited
+    project.paste(command)
+    assert_fixed(project, f"{release}+xpu")
     project.add("other")  # The next change locks all systems anew.
     assert project.imported_torch() == f"{release}+xpu"
     before = {system: {**versions, "other": "1"} for system, versions in before.items()}
@@ -55,26 +60,123 @@ def test_the_lines_mend_this_system_and_change_no_other(machine, server, tool, r
         assert project.locked("windows")["torch"] == f"{release}+xpu"
 
 
-@pytest.mark.parametrize(
-    "more",
-    [
-        '[tool.uv.sources]\nother = { index = "cuda" }\n',
-        "[tool.uv]\npackage = false\n",
-        """[tool.uv]\noverride-dependencies = ["other==1"]\n""",
-    ],
-)
-def test_uvs_lines_fit_a_file_that_has_its_tables(machine, server, more):
-    project = Project(machine, server, "uv")
-    project.create("==2.12.0", more + UVS_CUDA_INDEX)
-    project.follow(project.cli("doctor").out)
-    assert_mended(project, "2.12.0+xpu")
-    assert ("other==1" in project.file.read_text()) == ("other==1" in more)
+@pytest.mark.parametrize("tool", ["uv", "poetry"])
+def test_one_program_run_replaces_the_triton_that_torch_brought(machine, server, tool):
+    project = Project(machine, server, tool)
+    project.create(">=2.12", dependents=[])
+    mac = project.locked("mac")
+    command = project.edit()
+    assert "&&" not in command
+    project.paste(command)
+    assert_fixed(project, "2.13.0+xpu")
+    assert project.locked("mac") == mac
 
 
-def test_new_sources_can_be_pasted_at_the_end_of_a_file_that_has_others(machine, server):
+def test_pixi_in_a_pyproject_toml(machine, server):
+    project = Project(machine, server, "pixi", "pyproject.toml")
+    project.create("==2.12.0")
+    project.edit_and_sync()
+    assert_fixed(project, "2.12.0+xpu")
+    assert project.locked("mac")["torch"] == "2.12.0"
+
+
+OLD_TRITON = {
+    "uv": '[tool.uv.sources]\npytorch-triton-xpu = { index = "xpu" }\n'
+    '[[tool.uv.index]]\nname = "xpu"\nurl = "URL/xpu"\nexplicit = true\n',
+    "poetry": '[[tool.poetry.source]]\nname = "xpu"\nurl = "URL/xpu"\npriority = "explicit"\n'
+    '[tool.poetry.dependencies]\npytorch-triton-xpu = { source = "xpu" }\n',
+    "pdm": '[[tool.pdm.source]]\nname = "old"\ntype = "find_links"\n'
+    'url = "URL/xpu/pytorch-triton-xpu/"\n',
+    "pixi": "[target.linux-64.pypi-dependencies]\n"
+    'pytorch_triton_xpu = { version = "==3.5.0", index = "URL/xpu" }\n',
+}
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_a_conflicting_triton_pin_is_removed_and_stays_away(machine, server, tool):
+    project = Project(machine, server, tool)
+    pins = [] if tool == "pixi" else ["pytorch-triton-xpu==3.5.0"]
+    project.create("==2.12.0", OLD_TRITON[tool], dependents=pins)
+    assert list(project.root.glob("lib/*/site-packages/pytorch_triton_xpu-*"))
+    project.edit_and_sync()
+    assert_fixed(project, "2.12.0+xpu")
+    assert not list(project.root.glob("lib/*/site-packages/pytorch_triton_xpu-*"))
+
+
+def test_an_overwritten_triton_is_restored_beside_the_right_torch(machine, server):
     project = Project(machine, server, "uv")
-    project.create("==2.12.0", '[tool.uv.sources]\nother = { index = "cuda" }\n' + UVS_CUDA_INDEX)
-    assert "#" not in project.cli("doctor").out
+    sources = '[tool.uv.sources]\ntorch = { index = "xpu" }\ntriton-xpu = { index = "xpu" }\n'
+    xpu_index = '[[tool.uv.index]]\nname = "xpu"\nurl = "URL/xpu"\nexplicit = true\n'
+    project.create("==2.12.0+xpu", sources + xpu_index, dependents=["triton-xpu"])
+    project.add("xgrammar")
+    assert project.imported_torch() == ""
+    project.edit_and_sync()
+    assert_fixed(project, "2.12.0+xpu")
+    assert sources + xpu_index.replace("URL", server.url) in project.file.read_text()
+
+
+class TestConsent:
+    @pytest.fixture
+    def project(self, machine, server):
+        project = Project(machine, server, "uv")
+        project.create("==2.12.0", dependents=[])
+        return project
+
+    def answer(self, project, text, *flags):
+        keyboard, terminal = pty.openpty()
+        os.write(keyboard, text.encode())
+        project.machine.wrapper = ["/bin/sh", "-c", f'exec "$@" <{os.ttyname(terminal)}', "sh"]
+        done = project.cli("fix", "--json", *flags)
+        os.close(keyboard)
+        os.close(terminal)
+        return done
+
+    @pytest.mark.parametrize(
+        ("answer", "flags", "status", "questions"),
+        [
+            ("y\n", ["--yes"], "skipped", 0),
+            ("y\n", ["--dry-run"], "skipped", 0),
+            ("y\n", ["--dry-run", "--edit-project", "--yes"], "planned", 0),
+            ("n\n", [], "skipped", 1),
+        ],
+    )
+    def test_without_it_only_the_diff_is_shown(self, project, answer, flags, status, questions):
+        before = project.file.read_bytes()
+        done = self.answer(project, answer, *flags)
+        assert project.file.read_bytes() == before
+        assert done.code == 1
+        assert done.err.count("[y/N]") == questions
+        [step] = done.json["steps"]
+        assert step["status"] == status
+        assert "+[[tool.uv.index]]" in step["summary"].splitlines()
+        assert "+[[tool.uv.index]]" in done.err.splitlines()
+
+    def test_its_own_question_names_the_file(self, project):
+        done = self.answer(project, "y\n")
+        assert done.err.count("[y/N]") == 1
+        assert f"{project.file}? [y/N]" in done.err
+        assert [step["status"] for step in done.json["steps"]] == ["done", "skipped"]
+        assert "torch==2.12.0+xpu" in project.file.read_text()
+
+    def test_the_login_of_the_index_is_not_written_or_shown(self, project):
+        url = project.url.replace("://", "://me:s3cret@")
+        project.machine.env["LZ_SDK_TORCH_INDEX"] = f"{url}/xpu"
+        done = project.cli("fix", "--edit-project", "--json")
+        assert f'url = "{project.url}/xpu"' in project.file.read_text()
+        assert "s3cret" not in done.out + done.err + project.file.read_text()
+        assert "own login" in done.json["steps"][-1]["summary"]
+
+    def test_a_failed_write_fails_the_step_and_can_be_repeated(self, project):
+        before = project.file.read_bytes()
+        project.machine.wrapper = ["/bin/sh", "-c", 'ulimit -f 1; exec "$@"', "sh"]  # 512 bytes.
+        [step] = project.cli("fix", "--edit-project", "--json").json["steps"]
+        assert step["status"] == "failed"
+        assert f"cannot write {project.file}" in step["summary"]
+        assert project.file.read_bytes() == before
+        assert not list(project.file.parent.glob(".draft*"))
+        project.machine.wrapper = []
+        project.edit_and_sync()
+        assert project.imported_torch() == "2.12.0+xpu"
 
 
 @pytest.mark.parametrize(
@@ -94,8 +196,8 @@ def test_new_sources_can_be_pasted_at_the_end_of_a_file_that_has_others(machine,
 def test_a_pinned_cuda_build_stays_on_the_other_systems(machine, server, tool, more):
     project = Project(machine, server, tool)
     project.create("==2.12.0+cu128", more)
-    project.follow(project.cli("doctor").out)
-    assert_mended(project, "2.12.0+xpu")
+    project.edit_and_sync()
+    assert_fixed(project, "2.12.0+xpu")
     assert project.locked("arm")["torch"] == "2.12.0+cu128"
     assert "empty" not in project.locked("arm")["triton"]
 
@@ -103,19 +205,19 @@ def test_a_pinned_cuda_build_stays_on_the_other_systems(machine, server, tool, m
 def test_a_package_that_is_added_later_brings_no_other_triton(machine, server):
     project = Project(machine, server, "uv")
     project.create("==2.12.0", dependents=[])
-    project.follow(project.cli("doctor").out)
+    project.edit_and_sync()
     project.add("xgrammar")
-    assert_mended(project, "2.12.0+xpu")
+    assert_fixed(project, "2.12.0+xpu")
 
 
 def test_poetry_is_advised_anew_when_a_later_package_brings_one(machine, server):
     project = Project(machine, server, "poetry")
     project.create("==2.12.0", dependents=[])
-    project.follow(project.cli("doctor").out)
+    project.edit_and_sync()
     project.add("xgrammar")
     assert project.imported_torch() == ""
-    project.follow(project.cli("doctor").out)
-    assert_mended(project, "2.12.0+xpu")
+    project.edit_and_sync()
+    assert_fixed(project, "2.12.0+xpu")
 
 
 def follow_the_manual(project, heading):
@@ -172,7 +274,26 @@ def test_poetrys_environment_is_known_by_its_name(machine):
         environment.install("torch==2.12.0+cpu")
         [step] = environment.fix("--yes", "--json").json["steps"]
     assert step["status"] == "skipped"
-    assert "[[tool.poetry.source]]" in step["summary"].splitlines()
+    assert "in the project's folder" in step["summary"]
+
+
+def test_poetrys_central_environment_belongs_only_to_its_own_project(machine, server):
+    project = Project(machine, server, "poetry")
+    project.write(["torch==2.12.0"], "")
+    shutil.rmtree(project.root)
+    machine.env["POETRY_VIRTUALENVS_USE_POETRY_PYTHON"] = "true"
+    project.sync()
+    project.root = project.paste("poetry env info --path").strip()
+    files = {name: (machine.folder / name).read_bytes() for name in ("pyproject.toml", "poetry.lock")}
+    other = write_tree(machine.folder / "other", files)
+
+    machine.wrapper = ["/bin/sh", "-c", 'cd other && exec "$@"', "sh"]
+    [step] = project.cli("fix", "--edit-project", "--json").json["steps"]
+    assert step["status"] == "skipped"
+    assert (other / "pyproject.toml").read_bytes() == files["pyproject.toml"]
+    machine.wrapper = []
+    project.edit()
+    assert "2.12.0+xpu" in project.file.read_text()
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ _OURS = ("level_zero_sdk", "_level_zero_sdk_hook")
 _LIBRARIES = (
     *("charset_normalizer", "filelock", "packaging", "platformdirs", "requests", "tqdm"),
     *("truststore", "urllib3", "certifi", "colorama", "idna", "typing_extensions"),
-    *("tomli", "tomllib", "tomlkit"),
+    "tomlkit",
 )
 _OLDEST = (3, 10)
 _SECONDS = 30.0
