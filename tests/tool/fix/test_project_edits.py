@@ -68,7 +68,7 @@ def test_doctor_proposes_nothing_more_after_fix_has_pinned_the_empty_triton(tmp_
     assert "already asks for the XPU builds" in told.sentence
 
 
-@pytest.mark.parametrize("project", ["", '[project]\ndynamic = ["dependencies"]\n'])
+@pytest.mark.parametrize("project", ["[tool.uv]\n", '[project]\ndynamic = ["dependencies"]\n'])
 def test_a_project_without_its_own_array_gets_a_group(tmp_path, project):
     told = advise(tmp_path, project)
     values = toml_edits.parse(told.edit.after)
@@ -99,12 +99,30 @@ def test_the_sync_includes_the_extra_that_has_torch(tmp_path):
             "features a and b",
         ),
         ("uv", '[project]\ndependencies = "torch"', "wrong type"),
+        ("uv", "", "pyproject.toml is empty"),
     ],
 )
 def test_a_file_that_must_not_be_changed_gets_a_reason(tmp_path, tool, text, cause):
     told = advise(tmp_path, text, tool)
     assert told.edit is None
     assert cause in told.sentence
+
+
+@pytest.mark.parametrize(("tool", "version"), [("uv", "2.13.0+cu128"), ("pdm", "2.13.0")])
+def test_the_extras_of_a_limited_pin_still_apply_to_the_xpu_build(tmp_path, tool, version):
+    told = advise(tmp_path, f'[project]\ndependencies = ["torch[a]=={version}"]\n', tool)
+    assert toml_edits.parse(told.edit.after)["project"]["dependencies"][:2] == [
+        f"torch[a]=={version} ; {OTHER_SYSTEMS}",
+        f"torch[a]==2.13.0+xpu ; {XPU_SYSTEMS}",
+    ]
+
+
+def test_pixis_entry_keeps_the_users_spelling(tmp_path):
+    table = "tool.pixi.target.linux-64.pypi-dependencies"
+    told = advise(tmp_path, f'{PROJECT}[{table}]\ntriton_xpu = "*"\n', "pixi")
+    entries = toml_edits.get(toml_edits.parse(told.edit.after), table)
+    assert entries.keys() == {"torch", "triton_xpu"}
+    assert entries["triton_xpu"]["index"] == INDEX
 
 
 def test_the_projects_own_index_is_reused_with_its_login(tmp_path):

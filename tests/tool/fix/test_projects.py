@@ -60,13 +60,13 @@ def test_the_edit_fixes_this_system_and_changes_no_other(machine, server, tool, 
         assert project.locked("windows")["torch"] == f"{release}+xpu"
 
 
-@pytest.mark.parametrize("tool", ["uv", "poetry"])
-def test_one_program_run_replaces_the_triton_that_torch_brought(machine, server, tool):
+@pytest.mark.parametrize("tool", ["uv", "poetry", "pdm"])
+def test_a_range_gets_the_xpu_build_and_loses_the_triton_that_torch_brought(machine, server, tool):
     project = Project(machine, server, tool)
     project.create(">=2.12", dependents=[])
     mac = project.locked("mac")
     command = project.edit()
-    assert "&&" not in command
+    assert "&&" not in command or tool == "pdm"
     project.paste(command)
     assert_fixed(project, "2.13.0+xpu")
     assert project.locked("mac") == mac
@@ -78,6 +78,17 @@ def test_pixi_in_a_pyproject_toml(machine, server):
     project.edit_and_sync()
     assert_fixed(project, "2.12.0+xpu")
     assert project.locked("mac")["torch"] == "2.12.0"
+
+
+def test_pixi_changes_only_the_feature_that_has_torch(machine, server):
+    project = Project(machine, server, "pixi")
+    feature = '[feature.gpu.pypi-dependencies]\ntorch = "==2.12.0"\nxgrammar = "*"\n'
+    project.write(["other"], f'{feature}[environments]\ngpu = ["gpu"]\n')
+    project.paste("pixi install --environment gpu")
+    project.root = project.root.with_name("gpu")
+    project.edit_and_sync()
+    assert project.imported_torch() == "2.12.0+xpu"
+    assert project.locked("linux") == {"other": "1"}
 
 
 OLD_TRITON = {
@@ -112,7 +123,8 @@ def test_an_overwritten_triton_is_restored_beside_the_right_torch(machine, serve
     assert project.imported_torch() == ""
     project.edit_and_sync()
     assert_fixed(project, "2.12.0+xpu")
-    assert sources + xpu_index.replace("URL", server.url) in project.file.read_text()
+    assert sources in project.file.read_text()
+    assert project.file.read_text().count(f"{server.url}/xpu") == 1
 
 
 class TestConsent:
@@ -284,15 +296,14 @@ def test_poetrys_central_environment_belongs_only_to_its_own_project(machine, se
     machine.env["POETRY_VIRTUALENVS_USE_POETRY_PYTHON"] = "true"
     project.sync()
     project.root = project.paste("poetry env info --path").strip()
-    files = {name: (machine.folder / name).read_bytes() for name in ("pyproject.toml", "poetry.lock")}
+    files = {
+        name: (machine.folder / name).read_bytes() for name in ("pyproject.toml", "poetry.lock")
+    }
     other = write_tree(machine.folder / "other", files)
 
     machine.wrapper = ["/bin/sh", "-c", 'cd other && exec "$@"', "sh"]
-    [step] = project.cli("fix", "--edit-project", "--json").json["steps"]
-    assert step["status"] == "skipped"
-    assert (other / "pyproject.toml").read_bytes() == files["pyproject.toml"]
-    machine.wrapper = []
     project.edit()
+    assert (other / "pyproject.toml").read_bytes() == files["pyproject.toml"]
     assert "2.12.0+xpu" in project.file.read_text()
 
 

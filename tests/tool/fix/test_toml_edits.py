@@ -37,7 +37,11 @@ PARTS = [
         ['[tool.uv]\nsources = { other = { index = "a" } }\nindex = [{ name = "a" }] #C\n'],
         ['[tool]\nuv.package = false\nuv.sources.other.index = "a"\nz = 1\n'],
         ["[tool]\nuv = { package = false } #C\n"],
-        ['[[tool.uv.index]]\nname = "a"\n', "[tool.uv.sources]\n", '[[tool.uv.index]]\nname = "b"\n'],
+        [
+            '[[tool.uv.index]]\nname = "a"\n',
+            "[tool.uv.sources]\n",
+            '[[tool.uv.index]]\nname = "b"\n',
+        ],
     ],
     [[], ["[[tool.mypy.overrides]]\na = 1\n", "[[tool.mypy.overrides]]\na = 2\n", "[tool.mypy]\n"]],
     [[], ["[tool.ruff]\nnested = [\n[1],\n#C\n  [2.5e3]\n]\nday = 2020-01-01\n"]],

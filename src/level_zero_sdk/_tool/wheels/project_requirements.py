@@ -103,6 +103,15 @@ def find_entry_tables(project: Table) -> Iterator[tuple[str, Table]]:
             yield name, get(target, "pypi-dependencies", {})
 
 
+def find_pixi_features_with(project: Table, name: str) -> set[str]:
+    """Return the features that require this package. The default feature has an empty name."""
+    features = {place.extra or place.group for place in find_lists_with(project, name)}
+    for feature, table in find_entry_tables(project):
+        if any(canonicalize_name(key) == name for key in table):
+            features.add(feature)
+    return features
+
+
 def as_choices(entry: Any) -> list[Table]:
     """Return an entry, which may be a version, a table or a list of tables, as a list of tables."""
     if isinstance(entry, str):
@@ -154,8 +163,7 @@ def _resolve_line(line: Any, needs: Needs) -> Any:
     if wanted and allows_ours and not requirement.url:
         return line
     if wanted or name in wheels.OTHER_TRITONS:
-        marker, requirement.marker = requirement.marker, None
-        return f"{requirement} ; {limit_to_others(marker)}"
+        return limit_requirement(requirement)
     return line
 
 
@@ -189,6 +197,13 @@ def add_requirement(lines: list[Any], wanted: Requirement, marker: str = XPU_SYS
         if is_same and all(holds_on(system, present.marker) for system in systems):
             return
     lines.append(f"{wanted} ; {marker}")
+
+
+def limit_requirement(requirement: Requirement) -> str:
+    """Return the requirement as a line that does not apply to the systems with XPU builds."""
+    bare = Requirement(str(requirement))
+    bare.marker = None
+    return f"{bare} ; {limit_to_others(requirement.marker)}"
 
 
 def limit_to_others(marker: Marker | str | None) -> str:

@@ -145,6 +145,8 @@ def configure_pdm(project: Table, situation: Situation) -> Commands:
     """Add each package's page beside the usual index. A bound index would apply to every system."""
     needs = situation.needs
     place = requirements.choose_list(project)
+    for build in needs.builds:
+        _limit_pdm_pins(project, build)
     for wanted in [*needs.from_index, *situation.empty_wheels, *needs.others]:
         requirements.add_requirement(place.lines, wanted)
         # PDM uses a locked version for every target that allows it, even one with no wheel.
@@ -189,6 +191,20 @@ def configure_pdm(project: Table, situation: Situation) -> Commands:
     return [[*lock, "--platform", first], *commands, ["pdm", "sync", *selection], *later]
 
 
+def _limit_pdm_pins(project: Table, build: Requirement) -> None:
+    """Limit a pin such as `torch==2.13.0` to the other systems.
+
+    PDM would lock the XPU wheel under that plain version, and then keep the installed torch.
+    """
+    version = requirements.get_pinned_version(build)
+    for place in requirements.find_lists(project):
+        for position, line in enumerate(place.lines):
+            for pin in requirements.parse_lines([line], build.name):
+                is_plain = requirements.get_pinned_version(pin) not in ("", version)
+                if version and is_plain and not requirements.is_limited_to_others(pin.marker):
+                    place.lines[position] = requirements.limit_requirement(pin)
+
+
 def _pins_a_build(project: Table, name: str) -> bool:
     """Tell whether the other systems have their own build of a package, such as `2.9.1+cu128`."""
     for requirement in requirements.find_requirements(project, name):
@@ -204,20 +220,26 @@ def configure_pixi(project: Table, situation: Situation) -> Commands:
     pixi = project if situation.file.name == "pixi.toml" else ensure_table(project, "tool.pixi")
     # Before pixi 0.43 the workspace's table was named `project`.
     platforms = get(pixi, "workspace.platforms") or get(pixi, "project.platforms")
+    # Environments that do not have torch must not get it.
+    feature_name = min(requirements.find_pixi_features_with(project, "torch"), default="")
+    feature = ensure_table(pixi, "feature").setdefault(feature_name, {}) if feature_name else pixi
+    platforms = feature.get("platforms") or platforms
     for platform in _PIXI_PLATFORMS:
         if platforms and platform not in platforms:
             continue
-        table = ensure_table(pixi, f"target.{platform}.pypi-dependencies")
+        table = ensure_table(feature, f"target.{platform}.pypi-dependencies")
+        keys: dict[str, str] = {canonicalize_name(key): key for key in table}
         for wanted in needs.from_index:
+            key = keys.get(wanted.name, wanted.name)
             version = str(wanted.specifier) or "*"
             entry = {"version": version, "index": _make_url(needs.source)}
-            extras = get(table, f"{wanted.name}.extras")
-            table[wanted.name] = {**entry, "extras": extras} if extras else entry
+            extras = get(table, f"{key}.extras")
+            table[key] = {**entry, "extras": extras} if extras else entry
         for wanted in needs.others:
             table.setdefault(wanted.name, "*")
     for other in situation.other_tritons:
         override = {"version": "*", "env-markers": _choose_override_marker(other)}
-        ensure_table(pixi, "pypi-options.dependency-overrides")[other.name] = override
+        ensure_table(feature, "pypi-options.dependency-overrides")[other.name] = override
 
     environment = Path(sys.prefix).name
     selection = [] if environment == "default" else ["--environment", environment]

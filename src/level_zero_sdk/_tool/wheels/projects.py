@@ -107,11 +107,16 @@ def advise(owner: Project, needs: Needs, environ: Environ) -> Advice:
 def _plan(tool: str, file: Path, needs: Needs) -> Advice:
     before = file.read_bytes()
     present = toml_edits.parse(before)
+    if not present:
+        raise ValueError(f"{file.name} is empty")
     skip_reason = _explain_vendor_choice(tool, present) or _explain_other_release(present, needs)
     if skip_reason:
         return Advice(skip_reason)
 
-    needs = needs._replace(empty_triton=needs.empty_triton or _find_empty_triton(present, needs))
+    needs = needs._replace(
+        builds=[_add_project_extras(present, build) for build in needs.builds],
+        empty_triton=needs.empty_triton or _find_empty_triton(present, needs),
+    )
     others = list(_find_other_tritons(needs))
     empty_wheels = []
     if tool in ("poetry", "pdm"):
@@ -166,8 +171,7 @@ def _explain_vendor_choice(tool: str, project: Table) -> str:
     tables = list(requirements.find_entry_tables(project))
     kind, names = "extra", {place.extra for place in places}
     if tool == "pixi":
-        features = {name for name, table in tables if "torch" in table}
-        kind, names = "feature", names | features | {place.group for place in places}
+        kind, names = "feature", requirements.find_pixi_features_with(project, "torch")
     elif len(names - {""}) < 2 and toml_edits.get(project, "tool.uv.conflicts"):
         kind, names = "group", {place.group for place in places}
     names.discard("")
@@ -208,6 +212,14 @@ def _explain_other_release(project: Table, needs: Needs) -> str:
                     f"environment does not have. Sync it, then run {advice.lz_sdk('fix')}"
                 )
     return ""
+
+
+def _add_project_extras(project: Table, build: Requirement) -> Requirement:
+    """Keep extras such as `torch[opt-einsum]`, since the project's own line may stop applying."""
+    result = Requirement(str(build))
+    for requirement in requirements.find_requirements(project, build.name):
+        result.extras = {*result.extras, *requirement.extras}
+    return result
 
 
 def _find_empty_triton(project: Table, needs: Needs) -> Requirement | None:

@@ -67,7 +67,7 @@ def rewrite(content: bytes, wanted: Table) -> bytes:
 
 
 def _split(text: str) -> list[_Section]:
-    sections = []
+    sections: list[_Section] = []
     keys: Keys = ()
     start = 0
     # Each match is the comments and blank lines before a header, or before the end.
