@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support import rigs  # noqa: E402
 from support.apt import apt_repository  # noqa: E402
-from support.driver import use_real_driver, use_real_torch, warm_triton_cache  # noqa: E402
+from support.driver import use_real_torch, warm_triton_cache  # noqa: E402
 from support.helpers import only  # noqa: E402
 from support.machine import UNDER_WINE, WINDOWS, Machine  # noqa: E402
 from support.servers import GitHub, Server  # noqa: E402
@@ -163,12 +163,6 @@ def real_triton(machine):
     machine.env["PYTHONPATH"] = f"{machine.site}:{rigs.packages('triton')}"
     machine.env["LD_LIBRARY_PATH"] = rigs.rig("loader") / "lib"
     machine.use_system_programs()
-
-
-@pytest.fixture
-def real_driver(machine, tmp_path_factory, worker_id):
-    own = tmp_path_factory.getbasetemp()
-    use_real_driver(machine, own if worker_id == "master" else own.parent)
 
 
 @pytest.fixture

@@ -26,19 +26,6 @@ RENDER_NODE = """mkdir -p dev && mount -t tmpfs none dev && mkdir dev/dri dev/pt
     touch dev/dri/renderD128 dev/null dev/urandom && ln -s /proc/self/fd dev/fd &&
     mount --bind /dev/null dev/null && mount --bind /dev/urandom dev/urandom &&
     mount --bind /dev/pts dev/pts && mount --rbind dev /dev"""
-KERNEL = """
-import torch, triton, triton.language as tl
-
-@triton.jit
-def double(values, LANES: tl.constexpr):
-    places = values + tl.arange(0, LANES)
-    tl.store(places, 2 * tl.load(places))
-
-kernel = double[(1,)](torch.arange(64.0).to("xpu"), 64)
-torch.xpu.synchronize()
-print("launched", kernel.n_spills)
-"""
-LAUNCHED = "launched 0\n"
 
 # The smallest program that makes Inductor compile and launch a kernel.
 COMPILE = """
@@ -57,7 +44,7 @@ def use_real_torch(machine):
     """
     use_real_triton(machine)
     shutil.rmtree(machine.site / "torch")
-    write_tree(machine.folder, {"kernel.py": KERNEL, "compile.py": COMPILE})
+    write_tree(machine.folder, {"compile.py": COMPILE})
     machine.env["PYTHONPATH"] = f"{machine.site}:{rigs.packages('xpu')}:{rigs.packages('triton')}"
     machine.env["LD_LIBRARY_PATH"] = f"{rigs.rig('loader')}/lib:{rigs.rig('driver') / LIBRARIES}"
     machine.env.update(_NO_GPU_MODE)
@@ -86,27 +73,5 @@ def warm_triton_cache(machine, shared_folder):
         shutil.copytree(library.parent, own / library.parent.name, dirs_exist_ok=True)
 
 
-def use_real_driver(machine, shared_folder):
-    """With real Triton, the real SYCL runtime and the real loader. torch is a stand-in."""
-    use_real_triton(machine)
-    shutil.rmtree(machine.site / "torch")
-    shutil.copytree(rigs.STANDINS / "torch_on_sycl", machine.site / "torch")
-    shutil.copy(_built_runtime(shared_folder), machine.site / "torch")
-    (machine.folder / "kernel.py").write_text(KERNEL)
-    machine.env.update(_NO_GPU_MODE)
-    machine.env["LD_LIBRARY_PATH"] = f"{rigs.rig('loader')}/lib:{rigs.rig('driver') / LIBRARIES}"
-
-
 def with_an_alchemist(machine):
     with_gpus(machine, "8086", device="56a0", more=RENDER_NODE)
-
-
-def _built_runtime(folder):
-    sycl, library = rigs.rig("triton"), folder / "runtime.so"
-    with FileLock(f"{library}.lock"):
-        if not library.exists():
-            flags = [f"-I{sycl}/include", f"-I{sycl}/include/sycl"]
-            flags += [f"-L{sycl}/lib", "-lsycl", f"-Wl,-rpath,{sycl}/lib"]
-            source = rigs.STANDINS / "torch_on_sycl/runtime.cpp"
-            rigs.tool(rigs.program("g++"), "-w", "-shared", "-fPIC", source, *flags, "-o", library)
-    return library

@@ -1,2 +1,0 @@
-__version__ = "2.7.0+xpu"
-hip = None
