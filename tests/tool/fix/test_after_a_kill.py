@@ -80,8 +80,10 @@ def test_a_dist_info_is_complete_or_absent_before_every_rename(either):
 class TestTheWorkingTorchIsNeverLost:
     def test_the_installer_works_after_a_kill_among_the_renames(self, either):
         swap.kill_in_the_swap(either)
-        assert "warning" not in either.run_installer("list").lower()
-        either.run_installer("install", "late")
+        either.run_installer("install", "sympy", "late")
+        listed = either.run_installer("list").lower()
+        assert "warning" not in listed
+        assert "torchvision" not in listed
         assert either.fix("--yes").code == 0
         assert_new(either, late="1")
 

@@ -33,7 +33,7 @@ def has_half_a_dist_info(environment):
 
 
 def install_with_pip(environment, page, requirement):
-    """uv fails in an environment that has half a .dist-info."""
+    """Unlike uv, pip writes over the files that are there, and adds some to the .dist-info."""
     flags = ["--ignore-installed", "--no-deps", "--isolated", "--no-index", "--no-cache-dir"]
     link = f"--find-links={environment.server.url}{page}"
     rigs.pip(environment.python, "install", *flags, link, requirement)
