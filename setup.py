@@ -69,7 +69,7 @@ def write_bundle(folder: Path) -> None:
     from level_zero_sdk import SdkError
 
     try:
-        from level_zero_sdk._tool import bundle
+        from level_zero_sdk._sdk import bundle
 
         bundle.write_bundle(BUNDLE, folder, mit_terms)
     except SdkError as error:

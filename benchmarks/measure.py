@@ -27,7 +27,7 @@ class xpu:
 """
 RECORD = """
 import pathlib, sys
-from level_zero_sdk import _gpu_libraries as gpu
+from level_zero_sdk._gpu_runtime import state as gpu
 entry = pathlib.Path(sys.argv[1])
 libraries = []
 for path in entry.glob("lib/*.so.1"):
@@ -248,12 +248,12 @@ def first_compile(setup: Setup) -> Iterator[Row]:
 
 def path(setup: Setup) -> Iterator[Row]:
     python = bench.installed(setup.folder / "pooch", "pooch")  # Beside tqdm, it would import that.
-    store = setup.folder / "pooch-cache"
-    arguments = f"'{setup.url}/{setup.name}', '{setup.digest}', path='{store}'"
+    cache = setup.folder / "pooch-cache"
+    arguments = f"'{setup.url}/{setup.name}', '{setup.digest}', path='{cache}'"
     code = f"import pooch; print(pooch.retrieve({arguments}, processor=pooch.Unzip())[0])"
     pooch = Job([python, "-c", code], setup.environ)
     yield timed("`lz-sdk path`, warm", bench.compare(setup.cli("path"), pooch), 0.9)
-    cold = (setup.cli("path", cold=True), pooch._replace(cold=store))
+    cold = (setup.cli("path", cold=True), pooch._replace(cold=cache))
     yield timed("`lz-sdk path`, cold", bench.compare(*cold), 1.25)
     ours, theirs = map(bench.peak_megabytes, cold)
     yield "`lz-sdk path`, cold, peak MB", f"{ours:.0f} MB", f"{theirs:.0f} MB", ours, 50

@@ -16,7 +16,7 @@ ROUNDS = 5
 # Prints the seconds of the step alone, without the checks before and after it.
 STEP = """
 import os, sys, time
-from level_zero_sdk._tool.doctor import checking
+from level_zero_sdk._doctor import checking
 results = dict(checking.examine(os.environ, {"torch"}, quick=True, may_use_network=True))
 start = time.perf_counter()
 results["torch"].remedy.action()

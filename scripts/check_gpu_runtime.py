@@ -12,11 +12,11 @@ import subprocess
 import sys
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._fetch import gpu_runtime as source
-from level_zero_sdk._gpu_libraries import DRIVER, LINK_NAME, LOADER, OPENCL_DRIVER
-from level_zero_sdk._repairs.gpu_runtime import load
-from level_zero_sdk._store import Store
-from level_zero_sdk._tool.doctor.gpu_runtime import list_libraries, sort_for_loading
+from level_zero_sdk._cache import Cache
+from level_zero_sdk._doctor.gpu_runtime import list_libraries, sort_for_loading
+from level_zero_sdk._gpu_runtime import download
+from level_zero_sdk._gpu_runtime.load import load
+from level_zero_sdk._system.libraries import DRIVER, LINK_NAME, LOADER, OPENCL_DRIVER
 
 # For each part, the names that torch opens, and a function that it needs from each.
 FUNCTIONS = {
@@ -25,9 +25,11 @@ FUNCTIONS = {
 }
 
 
-def check_build(build: source.Build) -> None:
+def check_build(build: download.Build) -> None:
     """Download and load one build. Raise an error if a library or a function is missing."""
-    libraries = sort_for_loading(list(list_libraries([source.ensure(build, os.environ, Store())])))
+    libraries = sort_for_loading(
+        list(list_libraries([download.ensure(build, os.environ, Cache())]))
+    )
     load(libraries)
     for name, function in FUNCTIONS[build.part].items():
         # With RTLD_NOLOAD, a copy that is installed on this machine cannot stand in.
@@ -36,7 +38,7 @@ def check_build(build: source.Build) -> None:
 
 
 def main() -> None:
-    builds = source.builds()
+    builds = download.builds()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", type=int, choices=range(len(builds)), help="check one build")
     only = parser.parse_args().only

@@ -11,16 +11,16 @@ import itertools
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from level_zero_sdk import SdkError
+from level_zero_sdk._cache import files
+from level_zero_sdk._download import github, zips
+from level_zero_sdk._download.downloader import Downloader
 from level_zero_sdk._errors import SourceError
-from level_zero_sdk._fetch import catalog, github, sdk_sources
-from level_zero_sdk._fetch.download import Downloader
-from level_zero_sdk._store import files
-from level_zero_sdk._values import Release
+from level_zero_sdk._release import Release
+from level_zero_sdk._sdk import release_zip, sources
 
 CATALOG = Path(__file__).resolve().parents[1] / "src/level_zero_sdk/_sdk/catalog.json"
 PAGE_SIZE = 100
@@ -29,7 +29,7 @@ PAGE_SIZE = 100
 def published(downloader: Downloader) -> Iterator[tuple[Release, str]]:
     """Yield each final release whose SDK has a digest, with that digest."""
     for page in itertools.count(1):
-        url = f"{github.releases_url(github.LEVEL_ZERO)}?per_page={PAGE_SIZE}&page={page}"
+        url = f"{github.releases_url(sources.REPOSITORY)}?per_page={PAGE_SIZE}&page={page}"
         replies = github.ask(downloader, url)
         if not isinstance(replies, list) or not all(isinstance(item, dict) for item in replies):
             raise SdkError(f"page {page} of the releases is not a list of releases")
@@ -39,7 +39,7 @@ def published(downloader: Downloader) -> Iterator[tuple[Release, str]]:
             release = Release.read(str(reply.get("tag_name")))
             if release and not reply.get("draft") and not reply.get("prerelease"):
                 try:
-                    yield release, sdk_sources.asset_digest(reply, release)
+                    yield release, sources.read_github_sha256(reply, release)
                 except SourceError as error:
                     print(f"skipped: {error.problem}")
 
@@ -56,8 +56,9 @@ def refresh(known: dict[Release, str]) -> dict[Release, str]:
             )
     merged = dict(sorted({**found, **known}.items()))
     for release, digest in merged.items():
-        with tempfile.TemporaryDirectory() as folder:
-            sdk_sources.github_offer(downloader, release, digest).unpack(Path(folder, "sdk"))
+        candidate = sources.locate_on_github(release, digest)
+        content = downloader.read(candidate.file)
+        zips.unpack(content, candidate.source, release_zip.select_files, None)
         print(f"{'verified' if release in known else 'new'}: {release}")
     return merged
 
@@ -68,7 +69,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="write nothing; fail if it is behind")
     args = parser.parse_args()
     try:
-        known = catalog.digests(args.file)
+        known = release_zip.read_catalog(args.file)
         merged = refresh(known)
     except SdkError as error:
         sys.exit(str(error))

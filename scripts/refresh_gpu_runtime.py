@@ -20,14 +20,16 @@ from typing import Any
 from urllib.parse import unquote
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._fetch import github, gpu_runtime, payloads
-from level_zero_sdk._fetch.download import Downloader
-from level_zero_sdk._store import files
+from level_zero_sdk._cache import files
+from level_zero_sdk._download import github, resume
+from level_zero_sdk._download.downloader import Downloader, SourceFile
+from level_zero_sdk._gpu_runtime import download
+from level_zero_sdk._sdk import sources
 
-PINS = Path(__file__).resolve().parents[1] / "src/level_zero_sdk/_fetch/gpu_runtime.json"
+PINS = Path(__file__).resolve().parents[1] / "src/level_zero_sdk/_gpu_runtime/packages.json"
 URL = r"https://github\.com/([^/]+/[^/]+)/releases/download/([^/]+)/([^/]+)"
 # The repository whose tag is the version of each part.
-VERSION_FROM = {"loader": github.LEVEL_ZERO, "driver": "intel/compute-runtime"}
+VERSION_FROM = {"loader": sources.REPOSITORY, "driver": "intel/compute-runtime"}
 Pin = dict[str, Any]
 
 
@@ -48,9 +50,11 @@ def refreshed(pin: Pin, moves: dict[str, str], downloader: Downloader) -> Pin:
     """Return the pin as the API describes it, in the release that it is moved to, if any."""
     repository, tag, name = place_of(pin)
     tag = moves.get(repository, tag)
-    assets = github.assets(github.ask(downloader, f"{github.releases_url(repository)}/tags/{tag}"))
+    assets = github.list_assets(
+        github.ask(downloader, f"{github.releases_url(repository)}/tags/{tag}")
+    )
     names = [each for each in assets if kind_of(each) == kind_of(name)]
-    digest = github.sha256_of(assets[names[0]]) if len(names) == 1 else None
+    digest = github.read_sha256(assets[names[0]]) if len(names) == 1 else None
     if digest is None:
         problem = f"{repository} {tag} does not have one file like {name} with a digest"
         raise SdkError(problem, "look at that release, and edit the pins by hand")
@@ -68,8 +72,8 @@ def verified_size(url: str, digest: str, downloader: Downloader) -> int:
     """Download a package, see that it holds a library, and return its size."""
     with tempfile.TemporaryDirectory() as folder:
         package = Path(folder, url.rpartition("/")[2])
-        package.write_bytes(downloader.read(url, payloads.MAX_PAYLOAD, sha256=digest))
-        gpu_runtime.unpack([package], Path(folder, "tree"), Path(folder))
+        package.write_bytes(downloader.read(SourceFile(url, digest, max_bytes=resume.MAX_SIZE)))
+        download.unpack([package], Path(folder, "tree"))
         print(f"verified: {package.name}")
         return package.stat().st_size
 
@@ -87,7 +91,7 @@ def main() -> None:
         if unknown:
             raise SdkError(f"no pin is from {', '.join(sorted(unknown))}")
         # Older builds serve an older glibc, and stay in their release.
-        newest = {build.part: build.version for build in reversed(gpu_runtime.builds(args.file))}
+        newest = {build.part: build.version for build in reversed(download.builds(args.file))}
         downloader = Downloader(os.environ, 3600)
         for number, pin in enumerate(pins):
             is_newest = pin["version"] == newest[pin["part"]]

@@ -8,10 +8,10 @@ import re
 import sys
 from pathlib import Path
 
+from level_zero_sdk._doctor.checking import CHECKS
+from level_zero_sdk._doctor.driver import BAD_DRIVERS
+from level_zero_sdk._explain.known.table import FAMILIES
 from level_zero_sdk._explain.wording import Advice, Reader, render
-from level_zero_sdk._tool.doctor.checking import CHECKS
-from level_zero_sdk._tool.doctor.driver import BAD_DRIVERS
-from level_zero_sdk._tool.problems.table import FAMILIES
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
 

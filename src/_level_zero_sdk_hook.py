@@ -92,7 +92,7 @@ def find_environment() -> str:
 
 
 def list_gpu_records() -> "list[str]":
-    # List the places of the GPU runtime's state file, which level_zero_sdk/_gpu_libraries.py
+    # List the places of the GPU runtime's state file, which level_zero_sdk/state.py
     # describes: in site-packages, in the cache, and where release 0.5.0 put it.
     if sys.platform != "linux" or getattr(sys, "frozen", False):
         return []
@@ -197,7 +197,7 @@ def _replace_loader(spec: "Any") -> None:
             if armed and _setting("LZ_SDK_DISABLE").lower() not in ON:
                 try:
                     if spec.name == "torch":
-                        from level_zero_sdk._repairs.gpu_runtime import on_import
+                        from level_zero_sdk._gpu_runtime.load import on_import
 
                         on_import()
                     elif not finder.activated:

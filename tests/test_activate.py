@@ -5,9 +5,9 @@ import os
 import pytest
 from support.machine import DUMP, VARIABLES
 
-from level_zero_sdk._activate import PROCESS_REPAIRS
-from level_zero_sdk._repairs.table import BUILD_REPAIRS
-from level_zero_sdk._tool.problems.table import PROBLEMS
+from level_zero_sdk._activate import STEPS
+from level_zero_sdk._explain.known.table import PROBLEMS
+from level_zero_sdk._triton.repairs import BUILD_REPAIRS
 
 ACTIVATE = "import level_zero_sdk as lz; lz.activate()"
 V1 = "LEVEL_ZERO_V1_SDK_PATH"
@@ -82,5 +82,5 @@ def test_twice_or_in_a_child_changes_nothing(machine):
 
 
 def test_every_cure_and_repair_names_a_problem():
-    named = {*PROCESS_REPAIRS, *(repair.problem for repair in BUILD_REPAIRS)}
+    named = {*STEPS, *(repair.problem for repair in BUILD_REPAIRS)}
     assert named <= {problem.id for problem in PROBLEMS}

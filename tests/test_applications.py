@@ -60,7 +60,7 @@ class TestHasIntelGpu:
         assert done.out.strip() in ("True", "False", "None")
 
     def test_a_fault_of_ours_is_no_exception(self, machine):
-        (machine.own_copy() / "_tool/hardware.py").write_text("raise OSError")
+        (machine.own_copy() / "_system/hardware.py").write_text("raise OSError")
         assert machine.py(ASK) == (0, "None\n", "")
 
 

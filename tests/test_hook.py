@@ -141,8 +141,8 @@ def test_a_warm_activation_loads_nothing_that_fetches_or_builds(machine):
     compiler.chmod(0o755)
     done = machine.py("import sys, triton; print(*sys.modules)", PATH=compiler.parent)
     ours = {name.removeprefix("level_zero_sdk.") for name in done.out.split()}
-    assert "_triton.seam" in ours
-    assert not ours & {"_fetch", "_tool", "_explain", "_triton.job", "_repairs.gxx"}
+    assert "_triton.patch" in ours
+    assert not ours & {"_download", "_cli", "_doctor", "_explain", "_triton.job", "_compiler"}
 
 
 def test_warm_path_and_a_bare_import_are_light(machine):

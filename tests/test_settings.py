@@ -6,7 +6,7 @@ import pytest
 
 import _level_zero_sdk_hook as hook
 from level_zero_sdk import SdkError, _settings
-from level_zero_sdk._values import Release
+from level_zero_sdk._release import Release
 
 
 def read(environ):

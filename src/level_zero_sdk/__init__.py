@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ._api import activate, arm, doctor, ensure, explain, find, has_intel_gpu
     from ._errors import SdkError
     from ._results import Check, Finding
-    from ._values import Sdk
+    from ._sdk import Sdk
 else:  # Hidden from type checkers, which would take any name for one of ours.
 
     def __getattr__(name: str) -> object:

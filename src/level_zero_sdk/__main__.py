@@ -9,6 +9,6 @@ with suppress(FileNotFoundError):
     if sys.path[0] == os.getcwd():
         del sys.path[0]
 
-from ._tool.commands.program import main
+from ._cli.main import main
 
 sys.exit(main())

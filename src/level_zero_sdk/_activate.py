@@ -1,117 +1,193 @@
-"""Repairs the process at Triton's import: asks each repair for its changes, and applies them."""
+"""Prepares a process for Intel's Triton. The hook calls `on_import` when Triton is imported.
+
+`STEPS` lists what is done, in order. `activate()`, `lz-sdk env`, `lz-sdk run` and `lz-sdk doctor`
+use the same steps.
+
+`import torch` has only one step, which the hook calls directly because it must be fast:
+`_gpu_runtime.load.on_import` loads the GPU runtime, if `lz-sdk fix` has set one up.
+"""
 
 import os
+from typing import NamedTuple
 
 from . import _log, _settings
+from ._advice import advise
+from ._cache import Cache, open_cache
 from ._errors import SdkError, as_sdk_error
-from ._machine import WINDOWS, which
-from ._repairs import ocloc, sdk
-from ._repairs.activation import Activation, ProcessRepair
-from ._sdk import search
-from ._settings import Changes, Environ, changed
-from ._store import Store
-from ._triton import seam
-from ._values import Sdk
+from ._gpu_runtime import find_loader
+from ._sdk import Sdk, build_tools, search, variables
+from ._settings import Changes, Environ, apply_changes
+from ._system import WINDOWS, packages
+from ._system.loader import Loader
+from ._system.paths import which
+from ._triton import ocloc, patch
 
 
-def _use_stored_gxx(environ: Environ, activation: Activation) -> Changes:
-    """Put the cache's g++ on PATH. Where the system has its own, that repair is not even loaded."""
+class Activation(NamedTuple):
+    """What every step is given, in addition to the environment variables."""
+
+    cache: Cache
+    loader: Loader | None  # The Level Zero loader that torch uses.
+    during_import: bool = False  # This runs inside the user's `import triton`, so it must be quick.
+    version: str | None = None  # The release that was passed to `activate(version)`.
+    sdk: Sdk | None = None  # The SDK, if the caller has already found it.
+
+
+def _add_compiler(environ: Environ, activation: Activation) -> Changes:
+    """Make a compiler available if none is: MSVC on Windows, or the cached g++ on Linux."""
+    if WINDOWS:
+        from ._compiler import visual_studio
+
+        during_import = activation.during_import
+        return visual_studio.load_msvc(environ, activation.cache, during_import=during_import)
     if which(environ, "g++"):
         return {}
 
-    from ._repairs import gxx
+    from ._compiler import gxx
 
-    return gxx.use_stored(environ, activation)
+    return dict(gxx.use_cached(environ, activation.cache))
 
 
-# The compiler's repairs are imported for this operating system alone.
-if WINDOWS:
-    from ._repairs import visual_studio
+def _correct_compiler_name(environ: Environ, activation: Activation) -> Changes:
+    """On Windows, spell `cl` in CC and CXX in the only way that Triton recognizes."""
+    if not WINDOWS:
+        return {}
 
-    _FOR_THE_COMPILER: dict[str, ProcessRepair] = {
-        "no-compiler": visual_studio.load_msvc,
-        "compiler-flags": visual_studio.respell_cl,
-    }
-else:
-    _FOR_THE_COMPILER = {"no-compiler": _use_stored_gxx}
+    from ._compiler import visual_studio
 
-# By their problem's id. Each sees the changes of those before it.
-PROCESS_REPAIRS: dict[str, ProcessRepair] = {
-    **_FOR_THE_COMPILER,
-    "sdk-missing": sdk.export,
-    "loader-link": sdk.show_to_build_tools,
-    "ocloc-missing": ocloc.do_without,
+    return visual_studio.respell_cl(environ)
+
+
+def _export_sdk(environ: Environ, activation: Activation) -> Changes:
+    """The main job: find or download the SDK, and set LEVEL_ZERO_V1_SDK_PATH and ZE_PATH."""
+    cache, loader, during_import, version, sdk = activation
+    if sdk is None:
+        if during_import and _would_download_unusable_sdk(environ, activation):
+            problem = "The SDK was not downloaded, because there is no compiler to use it."
+            raise SdkError(problem, advise("Download it", ["lz-sdk", "install"]))
+        sdk = search.ensure(environ, cache, loader, during_import=during_import)
+    return variables.export(environ, sdk, version)
+
+
+def _export_for_build_tools(environ: Environ, activation: Activation) -> Changes:
+    """Let compilers, CMake and pkg-config find the SDK and the loader."""
+    cache, loader, during_import = activation.cache, activation.loader, activation.during_import
+    return build_tools.export(environ, cache, loader, during_import=during_import)
+
+
+def _choose_kernel_format(environ: Environ, activation: Activation) -> Changes:
+    """Let Inductor work without Intel's `ocloc` program, if that is missing."""
+    return ocloc.choose_kernel_format(environ, during_import=activation.during_import)
+
+
+# Each step, by the id of the problem that it prevents. A step returns its changes to the
+# environment variables, and sees the changes of the steps before it.
+STEPS = {
+    "no-compiler": _add_compiler,
+    "compiler-flags": _correct_compiler_name,
+    "sdk-missing": _export_sdk,
+    "loader-link": _export_for_build_tools,
+    "ocloc-missing": _choose_kernel_format,
 }
 
 
 def plan(environ: Environ, activation: Activation) -> tuple[Changes, dict[str, SdkError]]:
-    """Work out the changes to the variables, and by their problem's id the repairs that failed."""
+    """Run the steps. Return the changes to the variables, and the error of each failed step."""
     changes: Changes = {}
-    failures = {}
-    for problem, repair in PROCESS_REPAIRS.items():
+    errors = {}
+    for problem, step in STEPS.items():
         try:
-            changes.update(repair(changed(environ, changes), activation))
-        except Exception as error:  # noqa: BLE001 - no repair's failure cancels another
-            failures[problem] = as_sdk_error(error)
-    return changes, failures
+            changes.update(step(apply_changes(environ, changes), activation))
+        except Exception as error:  # noqa: BLE001 - one failed step must not stop the others
+            errors[problem] = as_sdk_error(error)
+    return changes, errors
 
 
 def on_import() -> None:
-    """Repair this process, with at most one warning. The hook calls it at Triton's import."""
+    """Prepare this process during the import of Triton. Log at most one warning."""
     environ = os.environ.copy()
-    store = Store()
-    changes, failures = plan(environ, Activation(store, implicit=True))
+    cache = Cache()
+    changes, errors = plan(environ, Activation(cache, find_loader(environ), during_import=True))
     apply(changes)
-    alias_errors = _add_loader_alias(store)
-    seam.arm(store, failures)
-    # With prebuilt helpers Triton may need none of these. If it builds, its error's note tells.
-    if failures and sdk.has_prebuilt_helpers(environ, store):
-        failures = {}
-    _warn([*_settings.errors(environ), *failures.values(), *alias_errors])
-
-
-def on_request(version: str | None = None, first: Changes | None = None) -> tuple[Sdk, Changes]:
-    """Find an SDK or raise, and work out the changes that follow those in `first`."""
-    first = first or {}
-    environ = changed(os.environ, first)
-    store = search.open_store()
-    sdk = search.ensure(environ, store, version)
-    changes, failures = plan(environ, Activation(store, version=version, sdk=sdk))
-    _warn(list(failures.values()))
-    return sdk, {**first, **changes}
+    alias_errors = _add_loader_alias(cache)
+    patch.install(cache, errors)  # If a build fails later, its error message includes these errors.
+    if errors and _has_prebuilt_helpers(environ, cache):
+        errors = {}  # Triton may need neither the SDK nor a compiler.
+    _warn([*_settings.errors(environ), *errors.values(), *alias_errors])
 
 
 def activate(version: str | None) -> Sdk:
-    """Repair this process now, as `level_zero_sdk.activate` is asked to."""
-    sdk, changes = on_request(version)
+    """Prepare this process now. This is `level_zero_sdk.activate`."""
+    sdk, changes = plan_on_request(version)
     apply(changes)
-    store = Store()
-    _warn(_add_loader_alias(store))
-    seam.arm(store, {})
+    cache = Cache()
+    _warn(_add_loader_alias(cache))
+    patch.install(cache, {})
     return sdk
 
 
-def _add_loader_alias(store: Store) -> list[SdkError]:
-    """On Linux, make `libze_loader.so` open the loader in use. Return the error if that fails."""
-    if WINDOWS:
-        return []
-    try:
-        from ._repairs import library_aliases
+def plan_on_request(
+    version: str | None = None, first: Changes | None = None
+) -> tuple[Sdk, Changes]:
+    """Return the SDK and the changes to the variables. Raise SdkError if there is no SDK.
 
-        library_aliases.add_link_name(os.environ, store)
-    except Exception as error:  # noqa: BLE001 - no repair's failure cancels another
-        return [as_sdk_error(error)]
-    return []
+    `first` has changes to make before the steps run. They are included in the result.
+    """
+    first = first or {}
+    environ = apply_changes(os.environ, first)
+    cache = open_cache()
+    loader = find_loader(environ)
+    sdk = search.ensure(environ, cache, loader, version)
+    changes, errors = plan(environ, Activation(cache, loader, version=version, sdk=sdk))
+    _warn(list(errors.values()))
+    return sdk, {**first, **changes}
 
 
 def apply(changes: Changes) -> None:
-    """Make these changes to this process's variables."""
+    """Make these changes to the environment variables of this process."""
     for name, value in changes.items():
         if value is None:
             os.environ.pop(name, None)
         elif os.environ.get(name) != value:
             os.environ[name] = value
     ocloc.tell_inductor(changes)
+
+
+def _add_loader_alias(cache: Cache) -> list[SdkError]:
+    """On Linux, make `libze_loader.so` open the loader in use. Return the error if that fails."""
+    if WINDOWS:
+        return []
+    try:
+        from ._gpu_runtime import aliases
+
+        aliases.add_link_name(os.environ, cache)
+    except Exception as error:  # noqa: BLE001 - the rest of the activation must still happen
+        return [as_sdk_error(error)]
+    return []
+
+
+def _would_download_unusable_sdk(environ: Environ, activation: Activation) -> bool:
+    """Return whether the SDK is missing, but there is no compiler and the helpers are prebuilt."""
+    if which(environ, "g++"):  # The usual case, which is quicker to check than the next.
+        return False
+
+    from ._compiler import gxx, toolchain
+
+    cache = activation.cache
+    if toolchain.in_use(environ).cxx:
+        return False
+    # Older Tritons compile a launcher for each kernel, and then g++ is downloaded for that.
+    may_get_gxx = gxx.is_needed(environ) and not gxx.find_skip_reason(environ, cache)
+    if packages.triton_has_launchers() and may_get_gxx:
+        return False
+    has_sdk = search.find(environ, cache, activation.loader) is not None
+    return not has_sdk and _has_prebuilt_helpers(environ, cache)
+
+
+def _has_prebuilt_helpers(environ: Environ, cache: Cache) -> bool:
+    from ._prebuilt import lookup  # Imported only if the SDK or a compiler is missing.
+
+    return lookup.covers_triton(environ, cache)
 
 
 def _warn(errors: list[SdkError]) -> None:

@@ -7,21 +7,25 @@ from contextlib import suppress
 
 from ._errors import SdkError
 from ._results import Check, Finding
-from ._values import Sdk
+from ._sdk import Sdk
 
 
 def find(version: str | None = None) -> Sdk | None:
     """Return the SDK that is already on this machine, or None. No network, no write."""
+    from ._cache import open_cache
+    from ._gpu_runtime import find_loader
     from ._sdk import search
 
-    return search.find(os.environ, search.open_store(), version)
+    return search.find(os.environ, open_cache(), find_loader(os.environ), version)
 
 
 def ensure(version: str | None = None) -> Sdk:
     """Return an SDK, fetching it if needed. `version` asks for that release and no other."""
+    from ._cache import open_cache
+    from ._gpu_runtime import find_loader
     from ._sdk import search
 
-    return search.ensure(os.environ, search.open_store(), version)
+    return search.ensure(os.environ, open_cache(), find_loader(os.environ), version)
 
 
 def activate(version: str | None = None) -> Sdk:
@@ -44,7 +48,7 @@ def arm() -> None:
 
 
 def _has_only_another_gpu() -> bool:
-    from ._tool import hardware
+    from ._system import hardware
 
     vendors = {gpu.vendor for gpu in hardware.gpus() or ()}
     return bool(vendors & {hardware.NVIDIA, hardware.AMD}) and has_intel_gpu() is False
@@ -57,7 +61,7 @@ def has_intel_gpu() -> bool | None:
     uses no network and never raises.
     """
     try:
-        from ._tool import hardware
+        from ._system import hardware
 
         gpus = hardware.intel_gpus()
     except Exception:  # noqa: BLE001 - applications ask this on every system, even one unknown to us
@@ -71,7 +75,7 @@ def doctor(
     *, quick: bool = False, only: Iterable[str] = (), skip: Iterable[str] = ()
 ) -> list[Check]:
     """Check this Python and this machine. `only` and `skip` take ids of checks, and groups."""
-    from ._tool.doctor import checking
+    from ._doctor import checking
 
     results = checking.examine(os.environ, checking.select(only, skip), quick=quick)
     return checking.as_checks(dict(results))
@@ -79,11 +83,11 @@ def doctor(
 
 def explain(log: str | bytes) -> list[Finding]:
     """Return each known cause that the text of a log shows, root cause first."""
-    from ._tool.problems import table
+    from ._explain.known import table
 
     if not isinstance(log, str | bytes | bytearray | memoryview):
-        problem = f"explain takes the text of a log, not a {type(log).__name__}"
-        raise SdkError(problem, "pass a str or bytes, such as `path.read_bytes()`")
+        problem = f"explain() takes the text of a log, not a {type(log).__name__}."
+        raise SdkError(problem, "Pass a str or bytes, such as `path.read_bytes()`")
     if isinstance(log, str):
         log = log.encode("utf-8-sig", "replace")  # The mark saves guessing the encoding.
     return table.explain(io.BytesIO(log))

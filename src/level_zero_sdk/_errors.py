@@ -1,44 +1,56 @@
-"""Defines the errors, and keeps secrets and control characters out of messages."""
+"""The error types, and functions that keep secrets and control characters out of messages."""
 
 import re
-import sys
 
-# What stands before the host. The second form is a password whose `/` was not percent-encoded.
+from ._advice import REINSTALL, Advice, advise
+
+# The part of a URL before the host. The second form is a password with an unescaped `/`.
 _CREDENTIALS = r"://(?:[^\s/?#]*@|[^\s/:@\[]+:(?!\d+[/?#])\S*?@)"
-# A query may hold a key under any name. The quotes and brackets that close around a URL stay.
+# A query can hold a key under any name. Quotes and brackets after the URL are not part of it.
 _QUERY = r"(://[^\s?]*)\?\S+?(?=(?:[`'\")]+[,;:.]?)?(?:\s|$))"
 
 
 class SdkError(Exception):
-    """Something failed. `problem` says what, and `fix` says what to do next."""
+    """Something failed. `problem` says what failed, and `fix` says what to do next."""
 
-    def __init__(self, problem: str, fix: str = "") -> None:
+    def __init__(self, problem: str, fix: Advice | str = ()) -> None:
         super().__init__(problem, fix)
         self.problem = problem
-        self.fix = fix
+        # A string is short for advice that has no commands.
+        self.advice = (advise(fix) if fix else ()) if isinstance(fix, str) else fix
+
+    @property
+    def fix(self) -> str:
+        """The advice, as one line of text."""
+        from ._advice import render
+
+        return render.render_inline(self.advice)
 
     def __str__(self) -> str:
-        return f"{self.problem}\nfix: {self.fix}" if self.fix else self.problem
+        from ._advice import render
+
+        advice = render.render(self.advice)
+        return f"{self.problem}\n{render.add_label(advice)}" if advice else self.problem
 
 
 class SourceError(SdkError):
-    """One source or offer failed. The search goes on to the next."""
+    """A download source failed. The search continues with the next candidate."""
 
 
-class MissingError(SourceError):
-    """A source does not have the file."""
+class NotFoundError(SourceError):
+    """A download source does not have the file."""
 
 
-class RefusedError(SourceError):
-    """A server wants a login, or another one."""
+class LoginError(SourceError):
+    """A server needs a login, or rejected the login that was sent."""
 
 
-class UnfitError(SourceError):
-    """A file is refused for what it is, so it would be refused from any other source too."""
+class BadFileError(SourceError):
+    """A file's content is not acceptable, so getting the same file elsewhere would not help."""
 
 
 class CacheError(SdkError):
-    """This machine's disk failed. Another offer would fare no better."""
+    """The local disk failed, so trying another download source would not help."""
 
 
 class BusyError(CacheError):
@@ -46,17 +58,15 @@ class BusyError(CacheError):
 
 
 def as_sdk_error(error: Exception) -> SdkError:
-    """Return an SdkError as it is. Any other is a fault in this package, or in its installation."""
+    """Return an SdkError unchanged, and report any other error as a fault in this package."""
     if isinstance(error, SdkError):
         return error
-    fix = "reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1"
-    if getattr(sys, "frozen", False):
-        fix = "reinstall this application, or set LZ_SDK_DISABLE=1"
-    return SdkError(f"cannot prepare Triton: {error!r}", fix)
+    turn_off = advise("Set LZ_SDK_DISABLE=1 to turn level-zero-sdk off")
+    return SdkError(f"Cannot prepare Triton: {error!r}", REINSTALL + turn_off)
 
 
-def reason(error: BaseException) -> str:
-    """Return the system's words for an error, without the number and the path."""
+def describe_error(error: BaseException) -> str:
+    """Return the message of an error, without the errno and the path that OSError adds."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
@@ -66,21 +76,16 @@ def redact(text: str) -> str:
     return re.sub(_QUERY, r"\1", text)
 
 
-def shown(url: str) -> str:
-    """Return one URL without its secrets."""
+def redact_url(url: str) -> str:
+    """Remove the user name, password and query from one URL, which may contain spaces."""
     return redact(url.replace(" ", "%20"))
 
 
-def printable(text: str) -> str:
-    """Replace the characters that would steer a terminal."""
+def make_printable(text: str) -> str:
+    """Replace the control characters in a text, which could otherwise control a terminal."""
     if text.isprintable():
         return text
-    return "".join(_printable_character(character) for character in text)
-
-
-def _printable_character(character: str) -> str:
-    if character.isprintable() or character == "\n":
-        return character
-    if character.isspace():
-        return " "
-    return "?"
+    return "".join(
+        each if each.isprintable() or each == "\n" else " " if each.isspace() else "?"
+        for each in text
+    )

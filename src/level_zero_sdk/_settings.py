@@ -1,14 +1,15 @@
-"""Reads the `LZ_SDK_` variables: each where it is needed, so that a bad one stops nothing else."""
+"""Reads the `LZ_SDK_` variables. Each is read on use, so an invalid one stops nothing else."""
 
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from _level_zero_sdk_hook import ON, unquote
+from _level_zero_sdk_hook import ON, SUPPORTED, unquote
 
 from ._errors import SdkError, redact
-from ._values import Release
+from ._release import Release
 
 Environ = Mapping[str, str]
 Changes = dict[str, str | None]  # A variable's new value. None unsets it.
@@ -18,7 +19,7 @@ _OFF = ("0", "false", "no", "off")
 
 
 def version(environ: Environ) -> Release | None:
-    """Return the release that is pinned, if one is."""
+    """Return the release that LZ_SDK_VERSION pins, if it is set."""
     value = text(environ, "LZ_SDK_VERSION")
     if not value:
         return None
@@ -34,7 +35,7 @@ def torch_index(environ: Environ) -> str | Path:
 
 
 def _location(environ: Environ, name: str) -> str | Path | None:
-    """Read a variable that names a place. Return a folder as a Path, and a URL as a str."""
+    """Read a variable that holds a folder (returned as a Path) or a URL (returned as a str)."""
     value = text(environ, name)
     if not value:
         return None
@@ -44,8 +45,8 @@ def _location(environ: Environ, name: str) -> str | Path | None:
     scheme = scheme.lower()
     if scheme not in ("http", "https", "file"):
         raise SdkError(
-            f"{name} has the unknown URL scheme {scheme}://",
-            "give an https:// or http:// URL, or a folder",
+            f"{name} has the unknown URL scheme {scheme}://.",
+            "Use an https:// or http:// URL, or a folder",
         )
     try:
         return _read_url(value)
@@ -53,19 +54,19 @@ def _location(environ: Environ, name: str) -> str | Path | None:
         after_password = rest.rpartition("@")[2].lstrip("/\\")
         raise SdkError(
             f"{name} is not a valid URL: {redact(f'{scheme}://{after_password}')}",
-            "write it as https://host/folder, and percent-encode / ? # and spaces in a password",
+            "Write it as https://host/folder, and percent-encode / ? # and spaces in a password",
         ) from None
 
 
 def _looks_like_a_url(value: str) -> bool:
-    """Say whether it starts with a scheme and a slash. One letter is a Windows drive, no scheme."""
+    """Return whether the value starts with a scheme and a slash. One letter is a Windows drive."""
     scheme, _, rest = value.partition(":")
     is_scheme = len(scheme) > 1 and scheme.replace("+", "").isalnum()
     return is_scheme and rest.startswith(("/", "\\"))
 
 
 def _read_url(url: str) -> str | Path:
-    """Return the folder of a file: URL, and any other as it is. Raise ValueError for a bad one."""
+    """Convert a file: URL to a Path, and return any other valid URL unchanged."""
     parts = urlsplit(url)
     if parts.scheme == "file":
         from urllib.request import url2pathname  # Slow to import, and seldom needed.
@@ -95,7 +96,7 @@ def repair(environ: Environ) -> bool:
 
 
 def errors(environ: Environ) -> list[SdkError]:
-    """Return an error for each setting that cannot be read."""
+    """Return an error for each variable that has an invalid value."""
     found = []
     for setting in (version, mirror, torch_index, offline, disabled, compiler, repair):
         try:
@@ -105,8 +106,19 @@ def errors(environ: Environ) -> list[SdkError]:
     return found
 
 
+def require_supported_platform() -> None:
+    """Raise an error unless Intel's Triton exists for this platform."""
+    if not SUPPORTED:
+        import sysconfig
+
+        raise SdkError(
+            f"This platform ({sys.platform}, {sysconfig.get_platform()}) is not supported.",
+            "Use 64-bit x86 Python on Windows, or Python on Linux",
+        )
+
+
 def text(environ: Environ, name: str) -> str:
-    """Return a variable without the quotes and spaces around it. An unset one is empty."""
+    """Return a variable's value without surrounding quotes and spaces. Empty if it is unset."""
     return unquote(environ.get(name, ""))
 
 
@@ -116,8 +128,8 @@ def as_path(value: str) -> Path:
         return Path(os.path.abspath(os.path.expanduser(unquote(value))))
     except FileNotFoundError:
         raise SdkError(
-            f"{value} is a relative path, and the current folder no longer exists",
-            "change to a folder that exists, or give the full path",
+            f"{value} is a relative path, and the current folder no longer exists.",
+            "Change to a folder that exists, or use the full path",
         ) from None
 
 
@@ -127,7 +139,7 @@ def path_list(environ: Environ, name: str) -> list[str]:
     return [entry for entry in entries if entry]
 
 
-def changed(environ: Environ, changes: Changes) -> dict[str, str]:
+def apply_changes(environ: Environ, changes: Changes) -> dict[str, str]:
     """Return a copy of the variables with the changes made."""
     merged = {**environ, **changes}
     return {name: value for name, value in merged.items() if value is not None}
@@ -142,4 +154,4 @@ def _switch(environ: Environ, name: str, *, default: bool) -> bool:
         return True
     if value.lower() in _OFF:
         return False
-    raise SdkError(f"{name}={value!r} is neither on nor off", f"set {name} to 1 or 0, or unset it")
+    raise SdkError(f"{name}={value!r} is not a valid value.", f"Set {name} to 1 or 0, or unset it")

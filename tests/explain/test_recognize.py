@@ -8,11 +8,11 @@ from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, NOT_ON_THE_INDEX
 
 import level_zero_sdk
 from level_zero_sdk._explain import blocks, diagnosis
+from level_zero_sdk._explain.known import ze_results
+from level_zero_sdk._explain.known.table import PROBLEMS
 from level_zero_sdk._explain.patterns import NEW_HELPER
 from level_zero_sdk._explain.reader import Squashed
 from level_zero_sdk._explain.wording import Reader, render
-from level_zero_sdk._tool.problems import ze_results
-from level_zero_sdk._tool.problems.table import PROBLEMS
 
 
 @pytest.fixture(autouse=True)

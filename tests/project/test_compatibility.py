@@ -243,7 +243,7 @@ def test_a_releases_gpu_runtime_is_used_but_not_by_a_new_venv(machine, install_r
             )
         # Today's `fix` must not write a state file that the release's hook cannot find.
         new = shutil.copytree(level_zero_sdk.__path__[0], machine.folder / "new/level_zero_sdk")
-        shutil.copy(machine.own_copy() / "_fetch/gpu_runtime.json", new / "_fetch")
+        shutil.copy(machine.own_copy() / "_gpu_runtime/packages.json", new / "_fetch")
         command = [sys.executable, "-m", "level_zero_sdk", *fix, "--python", machine.python]
         [step] = machine.run(*command, PYTHONPATH=new.parent).json["steps"]
         assert "must be upgraded first" in step["summary"]

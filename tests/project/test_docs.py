@@ -9,8 +9,8 @@ import pytest
 from support.rigs import ROOT
 
 import level_zero_sdk
-from level_zero_sdk._tool.commands import program
-from level_zero_sdk._tool.problems.table import PROBLEMS, explain
+from level_zero_sdk._cli import main
+from level_zero_sdk._explain.known.table import PROBLEMS, explain
 
 pytestmark = pytest.mark.linux
 PAGES = [*sorted(ROOT.glob("[RC]*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,10 +37,10 @@ def test_the_troubleshooting_tables_are_what_the_descriptions_give(monkeypatch):
 
 def test_the_reference_has_every_command_flag_and_name(capsys):
     reference = page("reference.md")
-    for name in program.COMMANDS:
+    for name in main.COMMANDS:
         [heading] = re.findall(f"### `lz-sdk {name} .*", reference)
         with pytest.raises(SystemExit):
-            program.parse([name, "--help"])
+            main.parse([name, "--help"])
         usage = capsys.readouterr().out.partition("\n\n")[0]
         assert set(re.findall(r"--\w[\w-]*", heading)) == set(re.findall(r"--\w[\w-]*", usage))
     for name in level_zero_sdk.__all__:

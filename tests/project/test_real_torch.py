@@ -1,7 +1,7 @@
 """Real torch.compile builds kernels and launches them through Intel's real driver.
 
 Each test starts from an empty Triton cache, and has a control that fails without the repair.
-tests/tool/fix/test_gpu_runtime.py does the same for the GPU runtime and the loader's names.
+tests/gpu_runtime/test_gpu_runtime.py does the same for the GPU runtime and the loader's names.
 """
 
 import shutil

@@ -13,15 +13,15 @@ from support.servers import Server, status
 from support.zips import read_tree, release_in, sdk_zip, sha256
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._fetch import catalog, sdk_sources
-from level_zero_sdk._fetch import github as api
-from level_zero_sdk._values import Release
+from level_zero_sdk._download import github as api
+from level_zero_sdk._release import Release
+from level_zero_sdk._sdk import release_zip, sources
 
 TAG = "/repos/oneapi-src/level-zero/releases/tags/v1.22.1"
 
 
 def test_the_shipped_catalog():
-    known = catalog.digests()
+    known = release_zip.read_catalog()
     assert known[1, 34, 0] == "3050280cc94b7a5db7fb173391fcced9b7284ae196bcaf05a566d2911baa7733"
     assert all(len(bytes.fromhex(digest)) == 32 for digest in known.values())
 
@@ -89,7 +89,7 @@ def test_a_mutated_reply_gives_an_offer_or_an_sdk_error():
         content = rng.choice([bytes(reply)] * 50 + [b"[" * 100_000])
         network = SimpleNamespace(read=lambda *_, token, content=content: content, environ={})
         try:
-            outcomes.add(sdk_sources.asset_digest(api.ask(network, TAG), Release(1, 22, 1))[:3])
+            outcomes.add(sources.read_github_sha256(api.ask(network, TAG), Release(1, 22, 1))[:3])
         except SdkError:
             outcomes.add("refused")
     assert outcomes >= {"aaa", "refused"}

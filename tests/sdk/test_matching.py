@@ -4,14 +4,14 @@ import pytest
 from packaging.version import Version
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._fetch import sdk_zips
-from level_zero_sdk._store.sdks import SearchStep
-from level_zero_sdk._values import Release
+from level_zero_sdk._release import Release
+from level_zero_sdk._sdk import release_zip
+from level_zero_sdk._sdk.cached import Request
 
 
 def ranked(kind, loader, *texts):
     items = [type("Offer", (), {"release": text and Release.parse(text)}) for text in texts]
-    want = SearchStep(kind, loader and Release.parse(loader))
+    want = Request(kind, loader and Release.parse(loader))
     return [item.release and str(item.release) for item in want.rank(items)]
 
 
@@ -44,7 +44,7 @@ def test_not_a_version(text):
     ],
 )
 def test_release_in_a_file_name(name, release):
-    assert sdk_zips.release_in(name) == release
+    assert release_zip.parse_name(name) == release
 
 
 def test_nearest_is_older_newest_first_then_newer_oldest_first():

@@ -2,7 +2,7 @@
 
 import shutil
 
-from level_zero_sdk._tool.doctor.checking import CHECKS
+from level_zero_sdk._doctor.checking import CHECKS
 
 from . import rigs
 from .zips import sdk_zip, write_tree

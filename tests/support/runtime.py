@@ -67,7 +67,7 @@ def pin(machine, server, part, version, packages, glibc="2.17"):
     """Serve the packages, and add them to the pins of the machine's own copy of the product."""
     if machine.python == sys.executable:
         use_own_venv(machine)
-    file = machine.own_copy() / "_fetch/gpu_runtime.json"
+    file = machine.own_copy() / "_gpu_runtime/packages.json"
     pins = [each for each in json.loads(file.read_bytes()) if "127.0.0.1" in each["url"]]
     for name, content in packages:
         path = f"/{version}/{name}"

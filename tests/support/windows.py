@@ -95,7 +95,7 @@ def microsofts_payloads():
 
 def serve_payloads(server, package, tool, payloads):
     """Points this copy of the package at them. Gives each one's path on the server."""
-    table = package / "_tool/msvc_payloads.json"
+    table = package / "_compiler/msvc_payloads.json"
     rows, paths = json.loads(table.read_bytes()), {}
     for row in rows:
         path = "/" + row["url"].rpartition("/")[2]

@@ -38,7 +38,7 @@ def test_a_library_that_raises_on_import_costs_only_the_download(machine, mirror
 
 def test_the_seam_is_there_after_a_repair_has_crashed(machine, driver):
     edit(
-        machine.own_copy() / "_repairs/sdk.py",
+        machine.own_copy() / "_sdk/build_tools.py",
         "    root = environ.get",
         "    1 / 0; root = environ.get",
     )
@@ -46,7 +46,7 @@ def test_the_seam_is_there_after_a_repair_has_crashed(machine, driver):
     (machine.folder / "driver/libze_loader.so").symlink_to("libze_loader.so.1")
     done = machine.py(STANDIN_ALL, ONEAPI_ROOT=machine.folder)
     assert done.out == LOADED[1]
-    assert done.err.count("level-zero-sdk: cannot prepare Triton: ZeroDivisionError") == 1
+    assert done.err.count("level-zero-sdk: Cannot prepare Triton: ZeroDivisionError") == 1
 
 
 class TestRemovedWhileTritonRuns:
@@ -67,7 +67,7 @@ class TestRemovedWhileTritonRuns:
 
 @pytest.mark.parametrize(
     "broken",
-    ["job.Job.run", "job.Job.supply", "calls.read_build", "job.system.loaded_sycl_runtimes"],
+    ["job.Job.run", "job.Job.supply", "calls.read_build", "job.sycl.list_loaded_runtimes"],
 )
 def test_a_fault_in_the_seam_leaves_tritons_own_call_and_a_debug_line(machine, driver, broken):
     code = f"{STANDIN}from level_zero_sdk._triton import calls, job\n"

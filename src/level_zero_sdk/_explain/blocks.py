@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from .. import _text
+from .._system import text as _text
 from . import tracebacks
 
 SIZE = 1 << 18

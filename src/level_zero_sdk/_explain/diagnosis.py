@@ -4,15 +4,20 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import IO, NamedTuple
 
-from .._machine import WINDOWS
 from .._results import Finding
-from . import build, loading, wheels
+from .._system import WINDOWS
+from .known import build, helper_packages, loading
 from .patterns import HELPER, INTEL_GPU, LINUX_LOG, NEW_HELPER, OTHER_GPU, WINDOWS_LOG
 from .reader import Evidence, Scan, occurs_in
 from .signs import Context, Problem, Sign
 from .wording import Advice, Reader, reader_of_a_log, reader_of_this_process, render
 
-HELPER_PROBLEMS = [*wheels.PROBLEMS, *build.PROBLEMS, *loading.PROBLEMS, loading.HELPER_LOAD]
+HELPER_PROBLEMS = [
+    *helper_packages.PROBLEMS,
+    *build.PROBLEMS,
+    *loading.PROBLEMS,
+    loading.HELPER_LOAD,
+]
 _SYSTEMS = (WINDOWS_LOG, LINUX_LOG)
 
 

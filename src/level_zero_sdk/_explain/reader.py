@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from typing import IO, NamedTuple
 
-from .._errors import printable, redact
+from .._errors import make_printable, redact
 from . import blocks
 from .signs import Context, Sign
 
@@ -232,7 +232,7 @@ def _line_after(text: bytes, place: int) -> bytes:
 
 def _shown(lines: bytes) -> str:
     """Join wrapped lines, and take out secrets and what would steer a terminal."""
-    return redact(printable(lines.replace(b"\n", b"").decode(errors="replace")))
+    return redact(make_printable(lines.replace(b"\n", b"").decode(errors="replace")))
 
 
 def _shortened(line: str, start: int, end: int) -> str:

@@ -9,7 +9,8 @@ import os
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from .._machine import WINDOWS, advice, interpreter
+from .._advice import local
+from .._system import FROZEN, WINDOWS, advice
 
 
 class Reader(NamedTuple):
@@ -28,13 +29,13 @@ class Reader(NamedTuple):
 
 def reader_of_a_log(*, on_windows: bool) -> Reader:
     """Describe this user, about a log that any Python may have written."""
-    return Reader(on_windows, is_frozen=interpreter.FROZEN, is_here=True)
+    return Reader(on_windows, is_frozen=FROZEN, is_here=True)
 
 
 def reader_of_this_process() -> Reader:
     """Describe this user, about the Python that runs this code."""
-    is_guest = interpreter.callers_command is not None  # `--python` lends it this package.
-    return Reader(WINDOWS, has_package=not is_guest, is_frozen=interpreter.FROZEN, is_here=True)
+    is_guest = local.callers_command is not None  # `--python` lends it this package.
+    return Reader(WINDOWS, has_package=not is_guest, is_frozen=FROZEN, is_here=True)
 
 
 class Wording(ABC):

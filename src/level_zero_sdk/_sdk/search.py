@@ -1,146 +1,160 @@
-"""Finds the SDK to use, in the order that docs/search.md gives."""
+"""Finds the SDK to use, in the order that docs/search.md describes.
+
+`loader` is the Level Zero loader that torch uses, if there is one. The SDK should match its
+release. A pin is a release that the user asked for, with LZ_SDK_VERSION or a `version` argument.
+"""
 
 import os
 import sys
-import sysconfig
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from _level_zero_sdk_hook import SUPPORTED, is_sdk, unquote
+from _level_zero_sdk_hook import is_sdk, unquote
 
-from .. import _log, _settings
+from .. import _log
+from .._cache import Cache
 from .._errors import SdkError
-from .._machine import system
-from .._machine.places import HEADER_LISTS
-from .._settings import Changes, Environ, as_path, changed
-from .._store import Store, sdks
-from .._store.kinds import SDK
-from .._values import Origin, Release, Sdk
-from . import marker
+from .._release import Release
+from .._settings import Environ, as_path, path_list, text
+from .._system.loader import Loader
+from .._system.paths import HEADER_LISTS, list_folder
+from . import Origin, Sdk, cached, variables
 
-
-def require_platform() -> None:
-    """Raise an error unless Intel's Triton exists for this platform."""
-    if not SUPPORTED:
-        raise SdkError(
-            f"this platform ({sys.platform}, {sysconfig.get_platform()}) is not supported",
-            "use 64-bit x86 Python on Windows, or Python on Linux",
-        )
-
-
-def open_store() -> Store:
-    """Open the store for a command or a call. Unlike the hook, these refuse any bad setting."""
-    require_platform()
-    errors = _settings.errors(os.environ)
-    if errors:
-        raise errors[0]
-    return Store()
-
-
-def find(environ: Environ, store: Store, version: str | None = None) -> Sdk | None:
-    """Find the best SDK that is already here, with no network and no write."""
-    pin = marker.pinned(environ, version)
-    loader = loader_release(environ)
-    if pin is None:
-        own = outside_cache(environ, loader)
-        if own:
-            return own
-    entry = sdks.settled(store, pin, loader) or sdks.best(store, sdks.steps(pin, loader))
-    if entry is None:
-        return None
-    return sdk_at(entry.root, "cache")
+SYSTEM_PREFIXES = (Path("/usr/local"), Path("/usr"))
 
 
 def ensure(
-    environ: Environ, store: Store, version: str | None = None, *, implicit: bool = False
+    environ: Environ,
+    cache: Cache,
+    loader: Loader | None,
+    version: str | None = None,
+    *,
+    during_import: bool = False,
 ) -> Sdk:
-    """Find the SDK, and fetch it if need be.
+    """Find the SDK, and download it if there is none.
 
-    `implicit` is a search inside someone's import: it waits less, and remembers a failure.
+    `during_import` shortens the time limits, and skips a download that has just failed.
     """
-    pin = marker.pinned(environ, version)
-    loader = loader_release(environ)
-    if pin is None:
-        own = outside_cache(environ, loader)  # Steps 1 and 2.
-        if own:
-            if is_installed_for_every_process(environ, loader):
-                sdks.set_start(store, None)
-            return own
+    pin = variables.read_pin(environ, version)
+    _log.debug(f"Loader: {loader or 'none'}")
 
-    entry = sdks.settled(store, pin, loader)  # Step 3.
+    # Steps 1 and 2: an SDK that the user has named or installed. Only a pin takes priority.
+    sdk = None if pin else find_outside_cache(environ, loader)
+    if sdk:
+        if is_installed_for_every_process(environ, loader):
+            cached.set_start_up_sdk(cache, None)
+        return sdk
+
+    # Step 3: the cache entry that is pinned, or that an earlier search chose for this loader.
+    loader_release = loader.release if loader else None
+    entry = cached.find_chosen(cache, pin, loader_release)
+
+    # Steps 4 and 5: the loader's own release, or else the nearest release.
     if entry is None:
-        from .._fetch import sdk  # A warm run loads nothing that fetches.
+        from . import download  # Imported here, because most runs download nothing.
 
-        entry = sdk.fetch(environ, store, pin, loader, implicit=implicit)  # Steps 4 and 5.
+        entry = download.fetch(environ, cache, pin, loader_release, during_import=during_import)
 
-    store.sweep_if_idle()
+    cache.remove_leftovers()
     if pin is None:
-        sdks.set_start(store, entry)
-    _log.debug(f"using {entry.root}")
-    return sdk_at(entry.root, "cache")
+        cached.set_start_up_sdk(cache, entry)
+    _log.debug(f"Using {entry.root}")
+    return describe(entry.root, "cache")
 
 
-def loader_release(environ: Environ) -> Release | None:
-    """Return the release of the loader in use, if there is one and it tells."""
-    loader = system.find_loader(environ)
-    _log.debug(f"loader: {loader or 'none'}")
-    return loader.release if loader else None
+def find(
+    environ: Environ, cache: Cache, loader: Loader | None, version: str | None = None
+) -> Sdk | None:
+    """Return the best SDK that is already on this machine. Download nothing and write nothing."""
+    pin = variables.read_pin(environ, version)
+    sdk = None if pin else find_outside_cache(environ, loader)
+    if sdk:
+        return sdk
+    loader_release = loader.release if loader else None
+    entry = cached.find_chosen(cache, pin, loader_release)
+    entry = entry or cached.find_best(cache, cached.list_requests(pin, loader_release))
+    return describe(entry.root, "cache") if entry else None
 
 
-def outside_cache(environ: Environ, loader: Release | None) -> Sdk | None:
-    """Find the user's or the machine's own SDK, which only a pin outranks."""
-    return _named_by_user(environ) or _installed(environ, loader)
+def find_outside_cache(environ: Environ, loader: Loader | None) -> Sdk | None:
+    """Return the SDK that the user's variables name, or else one that is installed."""
+    for name, value in variables.read_users_choice(environ).values.items():
+        if value and unquote(value):
+            with suppress(SdkError):  # A relative path, and the current folder was deleted.
+                if _has_sdk(as_path(value), name):
+                    return describe(as_path(value), "environment")
+    for root in [*_list_folders_of_this_process(environ), *_list_system_folders(environ, loader)]:
+        if _has_sdk(root, "Installed"):
+            return describe(root, "system")
+    return None
 
 
-def is_installed_for_every_process(environ: Environ, loader: Release | None) -> bool:
-    """Tell whether an SDK is found outside the cache without the help of this process's variables.
+def is_installed_for_every_process(environ: Environ, loader: Loader | None) -> bool:
+    """Return whether an installed SDK is found without the help of this process's variables.
 
-    Only then may the hook stop exporting the cached SDK to other processes.
+    Only then may the hook stop exporting the cached SDK to the other processes of this environment.
     """
-    unset: Changes = dict.fromkeys([*HEADER_LISTS, "CONDA_PREFIX"])
-    return _installed(changed(environ, unset), loader) is not None
+    without_conda = {name: value for name, value in environ.items() if name != "CONDA_PREFIX"}
+    return any(is_sdk(str(root)) for root in _list_system_folders(without_conda, loader))
 
 
-def _named_by_user(environ: Environ) -> Sdk | None:
-    for name, value in marker.read(environ).values.items():
-        if not value or not unquote(value):
-            continue
-        with suppress(SdkError):  # A relative path in a deleted folder names nothing.
-            folder = as_path(value)
-            if _holds_sdk(folder, name):
-                return sdk_at(folder, "environment")
-    return None
+def _list_folders_of_this_process(environ: Environ) -> Iterator[Path]:
+    """Yield the parent of each `include` folder in CPATH and the similar variables."""
+    for name in HEADER_LISTS:
+        for entry in map(Path, path_list(environ, name)):
+            if os.path.normcase(entry.name) == "include":
+                yield entry.parent
 
 
-def _installed(environ: Environ, loader: Release | None) -> Sdk | None:
-    def distance(version: str) -> tuple[int, ...]:
-        return sdks.distance(Release.read(version), loader)
+def _list_system_folders(environ: Environ, loader: Loader | None) -> Iterator[Path]:
+    """Yield the folders where an installer or a package manager puts the SDK, best first."""
+    conda_prefixes = list(filter(None, [text(environ, "CONDA_PREFIX")]))
+    # An IDE or a notebook starts a conda Python without activating its environment.
+    if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
+        conda_prefixes.append(sys.prefix)
 
-    for root in system.installed_sdks(environ, distance):
-        if _holds_sdk(root, "installed"):
-            return sdk_at(root, "system")
-    return None
+    if sys.platform == "win32":
+        from .._system import windows
+
+        # A shell that was opened before a driver update still has the old value of this variable.
+        machine_wide = windows.read_machine_variable("LEVEL_ZERO_V1_SDK_PATH")
+        if machine_wide:
+            yield Path(machine_wide)
+        top = Path(environ.get("PROGRAMFILES", r"C:\Program Files"), "LevelZeroSDK")
+        wanted = loader.release if loader else None
+        versions = list_folder(top)
+        versions.sort(key=lambda version: cached.rank(Release.read(version), wanted))
+        yield from (top / version for version in versions)
+        yield from (Path(prefix, "Library") for prefix in conda_prefixes)
+    else:
+        yield from map(Path, conda_prefixes)
+        if not (loader and loader.is_private):  # The system's SDK is for the system's loader.
+            yield from SYSTEM_PREFIXES
 
 
-def sdk_at(folder: Path, origin: Origin) -> Sdk:
-    """Describe the SDK in this folder."""
+def describe(folder: Path, origin: Origin) -> Sdk:
+    """Return the `Sdk` for a folder that holds one."""
     root = Path(os.path.realpath(folder))  # The Microsoft Store's Python redirects AppData.
-    release = _release_in_name(root)
-    version = str(release) if release else None
-    return Sdk(root, root / "include", system.library_dir(root), version, origin)
 
-
-def _release_in_name(root: Path) -> Release | None:
-    """Read the release from the name that Intel's installer or the store gave the folder."""
+    # Only the folder's name, as Intel's installer or the cache wrote it, has the release.
     if root.parent.name.lower() == "levelzerosdk":
-        return Release.read(root.name)
-    entry = SDK.entry_at(root)
-    return entry.release if entry else None
+        release = Release.read(root.name)
+    else:
+        entry = cached.SDK.entry_at(root)
+        release = entry.release if entry else None
+
+    library_dir = root / "lib"
+    if sys.platform != "win32":
+        from .._system.libraries import LIB_NAMES, LINK_NAME
+
+        with_loader = [name for name in LIB_NAMES if os.path.isfile(root / name / LINK_NAME)]
+        library_dir = root / with_loader[0] if with_loader else library_dir
+    return Sdk(root, root / "include", library_dir, str(release) if release else None, origin)
 
 
-def _holds_sdk(folder: Path, label: str) -> bool:
-    if is_sdk(str(folder)):
-        _log.debug(f"{label}: an SDK in {folder}")
-        return True
-    _log.debug(f"{label}: no SDK in {folder}")
-    return False
+def _has_sdk(folder: Path, label: str) -> bool:
+    """Return whether the folder holds an SDK, and log the answer for `lz-sdk -v`."""
+    is_there = is_sdk(str(folder))
+    _log.debug(f"{label}: {'an' if is_there else 'no'} SDK in {folder}")
+    return is_there

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .._machine import process
-from .._repairs.repair import Build, Repair
+from .._system import process
 from . import calls
+from .build import Build, Repair
 from .calls import Call
 from .diversion import Function, diverted
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from .._repairs.repair import KEY_COMMENT, Build
+from .build import KEY_COMMENT, Build
 from .diversion import Function
 
 # The parameters of `_build`, in order. The lists have the same names in a Build.

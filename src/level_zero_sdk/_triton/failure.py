@@ -5,13 +5,14 @@ import traceback
 from functools import cache
 from typing import NamedTuple
 
-from .. import _log, _text
-from .._errors import SdkError, printable, redact
+from .. import _log
+from .._errors import SdkError, make_printable, redact
 from .._explain import diagnosis
-from .._explain.build import LOADER_LINK, SDK_MISSING
-from .._explain.wheels import WRONG_TRITON
-from .._machine import advice, wheels
+from .._explain.known.build import LOADER_LINK, SDK_MISSING
+from .._explain.known.helper_packages import WRONG_TRITON
 from .._results import Finding
+from .._system import advice, wheels
+from .._system import text as _text
 from .attempt import Attempt
 
 Unrepaired = list[tuple[str, SdkError]]  # A problem's id, and why it was not repaired.
@@ -121,7 +122,7 @@ def _root_cause(finding: Finding, unrepaired: Unrepaired) -> Finding:
 
 def _add_note(error: BaseException, lines: list[str]) -> None:
     """Make these lines show in the error's traceback."""
-    text = printable(redact("\n".join(lines)))
+    text = make_printable(redact("\n".join(lines)))
     if sys.version_info >= (3, 11):
         error.add_note(f"level-zero-sdk: {text}")
     else:  # It shows no notes, but it shows what led to an error.

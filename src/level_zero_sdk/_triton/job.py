@@ -3,7 +3,7 @@
 There are two kinds of repair of a build. A *supply* adds what a compiler lacks, such as Python's
 headers, to any compile. An *alternative* is another way to get the helper, under a key of its own
 in Triton's cache: a prebuilt one, or a build against torch's own runtime. This module walks
-`_repairs/table.py`, and knows no repair by name.
+`repairs.py`, and knows no repair by name.
 
 1. Triton's own call is made. If its cache has the helper, that is all.
 2. Where it would compile, an alternative may be at hand or certain to be needed. It is tried first.
@@ -18,11 +18,11 @@ import traceback
 from collections.abc import Collection, Sequence
 
 from .. import _log
+from .._cache import Cache
 from .._errors import SdkError, as_sdk_error
-from .._machine import system
-from .._repairs.repair import Build, Failure, Repair, Situation
-from .._store import Store
+from .._system import sycl
 from .attempt import Alternative, Attempt, compile_and_load, load_cached
+from .build import Build, Failure, Repair, Situation
 from .calls import Call, with_cache_key
 
 # Before Python 3.12, threads that race to fill this table read None from it. Here it is filled
@@ -35,9 +35,9 @@ _repairs_made: list[Repair] = []  # In this process, for any helper.
 class Job:
     """Answers one call of Triton's `compile_module_from_src`."""
 
-    def __init__(self, call: Call, store: Store) -> None:
+    def __init__(self, call: Call, cache: Cache) -> None:
         self._call = call
-        self._store = store
+        self._cache = cache
         self._tried_keys: set[str] = set()
         # For each repair that applied and could not be made: its problem's id, and why.
         self.unrepaired: list[tuple[str, SdkError]] = []
@@ -71,7 +71,7 @@ class Job:
         for repair in _repairs():
             if repair.cache_key is not None:
                 continue
-            changed = self._apply(repair, Situation(build, self._store))
+            changed = self._apply(repair, Situation(build, self._cache))
             if changed:
                 _report(repair)
                 os.environ.update(changed.variables)
@@ -116,7 +116,7 @@ class Job:
         if build is None:  # We do not understand Triton's call, so we cannot change it.
             return []
         repaired = {repair.problem for repair in _repairs_made}
-        situation = Situation(build, self._store, failure, causes, repaired)
+        situation = Situation(build, self._cache, failure, causes, repaired)
         alternatives = []
         for repair in _repairs():
             if repair.cache_key is None:
@@ -176,7 +176,7 @@ class Job:
 
 def _repairs() -> list[Repair]:
     """Load the table of repairs. Most runs find every helper in Triton's cache, and never do."""
-    from .._repairs.table import BUILD_REPAIRS
+    from .repairs import BUILD_REPAIRS
 
     return BUILD_REPAIRS
 
@@ -211,12 +211,7 @@ def _brings_second_runtime(wrapper: object) -> bool:
     """Tell whether a helper has loaded another SYCL runtime than torch's. Kernels then crash."""
     library = getattr(wrapper, "shared_library", None)
     file = getattr(library, "_name", None)
-    if file is None or len(system.loaded_sycl_runtimes()) < 2:
-        return False
-
-    from .._machine import sycl  # Most processes have one runtime.
-
-    return sycl.is_foreign(file)
+    return file is not None and len(sycl.list_loaded_runtimes()) > 1 and sycl.is_foreign(file)
 
 
 def _disable_unloading(wrapper: object) -> None:

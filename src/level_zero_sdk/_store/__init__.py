@@ -1,5 +1,0 @@
-"""Keeps the cache: lists, verifies, locks, stages and publishes its entries."""
-
-from .store import LOCK_SECONDS, Store
-
-__all__ = ["LOCK_SECONDS", "Store"]

@@ -1,1 +1,0 @@
-"""All that runs only on request. The hook never imports it."""
