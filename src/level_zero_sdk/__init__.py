@@ -36,4 +36,4 @@ __all__ = [
     "find",
     "has_intel_gpu",
 ]
-__version__ = "0.5.0"
+__version__ = "0.6.0"
