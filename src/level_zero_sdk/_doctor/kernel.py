@@ -13,7 +13,7 @@ _LANES, _ACTIVE = 64, 41
 def _copy(source: "Any", target: "Any", active: "Any", lanes: tl.constexpr) -> None:
     offsets = tl.arange(0, lanes)
     # No `other`: Triton leaves the masked lanes undefined, but Inductor has relied on zeros.
-    tl.cache(target + offsets, tl.load(source + offsets, mask=offsets < active))
+    tl.store(target + offsets, tl.load(source + offsets, mask=offsets < active))
 
 
 def masked_copy(device: str) -> dict[str, Any]:
