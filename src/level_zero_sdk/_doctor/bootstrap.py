@@ -40,8 +40,8 @@ def _main() -> None:
     was_armed = getattr(sys.modules.pop(_HOOK, None), "armed", False)
     import _level_zero_sdk_hook as hook
 
-    from .._advice import local
-    from .._system import interpreter
+    from level_zero_sdk._advice import local
+    from level_zero_sdk._system import interpreter
 
     hook.armed = was_armed
     local.callers_command = caller["command"]
