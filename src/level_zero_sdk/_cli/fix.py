@@ -10,7 +10,9 @@ from .. import _log
 from .._advice import local
 from .._doctor import checking, fix_helpers
 from .._doctor.checking import CHECKS, Results
-from .._doctor.facts import Command, Remedy, Result
+from .._doctor.facts import Command, Result, as_advice
+from .._doctor.facts import Step as Remedy
+from .._advice.render import render_inline
 from .._doctor.privacy import scrub, without_secrets
 from .._errors import SdkError, describe_error, redact_url
 from .._system import advice, host
@@ -123,7 +125,8 @@ def _plan_project_edit(remedy: Remedy | None) -> Remedy | None:
     return remedy._replace(
         summary=f"add the XPU builds to {remedy.project_edit.file}",
         action=partial(project_file.write, remedy.project_edit),
-        refusal="",
+        skip_reason="",
+        skip_advice=(),
         only_prepares=True,
     )
 
@@ -188,7 +191,7 @@ def _with_edit_accepted(step: Step, arguments: Namespace) -> Step:
 
 def _with_licences_accepted(step: Step, arguments: Namespace) -> Step:
     """Skip a step whose licences are not accepted. --yes agrees to our plan, not to those."""
-    if step.status != "planned" or not step.remedy.licences or arguments.accept_license:
+    if step.status != "planned" or not step.remedy.licenses or arguments.accept_license:
         return step
     if not arguments.yes and console.ask("Do you accept both of Microsoft's licences? [y/N] "):
         return step
@@ -196,7 +199,7 @@ def _with_licences_accepted(step: Step, arguments: Namespace) -> Step:
     return step._replace(
         status="skipped",
         remark="the licences were not accepted",
-        next=advice.either(accept, step.remedy.instead),
+        next=advice.either(accept, render_inline(as_advice(step.remedy.instead))),
     )
 
 
@@ -227,7 +230,7 @@ def _run_remedy(remedy: Remedy, say: Say) -> str:
 
 def _run_command(command: Command) -> str:
     """Run a command with its output on stderr. Return what its exit code tells, or raise."""
-    program, *arguments = command.words
+    program, *arguments = command.args
     try:
         words = [which(os.environ, program) or program, *arguments]
         code = host.run_in_terminal(words, os.environ, _log.stderr_for_children())
@@ -311,7 +314,7 @@ def _notes(remedy: Remedy) -> Iterator[str]:
         yield _safe(note)
     if remedy.download_bytes:
         yield f"it downloads {_in_megabytes(remedy.download_bytes)}"
-    for licence in remedy.licences:
+    for licence in remedy.licenses:
         yield f"you must accept the licence of {licence.name}: {licence.url}"
 
 
@@ -365,7 +368,7 @@ def _without_lines(result: Result) -> Result:
     """Leave out a project's diff, which the plan has shown already."""
     if result.remedy is None:
         return result
-    return result._replace(remedy=result.remedy._replace(lines=()))
+    return result._replace(step=result.remedy._replace(lines=()))
 
 
 def _as_json(step: Step) -> dict[str, object]:
@@ -376,7 +379,7 @@ def _as_json(step: Step) -> dict[str, object]:
         "summary": "\n".join([summary, *remedy.lines]),
         "commands": [_words_without_secrets(command) for command in remedy.commands],
         "status": step.status,
-        "licenses": [each._asdict() for each in remedy.licences],
+        "licenses": [each._asdict() for each in remedy.licenses],
         "download_bytes": remedy.download_bytes,
     }
 
@@ -394,4 +397,4 @@ def _safe(text: str) -> str:
 
 
 def _words_without_secrets(command: Command) -> list[str]:
-    return [redact_url(word) if "://" in word else word for word in command.words]
+    return [redact_url(word) if "://" in word else word for word in command.args]

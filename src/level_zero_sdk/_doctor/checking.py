@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from .._advice.render import render_inline
 from .._errors import SdkError
 from .._explain.known.table import PROBLEMS
 from .._prebuilt import cached
@@ -26,7 +27,8 @@ from . import (
     sdk,
     triton_cache,
 )
-from .facts import CannotCheck, Facts, Result
+from .child_runner import CannotCheck
+from .facts import AN_EARLIER_CHECK, Facts, Result, as_advice
 from .privacy import scrub
 
 GROUPS = ("sdk", "compiler", "wheels", "gpu")
@@ -359,7 +361,12 @@ def examine(
             cached.add_built(facts.scratch_cache, helper)
         for check in CHECKS:
             result = _run(check, facts, selected)
-            if result.status != "ok" and result.applies and not result.fix:
+            if (
+                result.status != "ok"
+                and result.applies
+                and result.fix in ((), "", None, AN_EARLIER_CHECK)
+                and not (result.step and result.step.is_skipped)
+            ):
                 result = result._replace(fix=_what_comes_first(check, result, facts.results))
             facts.results[check.id] = result
             yield check.id, _fit_for_a_report(result, environ)._replace(helpers=tuple(built))
@@ -397,9 +404,9 @@ def _run(check: _Check, facts: Facts, selected: set[str]) -> Result:
     try:
         return check.run(facts)
     except CannotCheck as error:
-        return Result("skipped", error.problem, error.fix)
+        return Result("skipped", error.problem, error.advice)
     except SdkError as error:
-        return Result("failure", error.problem, error.fix)
+        return Result("failure", error.problem, error.advice)
     except Exception as error:  # noqa: BLE001 - one check must not hide the others
         return Result("failure", f"the check itself failed: {error!r}", _report_it())
 
@@ -434,8 +441,8 @@ def _fit_for_a_report(result: Result, environ: Environ) -> Result:
     result = result._replace(
         detail=scrub(result.detail, environ), repair=scrub(result.repair, environ)
     )
-    if not result.fix:
-        return result._replace(fix=None)
-    remedy = result.remedy
-    needs_only_fix = remedy is not None and not remedy.refusal and result.fix == remedy.advice
-    return result._replace(fix=scrub(result.fix, environ), needs_only_fix=needs_only_fix)
+    step = result.step
+    needs_only_fix = step is not None and not step.is_skipped and result.fix == step.advice
+    reason = step.skip_reason if step and result.status != "ok" else ""
+    fix = f"{reason} {render_inline(as_advice(result.fix), hide_home=True)}".strip()
+    return result._replace(fix=scrub(fix, environ) or None, needs_only_fix=needs_only_fix)
