@@ -1,8 +1,15 @@
 """Runs at every Python start: exports a cached SDK, and waits for torch and Triton."""
 
-# It may import only what Python has already loaded, so the rules that it shares with the
-# `level_zero_sdk` package are here, and that imports them. Every statement and docstring costs
-# every start some time, so comments say what the functions do.
+# level_zero_sdk.pth imports this module and calls `install`, which does two things:
+#
+# 1. It sets LEVEL_ZERO_V1_SDK_PATH and ZE_PATH to the SDK that this environment used last time.
+# 2. It adds a finder to `sys.meta_path`. When Intel's Triton is imported, the finder calls
+#    `level_zero_sdk._activate.on_import`, which finds or downloads the SDK. When torch is imported
+#    and `lz-sdk fix` has set up a GPU runtime, the finder loads that runtime.
+#
+# This module may import only what Python has already loaded. So the rules that it shares with the
+# `level_zero_sdk` package are defined here, and the package imports them. The functions have
+# comments instead of docstrings, because docstrings would be loaded at every start.
 
 import os
 import sys
@@ -20,15 +27,15 @@ armed = False
 
 
 def install() -> None:
-    # Start to watch imports, and export the SDK that this environment last used.
+    # Start watching imports, and export the SDK that this environment last used.
     global armed
-    if armed or not SUPPORTED or _setting("LZ_SDK_DISABLE").lower() in ON:
+    if armed or not SUPPORTED or _read_setting("LZ_SDK_DISABLE").lower() in ON:
         return
     armed = True
     sys.meta_path.insert(0, finder)
     try:  # noqa: SIM105 - contextlib is not loaded yet
-        _export()
-    except (OSError, ValueError):  # No record, or a garbled one: the next search rewrites it.
+        _export_cached_sdk()
+    except (OSError, ValueError):  # The state file is missing or corrupt. A search rewrites it.
         pass
 
 
@@ -40,25 +47,25 @@ def unquote(value: str) -> str:
     return value
 
 
-def _setting(name: str) -> str:
+def _read_setting(name: str) -> str:
     return unquote(os.environ.get(name, ""))
 
 
 def is_sdk(root: "str | None") -> bool:
-    # Tell whether the folder has the files that every build needs.
+    # Return whether the folder has the SDK files that every build needs.
     if not root or not os.path.isfile(root + "/include/level_zero/ze_api.h"):
         return False
     return sys.platform != "win32" or os.path.isfile(root + "/lib/ze_loader.lib")
 
 
 def path_key(path: str) -> str:
-    # Make a file name that stands for a path. hashlib is not loaded yet.
+    # Return a short hash of a path, for use in a file name. hashlib is not loaded yet.
     return f"{int.from_bytes(os.fsencode(path), 'big') % 0xFFFFFFFFFFFFFFC5:016x}"
 
 
 def cache_folder() -> str:
-    # Return the folder that holds the records, or nothing if the user has no home.
-    chosen = _setting("LZ_SDK_CACHE")
+    # Return the cache folder, or an empty string if the user has no home folder.
+    chosen = _read_setting("LZ_SDK_CACHE")
     if chosen:
         return os.path.expanduser(chosen)
     if sys.platform == "win32":
@@ -92,8 +99,8 @@ def find_environment() -> str:
 
 
 def list_gpu_records() -> "list[str]":
-    # List the places of the GPU runtime's state file, which level_zero_sdk/state.py
-    # describes: in site-packages, in the cache, and where release 0.5.0 put it.
+    # List the possible paths of the GPU runtime's state file: in site-packages, in the cache, and
+    # where release 0.5.0 put it. level_zero_sdk/_gpu_runtime/state.py describes the file.
     if sys.platform != "linux" or getattr(sys, "frozen", False):
         return []
     import site
@@ -109,16 +116,16 @@ def list_gpu_records() -> "list[str]":
     ]
 
 
-def _export() -> None:
-    # Set both variables to the SDK in the start record, unless the user has chosen another.
+def _export_cached_sdk() -> None:
+    # Set both variables to the SDK that the last search saved, unless the user has chosen an SDK.
     cache = cache_folder()
     if not cache:
         return
-    with open(f"{cache}/.lz-sdk/start-{path_key(sys.prefix)}", "rb", 0) as record:
-        owner, root = os.fsdecode(record.read(65536)).split("\0")
-    if owner != sys.prefix or _setting("LZ_SDK_VERSION") or not is_sdk(root):
+    with open(f"{cache}/.lz-sdk/start-{path_key(sys.prefix)}", "rb", 0) as file:
+        owner, root = os.fsdecode(file.read(65536)).split("\0")
+    if owner != sys.prefix or _read_setting("LZ_SDK_VERSION") or not is_sdk(root):
         return
-    marker = ""  # level_zero_sdk/_sdk/marker.py describes it.
+    marker = ""  # level_zero_sdk/_sdk/variables.py describes it.
     for name in ("LEVEL_ZERO_V1_SDK_PATH", "ZE_PATH"):
         value = os.environ.get(name)
         if value and is_sdk(os.path.expanduser(unquote(value))):
@@ -131,12 +138,12 @@ def _export() -> None:
 
 class _Finder:
     # Watches for the few modules that the package acts on, and wraps their loaders.
-    # It never leaves `sys.meta_path`: Python would skip the next finder.
+    # It stays in `sys.meta_path`: removing it during an import would skip the next finder.
 
     searching = False
     activated = False
-    # The package sets these. The first is called when one of Triton's watched modules has run,
-    # with its error if any, and the second when Inductor's C++ builder has.
+    # The package sets these. `after_import` is called after a watched Triton module has run, with
+    # its error if it failed. `after_inductor` is called after Inductor's C++ builder has run.
     after_import: "Callable[[Exception | None], None] | None" = None
     after_inductor: "Callable[[], None] | None" = None
 
@@ -164,8 +171,8 @@ class _Finder:
             self.searching = False
         if spec is None or not hasattr(spec.loader, "exec_module"):
             return spec
-        # The work waits for exec_module: this method runs under the global import lock, and for
-        # mere probes too.
+        # The work is done later, in exec_module. This method holds the global import lock, and also
+        # runs when a program only checks whether a module exists.
         if name != "triton.backends":
             _replace_loader(spec)
             return spec
@@ -194,7 +201,7 @@ def _replace_loader(spec: "Any") -> None:
                 if finder.after_inductor:
                     finder.after_inductor()
                 return
-            if armed and _setting("LZ_SDK_DISABLE").lower() not in ON:
+            if armed and _read_setting("LZ_SDK_DISABLE").lower() not in ON:
                 try:
                     if spec.name == "torch":
                         from level_zero_sdk._gpu_runtime.load import on_import
@@ -209,8 +216,8 @@ def _replace_loader(spec: "Any") -> None:
                     import logging
 
                     logging.getLogger("level_zero_sdk").warning(
-                        "level-zero-sdk: cannot prepare %s: %r\n"
-                        "fix: reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1",
+                        "level-zero-sdk: Cannot prepare %s: %r\n"
+                        "fix: Reinstall level-zero-sdk, or set LZ_SDK_DISABLE=1 to turn it off.",
                         "torch" if spec.name == "torch" else "Triton",
                         error,
                     )

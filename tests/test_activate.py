@@ -19,7 +19,7 @@ def both(environ):
 
 @pytest.mark.portable
 @pytest.mark.parametrize("dead", ["", "/no/such/sdk", '""'])
-def test_a_dead_variable_is_repaired(machine, dead):
+def test_a_variable_that_names_no_sdk_is_replaced(machine, dead):
     machine.add_triton()
     root, own = machine.install("1.21.1"), machine.add_sdk("own")
     assert both(machine.environ_after(**{V1: dead})) == [str(root)] * 2
@@ -49,7 +49,7 @@ def test_a_script_that_sets_ze_path_is_obeyed(machine):
     assert machine.import_triton(f"import os; os.environ['ZE_PATH'] = {str(own)!r}").path == own
 
 
-def test_a_pin_overwrites_both_and_a_child_can_see_through_it(machine):
+def test_a_pin_overwrites_both_variables_and_a_child_can_undo_that(machine):
     root, own = machine.install("1.21.1"), machine.add_sdk("own")
     pinned = machine.environ_after(ACTIVATE, ZE_PATH=own, LZ_SDK_VERSION="1.21.1")
     assert both(pinned) == [str(root)] * 2
@@ -69,7 +69,7 @@ def test_activate_with_a_version_survives_the_import_of_triton(machine):
 
 
 @pytest.mark.portable
-def test_twice_or_in_a_child_changes_nothing(machine):
+def test_activating_again_or_in_a_child_changes_nothing(machine):
     machine.env["LZ_SDK_CACHE"] = machine.folder / ("a" if "PATHEXT" in machine.env else "a*?s")
     machine.install("1.21.1")
     machine.env["ZE_PATH"] = "dead*?"
@@ -81,6 +81,6 @@ def test_twice_or_in_a_child_changes_nothing(machine):
     assert machine.py(f"{ACTIVATE}\n{DUMP}", **once).json == once
 
 
-def test_every_cure_and_repair_names_a_problem():
+def test_every_step_and_repair_names_a_known_problem():
     named = {*STEPS, *(repair.problem for repair in BUILD_REPAIRS)}
     assert named <= {problem.id for problem in PROBLEMS}

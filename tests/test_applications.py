@@ -36,7 +36,7 @@ def without_pth(machine, code):
     return machine.run(machine.python, "-S", "-c", f"{path}\n{code}")
 
 
-def test_the_public_names():
+def test_the_documented_names_are_public():
     for name in level_zero_sdk.__all__:
         assert getattr(level_zero_sdk, name).__name__ == name
         assert name in dir(level_zero_sdk)
@@ -49,17 +49,17 @@ class TestHasIntelGpu:
         ("vendors", "bus", "answer"),
         [(["10de", "8086"], True, "True"), (["10de"], True, "False"), ([], False, "None")],
     )
-    def test_what_the_bus_shows(self, machine, vendors, bus, answer):
+    def test_the_answer_follows_the_pci_bus(self, machine, vendors, bus, answer):
         with_gpus(machine, *vendors, bus=bus)
         assert machine.py(ASK) == (0, f"{answer}\n", "")
 
     @pytest.mark.portable
-    def test_it_starts_nothing(self, machine):
+    def test_no_process_is_started(self, machine):
         done = machine.py(ASK)
         assert done.code == 0
         assert done.out.strip() in ("True", "False", "None")
 
-    def test_a_fault_of_ours_is_no_exception(self, machine):
+    def test_an_internal_error_is_not_raised(self, machine):
         (machine.own_copy() / "_system/hardware.py").write_text("raise OSError")
         assert machine.py(ASK) == (0, "None\n", "")
 
@@ -74,7 +74,7 @@ print(sorted(set(os.environ.items()) ^ set(before.items())))
 """
 
     @pytest.mark.portable
-    def test_it_does_the_work_of_the_pth_file(self, machine, mirror):
+    def test_arm_does_the_work_of_the_pth_file(self, machine, mirror):
         mirror.publish("1.21.1")
         machine.add_triton()
         assert without_pth(machine, self.SEEN).out == "/usr/local\n"
@@ -96,7 +96,7 @@ print(sorted(set(os.environ.items()) ^ set(before.items())))
         with_gpus(machine, "10de", "8086")
         assert VARIABLES[0] in without_pth(machine, self.CHANGES).out
 
-    def test_it_never_raises(self, machine):
+    def test_arm_never_raises(self, machine):
         machine.env.update(LZ_SDK_VERSION="banana", LZ_SDK_OFFLINE="2")
         assert without_pth(machine, ARM) == (0, "", "")
         broken = "sys.modules['_level_zero_sdk_hook'] = None"
@@ -113,7 +113,7 @@ class TestTheRecipeForASetUp:
         # This machine's driver and the tests' own packages are not ours to mend.
         return code.replace('"--json"', '"--json", "--only=sdk"')
 
-    def test_it_shows_the_plan_and_acts_only_with_consent(self, machine, application):
+    def test_the_recipe_shows_the_plan_and_acts_only_with_consent(self, machine, application):
         with_gpus(machine, "8086")
         declined = machine.py(application, stdin=b"n\n")
         assert "fetch the Level Zero SDK" in declined.out
@@ -170,7 +170,7 @@ class TestFrozen:
         machine.env.update(LD_LIBRARY_PATH=loader.parent, PATH="", COVERAGE_PROCESS_START=None)
         machine.env.update(TRITON_CACHE_DIR=machine.folder / "triton-cache")
 
-    def test_it_arms_itself_with_no_code(self, machine, mirror, frozen):
+    def test_a_frozen_application_needs_no_call_to_arm(self, machine, mirror, frozen):
         mirror.publish("1.21.1")
         machine.env["PATH"] = only("gcc", "g++", "as", "ld", into=machine.folder / "bin")
         machine.env["CPATH"] = sysconfig.get_path("include")
@@ -193,7 +193,7 @@ class TestFrozen:
         assert fixes
         assert [fix for fix in fixes if re.search(self.NOT_THERE, fix)] == []
 
-    def test_so_has_doctor(self, machine, frozen):
+    def test_doctor_has_advice_that_an_applications_user_can_follow(self, machine, frozen):
         with_gpus(machine, "8086")
         code = "import json, level_zero_sdk as lz; print(json.dumps(lz.doctor()))"
         checks = [level_zero_sdk.Check(*each) for each in machine.run(frozen, code).json]

@@ -18,7 +18,7 @@ def test_an_at_sign_in_a_path_is_no_secret(url):
     assert redact(f"GET {url} for me@corp") == f"GET {url} for me@corp"
 
 
-def test_the_secrets_go_and_the_rest_stays():
+def test_secrets_are_removed_from_a_url_and_the_rest_stays():
     rng = random.Random(10)
     for _ in range(1000):
         password = "s" + "".join(rng.choices(rng.choice(["x1:@%", "x1:/%"]), k=5))
@@ -29,5 +29,5 @@ def test_the_secrets_go_and_the_rest_stays():
 
 
 @pytest.mark.parametrize("end", ["`", "`, then", "'`", "').", '"'])
-def test_what_closes_around_a_url_is_no_secret(end):
+def test_punctuation_after_a_url_is_kept(end):
     assert redact(f"https://host/x?key=a'b{end}") == f"https://host/x{end}"

@@ -28,14 +28,14 @@ def test_the_pth_line_never_changes():
 
 
 @pytest.mark.portable
-def test_importing_intels_triton_fetches_and_the_next_start_exports(machine, mirror):
+def test_importing_intels_triton_downloads_and_the_next_start_exports(machine, mirror):
     mirror.publish("1.21.1")
     machine.add_triton()
     assert not set(VARIABLES) & set(machine.environ_after())
     done = machine.import_triton()
     assert release_in(done.path) == "1.21.1"
     url = f"{mirror.url}/level-zero-win-sdk-1.21.1.zip"
-    assert done.err == f"level-zero-sdk is fetching the Level Zero SDK: {url}\n"
+    assert done.err == f"level-zero-sdk: Downloading the Level Zero SDK ({url})\n"
     environ = machine.environ_after()
     assert [environ[name] for name in VARIABLES] == [str(done.path)] * 2
     assert len(mirror.paths(".zip")) == 1
@@ -55,7 +55,7 @@ def test_the_hook_and_platformdirs_agree(monkeypatch, tmp_path, home, xdg):
 
 @pytest.mark.linux
 @pytest.mark.parametrize(("xdg", "base"), [("relative", "home/.cache"), ("{}/x ", "x ")])
-def test_the_default_cache_serves_the_start(machine, xdg, base):
+def test_the_hook_finds_the_default_cache(machine, xdg, base):
     machine.env.update(LZ_SDK_CACHE=None, XDG_CACHE_HOME=xdg.format(machine.folder))
     root = machine.install("1.21.1")
     assert root.parent == machine.folder / base / "level-zero-sdk"
@@ -64,7 +64,7 @@ def test_the_default_cache_serves_the_start(machine, xdg, base):
 
 @pytest.mark.wine
 @pytest.mark.parametrize("variable", ["moved", None])
-def test_the_start_is_served_where_localappdata_is_not_the_known_folder(machine, variable):
+def test_the_hook_exports_even_if_localappdata_is_not_the_known_folder(machine, variable):
     machine.env.update(LZ_SDK_CACHE=None, LOCALAPPDATA=variable and machine.folder / variable)
     root = machine.install("1.21.1")
     assert root.parent == platformdirs.user_cache_path("level-zero-sdk", appauthor=False)
@@ -81,7 +81,7 @@ def test_the_start_is_served_where_localappdata_is_not_the_known_folder(machine,
         ("intel", "import json, email"),
     ],
 )
-def test_nothing_else_triggers_it(machine, mirror, backend, code):
+def test_other_imports_do_not_trigger_the_activation(machine, mirror, backend, code):
     machine.add_triton(backend)
     done = machine.py(f"{WATCH}{code}\nprint('level_zero_sdk' in sys.modules)", **UNMEASURED)
     assert done == (0, "False\n", "")
@@ -89,7 +89,7 @@ def test_nothing_else_triggers_it(machine, mirror, backend, code):
     assert not machine.cache.exists()
 
 
-def test_a_probe_of_the_backends_does_not_trigger_it(machine, mirror):
+def test_find_spec_does_not_trigger_the_activation(machine, mirror):
     machine.add_triton()
     (machine.site / "triton/__init__.py").write_text("")
     code = """
@@ -134,7 +134,7 @@ def test_a_warm_activation_is_light(machine):
 
 
 @pytest.mark.linux
-def test_a_warm_activation_loads_nothing_that_fetches_or_builds(machine):
+def test_a_warm_activation_imports_no_download_or_build_code(machine):
     machine.add_triton()
     machine.install("1.21.1")
     compiler = write_tree(machine.folder / "bin", {"g++": ""}) / "g++"
@@ -174,7 +174,7 @@ def test_the_finder_is_armed_once_stays_and_leaves_no_trace(machine):
     assert machine.py(code).out == "1 True\nSourceFileLoader True\n"
 
 
-def test_beside_a_hook_that_asks_every_finder(machine):
+def test_the_hook_works_beside_another_that_asks_every_finder(machine):
     machine.add_triton()
     root = machine.install("1.21.1")
     other = """
@@ -210,7 +210,7 @@ def test_other_threads_can_import_during_the_download(machine, mirror):
 
 
 @pytest.mark.parametrize("late", [False, True])
-def test_disable(machine, late):
+def test_lz_sdk_disable_turns_the_hook_off(machine, late):
     machine.add_triton()
     if late:
         done = machine.import_triton("import os; os.environ['LZ_SDK_DISABLE'] = 'on'")
@@ -242,7 +242,7 @@ def test_the_start_exports_nothing(machine, reason):
 @pytest.mark.parametrize(
     ("variables", "words"),
     [
-        ({"LZ_SDK_OFFLINE": "1"}, "LZ_SDK_OFFLINE forbids"),
+        ({"LZ_SDK_OFFLINE": "1"}, "turned off by LZ_SDK_OFFLINE"),
         ({"LZ_SDK_VERSION": "banana"}, "'banana' is not"),
         ({"LZ_SDK_CACHE": __file__}, "is a file"),
     ],
@@ -258,7 +258,7 @@ def test_a_failure_is_one_warning(machine, variables, words):
 
 
 @pytest.mark.parametrize("name", ["COMPILER", "OFFLINE", "MIRROR", "DISABLE"])
-def test_a_bad_setting_does_not_cancel_an_sdk_that_is_at_hand(machine, name):
+def test_a_bad_setting_does_not_stop_the_export_of_a_cached_sdk(machine, name):
     machine.add_triton()
     root = machine.install("1.21.1")
     next(machine.cache.glob(".lz-sdk/start-*")).unlink()
@@ -274,7 +274,7 @@ def test_a_bad_setting_stops_only_a_download_that_it_governs(machine, mirror, na
     mirror.publish("1.21.1")
     done = machine.import_triton(**{f"LZ_SDK_{name}": "msvc"})
     assert done.code == 0, done.err
-    assert done.err.count("neither on nor off") == 1
+    assert done.err.count("is not a valid value") == 1
     assert len(mirror.paths(".zip")) == ("1.21.1" in done.out) == downloads
 
 
@@ -285,7 +285,7 @@ def test_a_broken_installation_is_one_warning(machine, mirror):
     assert done.code == 0, done.err
     assert done.out == "/usr/local\n"
     assert (
-        done.err.splitlines()[0] == "level-zero-sdk: cannot prepare Triton: ImportError('broken')"
+        done.err.splitlines()[0] == "level-zero-sdk: Cannot prepare Triton: ImportError('broken')"
     )
 
 

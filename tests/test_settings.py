@@ -26,7 +26,7 @@ def test_empty_means_unset():
         assert read(environ) == (None, None, False, False, True)
 
 
-def test_values_as_people_type_them(monkeypatch, tmp_path):
+def test_values_are_accepted_as_people_type_them(monkeypatch, tmp_path):
     rng = random.Random(3)
     for _ in range(300):
         on = rng.random() < 0.5
@@ -75,7 +75,7 @@ def test_any_value_is_read_or_refused_with_a_fix():
     assert all(fixes)
 
 
-def test_home_and_file_urls(tmp_path):
+def test_a_tilde_and_a_file_url_name_folders(tmp_path):
     folder = tmp_path / "a b"
     assert _settings.mirror({"LZ_SDK_MIRROR": "~/lz"}) == Path.home() / "lz"
     assert _settings.mirror({"LZ_SDK_MIRROR": folder.as_uri()}) == folder

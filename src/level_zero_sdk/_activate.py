@@ -177,8 +177,8 @@ def _would_download_unusable_sdk(environ: Environ, activation: Activation) -> bo
     if toolchain.in_use(environ).cxx:
         return False
     # Older Tritons compile a launcher for each kernel, and then g++ is downloaded for that.
-    may_get_gxx = gxx.is_needed(environ) and not gxx.find_skip_reason(environ, cache)
-    if packages.triton_has_launchers() and may_get_gxx:
+    needs_gxx = packages.triton_has_launchers() and gxx.is_needed(environ)
+    if needs_gxx and not gxx.find_skip_reason(environ, cache):
         return False
     has_sdk = search.find(environ, cache, activation.loader) is not None
     return not has_sdk and _has_prebuilt_helpers(environ, cache)

@@ -1,4 +1,4 @@
-"""Holds the public functions. Each imports what it needs, so that a caller pays for no other."""
+"""The public functions. Each one imports only the modules that it needs."""
 
 import io
 import os
@@ -11,7 +11,7 @@ from ._sdk import Sdk
 
 
 def find(version: str | None = None) -> Sdk | None:
-    """Return the SDK that is already on this machine, or None. No network, no write."""
+    """Return the SDK that is already on this machine, or None. Download and write nothing."""
     from ._cache import open_cache
     from ._gpu_runtime import find_loader
     from ._sdk import search
@@ -20,7 +20,7 @@ def find(version: str | None = None) -> Sdk | None:
 
 
 def ensure(version: str | None = None) -> Sdk:
-    """Return an SDK, fetching it if needed. `version` asks for that release and no other."""
+    """Return an SDK, and download it if needed. `version` asks for that release and no other."""
     from ._cache import open_cache
     from ._gpu_runtime import find_loader
     from ._sdk import search
@@ -29,16 +29,16 @@ def ensure(version: str | None = None) -> Sdk:
 
 
 def activate(version: str | None = None) -> Sdk:
-    """Ensure an SDK, update `os.environ` so that Triton builds against it, and arm the repairs."""
+    """Find or download an SDK, point `os.environ` at it, and turn on the automatic repairs."""
     from . import _activate
 
     return _activate.activate(version)
 
 
 def arm() -> None:
-    """Do what the `.pth` file does, where that has not run. Call it before importing torch.
+    """Do what the `.pth` file does, if that file has not run. Call this before importing torch.
 
-    It downloads nothing and never raises. Where the GPUs are all other vendors', it does nothing.
+    It downloads nothing and never raises. If all GPUs are from other vendors, it does nothing.
     """
     with suppress(Exception):  # It runs before an application's own code, for every user.
         import _level_zero_sdk_hook as hook
@@ -55,9 +55,9 @@ def _has_only_another_gpu() -> bool:
 
 
 def has_intel_gpu() -> bool | None:
-    """Say whether this machine has an Intel GPU, with or without a driver.
+    """Return whether this machine has an Intel GPU, with or without a driver.
 
-    It returns None where the PCI bus cannot be seen, as in WSL and on a Mac. It starts no process,
+    Return None if the PCI bus cannot be seen, as in WSL and on a Mac. It starts no process,
     uses no network and never raises.
     """
     try:

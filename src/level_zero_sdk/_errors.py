@@ -24,7 +24,8 @@ class SdkError(Exception):
         """The advice, as one line of text."""
         from ._advice import render
 
-        return render.render_inline(self.advice)
+        given = self.args[1]
+        return given if isinstance(given, str) else render.render_inline(self.advice)
 
     def __str__(self) -> str:
         from ._advice import render

@@ -1,4 +1,4 @@
-"""Defines the plain values in which `doctor`, `explain` and `fix` report."""
+"""The result types of `doctor`, `explain` and `fix`."""
 
 from typing import Literal, NamedTuple
 

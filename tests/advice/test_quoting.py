@@ -13,7 +13,7 @@ PIECES = ["a", " ", "'", "&", "<", ">=", "|", "(", ";", "$x", "\\", "`", "*", "~
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_systems_shell_reads_the_same_words(seed, tmp_path):
+def test_the_systems_shell_reads_the_same_arguments(seed, tmp_path):
     rng = random.Random(seed)
     words = ["".join(rng.choices(PIECES, k=rng.randint(1, 6))) for _ in range(60)]
     (tmp_path / "echo.py").write_text("import json, sys; print(json.dumps(sys.argv[1:]))")

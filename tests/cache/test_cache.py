@@ -72,7 +72,7 @@ def test_many_threads_download_once(machine, mirror):
     [pytest.param(1, marks=pytest.mark.linux), pytest.param(10, marks=pytest.mark.windows)],
 )
 @pytest.mark.slow
-def test_a_kill_at_any_step(machine, mirror, stride):
+def test_the_next_run_succeeds_after_a_kill_at_any_step(machine, mirror, stride):
     """The process dies just before its first, second, ... change to the cache."""
     mirror.publish("1.21.1")
     killer = """
@@ -108,7 +108,7 @@ def test_a_kill_at_any_step(machine, mirror, stride):
 @pytest.mark.linux
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (9, -9)])
 @pytest.mark.slow
-def test_a_signal_during_the_download(machine, mirror, number, code):
+def test_a_signal_during_the_download_leaves_no_entry(machine, mirror, number, code):
     content = sdk_zip("1.21.1")
     mirror.publish("1.21.1", [stall(content[:9000], len(content)), content])
     child = machine.start(LZ_SDK, "-q", "path")
@@ -158,7 +158,7 @@ def test_a_damaged_entry_is_rebuilt_as_the_release_that_it_was(machine, mirror, 
     "garbage", [b"", b"\xff\0\xfe", b"../../etc", b"[" * 100_000, None], ids=range(5)
 )
 @pytest.mark.slow
-def test_garbled_records_are_rewritten(machine, garbage):
+def test_corrupt_state_files_are_rewritten(machine, garbage):
     root = machine.install("1.21.1")
     state = machine.cache / ".lz-sdk"
     for record in [*state.glob("chosen-*"), *state.glob("start-*"), state / "failed-sdk"]:
@@ -182,7 +182,7 @@ def test_an_entry_of_a_newer_format_is_left_alone(machine, mirror):
     assert machine.snapshot(newer) == before
 
 
-def test_the_store_keeps_any_kind_apart_from_the_others(tmp_path):
+def test_the_cache_keeps_kinds_of_entry_apart(tmp_path):
     store, notes = Cache(tmp_path), Kind("notes", str.isalpha, ("a.txt",))
     with locked_stage(store, notes.prefix) as stage:
         tree = write_tree(stage / "tree", {"a.txt": "text"})
@@ -193,7 +193,7 @@ def test_the_store_keeps_any_kind_apart_from_the_others(tmp_path):
     assert store.entries(Kind("other", str.isalpha)) == []
 
 
-def test_only_a_name_of_the_stores_own_form_is_an_entry():
+def test_only_a_folder_with_an_entrys_name_is_an_entry():
     rng = random.Random(7)
     kind = Kind("notes", re.compile("a(-a)*").fullmatch)
     form = re.compile("notes-(?:(a(?:-a)*)|unversioned)-[0-9a-f]{12}(?:-[0-9]{1,11})?")
@@ -229,10 +229,10 @@ def test_a_busy_cache_does_not_hold_up_an_import_that_has_a_near_match(machine):
     machine.add_triton()
     with FileLock(machine.cache / ".lz-sdk/lock"):
         assert machine.import_triton(fast_clock(20)) == (0, f"{root}\n", "")
-        machine.cli("install", before=fast_clock(300)).refused("another process")
+        machine.cli("install", before=fast_clock(300)).refused("Another process")
 
 
-def test_taking_the_lock_leaves_another_processs_draft_of_a_record(machine):
+def test_taking_the_lock_keeps_the_draft_state_file_of_another_process(machine):
     zipped = machine.add_zip("1.21.1")
     machine.add_triton()
     code = """
@@ -255,12 +255,12 @@ def test_a_file_system_without_locks_is_named(machine):
             raise NotImplementedError
         filelock.FileLock.acquire = refuse
     """
-    machine.cli("path", before=before).refused("no file locks")
+    machine.cli("path", before=before).refused("does not support file locks")
 
 
 @pytest.mark.linux
 class TestDisks:
-    def test_a_read_only_warm_cache(self, machine):
+    def test_a_read_only_cache_that_has_the_sdk_works(self, machine):
         machine.set_loader("1.21.1")
         root = machine.install("1.21.1")
         machine.add_triton()
@@ -272,7 +272,7 @@ class TestDisks:
         assert Path(environ["LIBRARY_PATH"]).is_relative_to(machine.folder / "tmp")
         machine.set_loader("1.22.1")
         assert machine.cli("path", LZ_SDK_OFFLINE="1").path == root
-        machine.cli("clean", "--all").refused("cannot write")
+        machine.cli("clean", "--all").refused("Cannot write")
         assert machine.snapshot() == before
 
     @pytest.mark.parametrize("closed", ["the cache", "its content", "the folder above"])
@@ -285,12 +285,12 @@ class TestDisks:
         machine.wrapper = rigs.unprivileged()
         for words in (["list"], ["list", "--json"], ["clean"], ["-q", "path"]):
             done = machine.cli(*words, LZ_SDK_OFFLINE="1")
-            done.refused("cannot read", "Permission denied", "let others read")
+            done.refused("Cannot read", "Permission denied", "let others read")
         checks = machine.cli("doctor", "--quick", "--json").json["checks"]
-        assert "cannot read" in next(check["detail"] for check in checks if check["id"] == "sdk")
+        assert "Cannot read" in next(check["detail"] for check in checks if check["id"] == "sdk")
 
     @pytest.mark.parametrize("name", ["LZ_SDK_CACHE", "LZ_SDK_MIRROR"])
-    def test_a_relative_path_in_a_deleted_folder(self, machine, name):
+    def test_a_relative_path_in_a_deleted_folder_is_reported(self, machine, name):
         script = "/bin/mkdir gone && cd gone && /bin/rmdir ../gone && exec lz-sdk path"
         done = machine.run("/bin/sh", "-c", script, ZE_PATH="sdk", **{name: "relative"})
         done.refused("relative is a relative path", "no longer exists")
@@ -309,10 +309,10 @@ class TestDisks:
         first, code, again = done.out.splitlines()
         assert code == "1"
         assert again == first
-        assert re.search("No space left on device.*\nfix: free some disk space", done.err)
+        assert re.search("No space left on device.*\nfix: Free some disk space", done.err)
 
     @pytest.mark.parametrize("home", ["/dev/null", "/proc/nowhere"])
-    def test_no_writable_home(self, machine, mirror, home):
+    def test_the_temporary_folder_is_used_without_a_writable_home(self, machine, mirror, home):
         mirror.publish("1.21.1")
         machine.env.update(HOME=home, LZ_SDK_CACHE=None)
         machine.add_triton()
@@ -323,7 +323,7 @@ class TestDisks:
         assert machine.cli("path").path == root
         assert len(mirror.paths(".zip")) == 1
 
-    def test_a_user_that_the_system_does_not_know(self, machine, mirror):
+    def test_a_user_without_a_passwd_entry_gets_an_sdk(self, machine, mirror):
         mirror.publish("1.21.1")
         machine.wrapper = rigs.works("unshare", "--map-user=54321")
         root = machine.cli("path", HOME=None, LZ_SDK_CACHE=None).path
@@ -382,14 +382,14 @@ class TestWindows:
         """
         assert_whole(machine.cli("install", machine.add_zip("1.21.1"), before=before).path)
 
-    def test_a_record_that_a_scanner_holds(self, machine):
+    def test_a_state_file_that_a_scanner_holds_open_is_still_written(self, machine):
         machine.install("1.21.1")
         with open(next(machine.cache.glob(".lz-sdk/chosen-*"))) as held:
             threading.Timer(4, held.close).start()
             root = machine.install("1.22.1")
         assert machine.cli("path").path == root
 
-    def test_spaces_and_other_letters_in_the_path(self, machine):
+    def test_a_cache_path_may_have_spaces_and_non_ascii_letters(self, machine):
         machine.env["LZ_SDK_CACHE"] = machine.folder / "my 缓存 é"
         root = machine.install("1.21.1")
         assert machine.environ_after()["ZE_PATH"] == str(root)

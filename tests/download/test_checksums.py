@@ -33,21 +33,21 @@ def test_every_way_of_writing_it_reads_the_same():
     ],
     ids=["wide after narrow", "narrow after wide", "two marks"],
 )
-def test_appended_in_another_encoding(content):
+def test_a_line_appended_in_another_encoding_is_read(content):
     assert parse(content, "x") == {"a.zip": A, "b.zip": B}
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (f"{A}  a.zip\n{B[1:]}  b.zip\n", "line 2 of x is malformed"),
-        (f"{A}  a.zip{B}  b.zip\n", "line 1 of x is malformed"),
-        (f"{A}  a.zip\n{B}  a.zip\n", "two digests for 'a.zip'"),
-        (f"{A}  a.zip,317053\n", "line 1 of x is malformed"),
-        ("Please sign in", "holds no checksum"),
+        (f"{A}  a.zip\n{B[1:]}  b.zip\n", "Line 2 of x is malformed"),
+        (f"{A}  a.zip{B}  b.zip\n", "Line 1 of x is malformed"),
+        (f"{A}  a.zip\n{B}  a.zip\n", "two checksums for 'a.zip'"),
+        (f"{A}  a.zip,317053\n", "Line 1 of x is malformed"),
+        ("Please sign in", "has no checksums"),
     ],
 )
-def test_what_cannot_be_trusted_is_named(text, words):
+def test_a_malformed_index_is_refused_with_the_reason(text, words):
     with pytest.raises(SdkError, match=words):
         parse(text.encode(), "x")
 

@@ -50,7 +50,7 @@ def assert_nothing_installed(machine, done, words):
 
 @pytest.mark.parametrize("fault", PASSING)
 @pytest.mark.slow
-def test_a_passing_fault_is_retried_and_a_lasting_one_named(machine, mirror, fault):
+def test_a_temporary_failure_is_retried_and_a_lasting_one_is_reported(machine, mirror, fault):
     route, words = PASSING[fault]
     mirror.publish("1.21.1", [route] * 4 + [ZIP])
     assert_nothing_installed(machine, machine.cli("-q", "path", before=HURRY), words)
@@ -60,7 +60,7 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_named(machine, mirror, fau
 
 @pytest.mark.parametrize("fault", LASTING)
 @pytest.mark.slow
-def test_a_fault_that_a_retry_cannot_help(machine, mirror, fault):
+def test_a_permanent_failure_is_not_retried(machine, mirror, fault):
     route, words = LASTING[fault]
     mirror.publish("1.21.1", route)
     assert_nothing_installed(machine, machine.cli("-q", "path"), words)
@@ -83,7 +83,7 @@ def test_a_slow_download_that_was_asked_for_goes_on_while_it_makes_progress(mach
     assert release_in(machine.cli("path", before=fast_clock(200) + patient).path) == "1.21.1"
 
 
-def test_a_redirect_loop(machine, mirror):
+def test_a_redirect_loop_is_reported(machine, mirror):
     mirror.publish("1.21.1", status(302, Location=asset("1.21.1")))
     assert_nothing_installed(machine, machine.cli("-q", "path"), "redirects in a loop")
 
@@ -101,13 +101,13 @@ def test_retry_after_is_obeyed(machine, mirror):
     assert "slept 7" in done.out.splitlines()
 
 
-def test_a_sign_in_page_in_place_of_the_index(machine, mirror):
+def test_a_sign_in_page_instead_of_the_index_is_reported(machine, mirror):
     mirror.routes["/SHA256SUMS"] = b"<html>Sign in</html>"
     machine.cli("-q", "path").refused("SHA256SUMS: the server sent a web page")
 
 
 @pytest.mark.portable
-def test_a_dead_host_is_given_up_once(machine):
+def test_an_unreachable_host_is_not_tried_again(machine):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         done = machine.cli(
@@ -121,7 +121,7 @@ class TestSocks:
     def test_without_pysocks_the_reason_is_named(self, machine):
         (machine.site / "socks.py").write_text("raise ImportError")
         done = machine.cli("path", HTTPS_PROXY="socks5h://127.0.0.1:9")
-        done.refused("SOCKS proxy", "install PySocks")
+        done.refused("SOCKS proxy", "Install PySocks")
 
     @pytest.mark.linux
     def test_with_pysocks_the_proxy_is_used(self, machine, github):
@@ -145,7 +145,7 @@ class TestAtImport:
         assert first.out == "/usr/local\n"
         assert first.err.count("level-zero-sdk:") == 1
         assert "the time allowed ran out" in first.err
-        assert first.err.startswith("level-zero-sdk is fetching the Level Zero SDK: waiting for")
+        assert first.err.startswith("level-zero-sdk: Downloading the Level Zero SDK (waiting for")
         mirror.requests.clear()
         second = machine.import_triton()
         assert second.code == 0, second.err
@@ -154,7 +154,7 @@ class TestAtImport:
 
     @pytest.mark.linux
     @pytest.mark.parametrize(("near", "attempts"), [("none", 3), ("cache", 1), ("bundle", 1)])
-    def test_the_time_limit(self, machine, mirror, near, attempts):
+    def test_an_import_stops_downloading_at_its_time_limit(self, machine, mirror, near, attempts):
         if near == "cache":
             machine.install("1.21.1")
         if near == "bundle":
@@ -167,11 +167,13 @@ class TestAtImport:
         assert ("1.21.1" in root) == (near != "none")
 
     @pytest.mark.parametrize("change", ["proxy", "token", "time", "explicit", "api"])
-    def test_what_ends_the_pause(self, machine, mirror, change):
+    def test_the_back_off_ends_after_a_change_of_settings_or_ten_minutes(
+        self, machine, mirror, change
+    ):
         assert "fix: " in machine.import_triton().err
         mirror.publish("1.21.1")
         assert re.search(
-            r"(?s)remembered.*`lz-sdk install` tries again", machine.import_triton().err
+            r"(?s)Not retried.*try again now:\\n +lz-sdk install\\n", machine.import_triton().err
         )
         later = "import time; now = time.time; time.time = lambda: now() + 601"
         done = {
@@ -193,14 +195,14 @@ class TestPasswords:
         assert release_in(machine.cli("install", "1.21.1").path) == "1.21.1"
         assert [headers["Authorization"] for _, headers in github.requests] == [None] * 3
 
-    def test_netrc_serves_a_mirror_unless_it_is_stale(self, machine, mirror):
+    def test_netrc_is_used_for_a_mirror_unless_it_is_rejected(self, machine, mirror):
         mirror.publish("1.21.1", [status(401), ZIP])
         (machine.folder / "home/.netrc").write_text("machine 127.0.0.1 login me password pw\n")
         assert release_in(machine.cli("path").path) == "1.21.1"
         basic = "Basic " + base64.b64encode(b"me:pw").decode()
         assert [headers["Authorization"] for _, headers in mirror.requests] == [basic, basic, None]
 
-    def test_it_reaches_the_mirror_and_nothing_else(self, machine, mirror):
+    def test_the_password_is_sent_only_to_the_mirror(self, machine, mirror):
         with Server() as other:
             other.routes["/zip"] = ZIP
             mirror.publish("1.21.1", status(302, Location=f"{other.url}/zip"))
@@ -215,7 +217,7 @@ class TestPasswords:
         assert "s3cret" not in done.err + str(read_tree(machine.cache))
 
     @pytest.mark.parametrize("password", ["s3cret", "a@s3cret", "s3cret%20x"])
-    def test_it_is_in_no_failure(self, machine, mirror, password):
+    def test_the_password_is_in_no_error_message(self, machine, mirror, password):
         mirror.routes["/SHA256SUMS"] = status(401)
         machine.env["LZ_SDK_MIRROR"] = mirror.url.replace("//", f"//me:{password}@")
         machine.add_triton()

@@ -8,7 +8,7 @@ from support.zips import sha256
 
 from level_zero_sdk._cache import Cache
 from level_zero_sdk._download import resume
-from level_zero_sdk._download.downloader import Downloader
+from level_zero_sdk._download.downloader import Downloader, SourceFile
 from level_zero_sdk._errors import SourceError
 from level_zero_sdk._gpu_runtime.cached import RUNTIME
 
@@ -33,8 +33,8 @@ def part(server, tmp_path):
 
 
 def download(server):
-    url = f"{server.url}/a.deb"
-    return resume.download(Downloader({}), Cache(), RUNTIME, url, sha256(FILE)).read_bytes()
+    source = SourceFile(f"{server.url}/a.deb", sha256(FILE))
+    return resume.download(Downloader({}), source, Cache().writable.payloads(RUNTIME)).read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_backslashes_become_folders(unpack):
 
 
 @pytest.mark.parametrize("top", ["sdk/", "./", "Downloads/level-zero (1)/", "sdk\\"])
-def test_zipped_again_by_a_person(unpack, top):
+def test_a_zip_that_was_unpacked_and_zipped_again_is_accepted(unpack, top):
     litter = {f"__MACOSX/{top}{HEADER}": b"x", f"{top}.DS_Store": b"x", f"{top}include/": b""}
     assert unpack(make_zip({**litter, **{top + name: c for name, c in FILES.items()}})) == FILES
 
@@ -60,7 +60,7 @@ def test_an_unsafe_name_refuses_the_whole_zip(unpack, tmp_path, name):
         ({"notes.txt": b"x"}, "not a Level Zero SDK"),
     ],
 )
-def test_refusals(unpack, files, words):
+def test_an_unacceptable_zip_is_refused_with_the_reason(unpack, files, words):
     with pytest.raises(SdkError, match=words):
         unpack(make_zip(files))
 

@@ -32,7 +32,7 @@ PUBLIC_NAMES = """
         parameters = inspect.signature(getattr(lz, name)).parameters.values()
         names[name] = [[p.name, str(p.kind), repr(p.default)] for p in parameters]
         names[f"fields of {name}"] = getattr(getattr(lz, name), "_fields", None)
-    error = lz.SdkError("it failed", "do this")
+    error = lz.SdkError("it failed", "do this.")
     names["error"] = [error.problem, error.fix, str(error)]
     print(json.dumps(names))
 """
@@ -94,21 +94,21 @@ def assert_kept(old, new):
         assert old == new
 
 
-def test_the_two_sides_are_different_code(machine, released):
+def test_the_release_and_the_checkout_are_different_code(machine, released):
     code = "import level_zero_sdk; print(level_zero_sdk.__file__)"
     old, new = on_both(machine, released, lambda: machine.py(code).path)
     assert old.is_relative_to(released.parents[1])
     assert new.is_relative_to(sys.prefix)
 
 
-def test_public_names_and_their_arguments(machine, released):
+def test_public_names_keep_their_arguments(machine, released):
     old, new = on_both(machine, released, lambda: machine.py(PUBLIC_NAMES).json)
     assert {"find", "ensure", "activate", "Sdk", "SdkError"} < set(old)
     assert len([name for name in old if name.startswith("fields of")]) == 9
     assert_kept(old, new)
 
 
-def test_commands_flags_choices_and_variables(machine, released):
+def test_commands_flags_choices_and_variables_are_kept(machine, released):
     def words(*command):
         text = re.sub("(?m)^  lz-sdk .*", "", machine.cli(*command, "--help").out)  # Examples.
         found = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*|LZ_SDK_\w+", text))
@@ -135,7 +135,7 @@ def test_commands_flags_choices_and_variables(machine, released):
     ],
     ids=" ".join,
 )
-def test_exit_codes_and_results(machine, released, words):
+def test_exit_codes_and_results_are_kept(machine, released, words):
     machine.install("1.21.1")
     machine.env["LZ_SDK_OFFLINE"] = "1"
     old, new = on_both(machine, released, lambda: machine.cli(*words))
@@ -146,13 +146,13 @@ def test_exit_codes_and_results(machine, released, words):
 @pytest.mark.parametrize(
     "words", [["path", "--json"], ["list", "--json"], ["env", "--shell", "json"]], ids=" ".join
 )
-def test_json_fields(machine, released, words):
+def test_json_fields_are_kept(machine, released, words):
     machine.install("1.21.1")
     machine.install("1.22.1")
     assert_kept(*on_both(machine, released, lambda: machine.cli(*words).json))
 
 
-def test_doctors_fields_and_ids(machine, released):
+def test_doctors_fields_and_ids_are_kept(machine, released):
     old, new = on_both(machine, released, lambda: machine.cli("doctor", "--quick", "--json"))
     assert old.code == new.code == 1
     assert set(old.json) <= set(new.json)
@@ -171,7 +171,7 @@ def test_each_documented_symptom_keeps_its_cause():
         assert level_zero_sdk.explain(symptom)[0].id == cause
 
 
-def test_a_releases_cache_serves_offline(machine, mirror, writer):
+def test_a_releases_cache_works_offline(machine, mirror, writer):
     mirror.publish("1.21.1")
     mirror.publish("1.22.1")
     machine.set_loader("1.21.1")
@@ -194,7 +194,7 @@ def test_a_releases_cache_serves_offline(machine, mirror, writer):
     assert machine.snapshot(root) == before
 
 
-def test_a_releases_mirror_serves_offline_and_can_be_added_to(machine, mirror, writer):
+def test_a_releases_mirror_works_offline_and_can_be_added_to(machine, mirror, writer):
     mirror.publish("1.21.1")
     mirror.publish("1.22.1")
     share = machine.folder / "share"
@@ -212,7 +212,7 @@ def test_a_releases_mirror_serves_offline_and_can_be_added_to(machine, mirror, w
         assert manifest["source"] == os.fspath(share / asset(version))
 
 
-def test_a_change_of_wheels_in_which_the_release_was_killed(machine, released):
+def test_a_torch_install_that_a_release_left_unfinished_is_recovered(machine, released):
     with Server() as server:
         swap.fill(server)
         environment = swap.old_environment(machine, server, "uv")
@@ -279,7 +279,7 @@ def test_the_releases_compiler_is_used(machine, released):
 
 
 @pytest.mark.parametrize("release", [SECOND, THIRD, LAST])
-def test_a_releases_helpers_and_headers_serve(machine, install_release, debian_python, release):
+def test_a_releases_helpers_and_headers_are_used(machine, install_release, debian_python, release):
     """Both sides run in Debian's Python, which has no headers."""
     old_site = next(install_release(release).parents[1].glob("lib/*/site-packages"))
     writer, reader = f"{machine.site}:{old_site}", machine.site

@@ -99,7 +99,7 @@ def test_the_sdk_follows_the_loader_and_a_program_links_it(wine, mirror, variabl
         loader.unlink()
 
 
-def test_code_page_936(wine, machine, mirror, variables):
+def test_the_commands_work_in_code_page_936(wine, machine, mirror, variables):
     locale = machine.folder / "zh_CN.UTF-8"
     if rigs.tool(
         rigs.program("localedef"), "-i", "zh_CN", "-f", "UTF-8", locale, check=False
@@ -183,7 +183,7 @@ def paste(wine, machine, commands, variables):
     return wine.run("cmd", "/c", windows_path(machine.folder / "pasted.cmd"), **variables)
 
 
-def test_the_recipe_for_comfyui_portable(wine, machine, mirror, variables, embedded, request):
+def test_the_recipe_for_comfyui_portable_works(wine, machine, mirror, variables, embedded, request):
     checkout = windows_path(rigs.copy_checkout(machine.folder / "checkout"))
     variables.update(LZ_SDK_COMPILER="", LZ_SDK_CACHE=windows_path(machine.folder / "my cache é"))
     python = embedded / "python.exe"
@@ -228,7 +228,7 @@ def test_the_recipe_for_comfyui_portable(wine, machine, mirror, variables, embed
     assert checks["hook"]["fix"] == "add `import site` to that file"
 
 
-def test_the_recipes_for_a_lab_and_a_portable_application(
+def test_the_recipes_for_a_lab_and_a_portable_application_work(
     wine, machine, mirror, variables, builder, embedded, distributions
 ):
     metadata = "Metadata-Version: 2.1\nName: intel-sycl-rt\nVersion: 2025.3.2\n"

@@ -36,7 +36,7 @@ class TestRealTools:
         assert machine.cli("run", "--", *command) == (0, "", "")
         assert machine.run("./a.out").out.split()[0] == "zeInit"
 
-    def test_nor_after_the_import_of_triton_as_in_inductors_wrapper(self, machine):
+    def test_a_compiler_needs_no_flag_after_the_import_of_triton(self, machine):
         machine.add_triton()
         build = "import subprocess; subprocess.run(['g++', 'm.cpp', '-lze_loader'], check=True)"
         assert machine.py(build).code == 1
@@ -51,7 +51,7 @@ class TestRealTools:
         folders = machine.cli("env", "--shell", "json").json["LIBRARY_PATH"]
         assert machine.run("gcc", "m.c", *flags, LIBRARY_PATH=folders) == (0, "", "")
 
-    def test_a_path_stays_text_in_the_description(self, machine):
+    def test_special_characters_in_a_path_are_escaped_for_pkg_config(self, machine):
         rng = random.Random(11)
         for number in range(8):
             own = machine.add_sdk(f"{number}{''.join(rng.choices(ODD, k=6))}z")
@@ -65,7 +65,7 @@ ODD = [" ", "'", '"', "#", "$", "${x}", "\\", "&", "a"]
 
 @pytest.mark.linux
 class TestLists:
-    def test_ours_go_last_and_none_is_a_run_time_path(self, machine):
+    def test_our_folders_go_last_and_no_run_time_path_changes(self, machine):
         machine.set_loader("1.21.1")
         machine.install("1.21.1")
         machine.env.update(dict.fromkeys(LISTS, "/mine"), LZ_SDK_REPAIR="0")
@@ -77,7 +77,7 @@ class TestLists:
         assert links == {"libze_loader.so": machine.folder / "driver/libze_loader.so.1"}
         assert machine.environ_after(ACTIVATE, **after) == after
 
-    def test_a_child_does_not_take_ours_for_the_users_and_replaces_them(self, machine):
+    def test_a_child_process_replaces_our_folders_instead_of_keeping_them(self, machine):
         machine.install("1.21.1")
         parent = machine.environ_after(ACTIVATE)
         newer = machine.install("1.22.1")
@@ -96,7 +96,7 @@ class TestLists:
         assert os.listdir(after["CMAKE_LIBRARY_PATH"]) == ["libze_loader.so"]
         assert "Version: 1.26.2" in Path(after["PKG_CONFIG_PATH"], "level-zero.pc").read_text()
 
-    def test_the_systems_own_sdk_needs_nothing(self, machine):
+    def test_the_systems_own_sdk_needs_no_search_variables(self, machine):
         usr = rigs.rig("headers") / "usr"
         machine.wrapper = rigs.with_mounts(
             f"mount --bind {usr}/include /usr/local/include && "
@@ -105,12 +105,12 @@ class TestLists:
         assert not LISTS & set(machine.environ_after(ACTIVATE))
 
     @pytest.mark.parametrize("lib", ["lib", "lib64"])
-    def test_the_sdks_own_library(self, machine, lib):
+    def test_the_linker_gets_the_sdks_own_library_if_it_has_one(self, machine, lib):
         own = write_tree(machine.add_sdk("own"), {f"{lib}/libze_loader.so": ""})
         assert machine.environ_after(ACTIVATE, ZE_PATH=own)["LIBRARY_PATH"] == str(own / lib)
         assert machine.cli("path", "--lib", ZE_PATH=own).path == own / lib
 
-    def test_nothing_where_it_resolves_or_cannot(self, machine):
+    def test_library_path_is_not_set_if_it_is_unneeded_or_there_is_no_library(self, machine):
         machine.install("1.21.1")
         assert "LIBRARY_PATH" not in machine.environ_after(ACTIVATE)
         machine.set_loader("1.21.1")

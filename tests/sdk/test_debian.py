@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from support import rigs
-from support.apt import apt_repository
+from support.apt import apt_repository, make_package
 from support.machine import fast_clock
 from support.zips import HEADER, release_in, sdk_zip, sha256, write_tree
 
@@ -26,7 +26,7 @@ def assert_real(root):
     assert os.listdir(root / "lib") == ["libze_loader.so"]
 
 
-def test_without_root_or_lists(machine, repository, github):
+def test_the_sdk_comes_from_apt_without_root_or_package_lists(machine, repository, github):
     machine.wrapper = rigs.works("unshare", "--map-user=54321")
     before = machine.snapshot(machine.folder / "apt")
     root = machine.cli("path").path
@@ -37,7 +37,7 @@ def test_without_root_or_lists(machine, repository, github):
 
 
 @pytest.mark.parametrize("name", ["level-zero-dev", "level-zero-devel"])
-def test_the_names_in_intels_repositories(machine, repository, name):
+def test_the_package_names_of_intels_repositories_are_tried(machine, repository, name):
     index = repository.routes["/./Packages"].decode()
     index = index.replace("Package: libze-dev", f"Package: {name}")
     repository.routes["/./Packages"] = index.replace("libze1\n", "level-zero\n").encode()
@@ -47,7 +47,7 @@ def test_the_names_in_intels_repositories(machine, repository, name):
 
 
 @pytest.mark.parametrize("stale", [False, True])
-def test_the_systems_lists_serve_unless_stale(machine, repository, stale):
+def test_the_systems_package_lists_are_used_unless_stale(machine, repository, stale):
     current = repository.routes["/./Packages"]
     if stale:
         repository.routes["/./Packages"] = current.replace(b"Filename: ", b"Filename: old/")
@@ -58,7 +58,9 @@ def test_the_systems_lists_serve_unless_stale(machine, repository, stale):
     assert bool(repository.paths("Packages")) == stale
 
 
-def test_the_loaders_release_on_github_outranks_apts_other_one(machine, repository, github):
+def test_the_loaders_release_on_github_is_preferred_to_another_from_apt(
+    machine, repository, github
+):
     github.release("1.22.1")
     machine.set_loader("1.22.1")
     assert release_in(machine.cli("path").path) == "1.22.1"
@@ -67,7 +69,7 @@ def test_the_loaders_release_on_github_outranks_apts_other_one(machine, reposito
 
 
 @pytest.mark.parametrize("trouble", ["unsigned", "tampered", "hung"])
-def test_a_bad_apt_gives_way_to_github(machine, repository, github, trouble):
+def test_github_is_used_if_apt_fails(machine, repository, github, trouble):
     machine.set_catalog({"1.21.1": sha256(sdk_zip("1.21.1"))})
     github.release("1.21.1")
     before = None
@@ -81,16 +83,17 @@ def test_a_bad_apt_gives_way_to_github(machine, repository, github, trouble):
         before = fast_clock(15)
     done = machine.cli("path", before=before)
     assert release_in(done.path) == "1.21.1"
-    assert "apt cannot provide libze-dev" in done.err
+    assert "Cannot download libze-dev with apt" in done.err
 
 
-@pytest.mark.parametrize(
-    ("script", "words"), [("exit 2", "cannot unpack"), ("exit 0", "lacks the headers")]
-)
-def test_a_package_that_does_not_unpack(machine, repository, script, words):
-    folder = write_tree(machine.folder / "bin", {"dpkg-deb": f"#!/bin/sh\n{script}\n"})
-    (folder / "dpkg-deb").chmod(0o755)
-    machine.cli("path", PATH=f"{folder}:{machine.env['PATH']}").refused(words)
+def test_packages_without_the_headers_are_refused(machine, github):
+    machine.use_system_programs()
+    for name in ("libze-dev", "libze1"):
+        tree = write_tree(machine.folder / name, {f"usr/share/doc/{name}/copyright": ""})
+        make_package(tree, machine.folder / "empty", name, "1.8.12")
+    with apt_repository(machine, machine.folder / "empty"):
+        machine.cli("path").refused("has no Level Zero headers or loader")
+    assert machine.entries() == []
 
 
 def test_ctrl_c_ends_apt_too(machine, repository):

@@ -20,7 +20,7 @@ from level_zero_sdk._sdk import release_zip, sources
 TAG = "/repos/oneapi-src/level-zero/releases/tags/v1.22.1"
 
 
-def test_the_shipped_catalog():
+def test_the_catalog_has_valid_releases_and_checksums():
     known = release_zip.read_catalog()
     assert known[1, 34, 0] == "3050280cc94b7a5db7fb173391fcced9b7284ae196bcaf05a566d2911baa7733"
     assert all(len(bytes.fromhex(digest)) == 32 for digest in known.values())
@@ -32,7 +32,7 @@ def test_the_shipped_catalog():
     [(None, "1.22.1"), *((t, "1.21.1") for t in (403, 429, "missing", "null", "wrong", "text"))],
 )
 @pytest.mark.slow
-def test_the_loaders_release_or_else_the_catalog(machine, github, trouble, expected):
+def test_the_loaders_release_is_preferred_to_the_catalogs(machine, github, trouble, expected):
     machine.set_catalog({version: sha256(sdk_zip(version)) for version in ("1.21.1", "1.24.1")})
     machine.set_loader("1.22.1")
     machine.add_triton()
@@ -51,17 +51,17 @@ def test_the_loaders_release_or_else_the_catalog(machine, github, trouble, expec
     assert bool(github.paths("/blob/1.22.1")) == (trouble in (None, "wrong"))
 
 
-def test_a_pin_names_why_it_failed(machine, github):
+def test_a_pinned_release_that_fails_reports_the_reason(machine, github):
     machine.cli("install", "1.22.1").refused("GitHub has no Level Zero release 1.22.1")
     github.release("1.22.1", digest=False)
-    machine.cli("install", "1.22.1").refused("no digest", "--sha256")
+    machine.cli("install", "1.22.1").refused("no checksum", "--sha256")
     github.routes[TAG] = status(403, x_ratelimit_remaining=0)
     machine.cli("install", "1.22.1").refused("rate limit", "GITHUB_TOKEN")
     done = machine.cli("install", "1.22.1", "--sha256", sha256(sdk_zip("1.22.1")))
     assert release_in(done.path) == "1.22.1"
 
 
-def test_the_catalog_outranks_the_api(machine, github):
+def test_the_catalogs_checksum_overrides_the_apis(machine, github):
     machine.set_catalog({"1.22.1": sha256(sdk_zip("1.22.1"))})
     github.release("1.22.1", content=sdk_zip("1.9.9"))
     machine.cli("-q", "install", "1.22.1").refused("SHA-256")
@@ -73,7 +73,7 @@ def test_a_redirect_cannot_drop_tls(machine, github):
     machine.cli("install", "1.22.1").refused("unsafe http: URL")
 
 
-def test_a_mutated_reply_gives_an_offer_or_an_sdk_error():
+def test_a_mutated_reply_gives_a_checksum_or_an_sdk_error():
     rng = random.Random(9)
     asset = {"name": "level-zero-win-sdk-1.22.1.zip", "digest": "sha256:" + "a" * 64}
     junk = [None, 7, "x", [], {}, [[]], [None], "sha256:", 1e400, True]
@@ -87,7 +87,7 @@ def test_a_mutated_reply_gives_an_offer_or_an_sdk_error():
         for _ in range(rng.randrange(2)):
             reply[rng.randrange(len(reply))] = rng.randrange(256)
         content = rng.choice([bytes(reply)] * 50 + [b"[" * 100_000])
-        network = SimpleNamespace(read=lambda *_, token, content=content: content, environ={})
+        network = SimpleNamespace(read=lambda file, content=content: content, environ={})
         try:
             outcomes.add(sources.read_github_sha256(api.ask(network, TAG), Release(1, 22, 1))[:3])
         except SdkError:
@@ -97,7 +97,7 @@ def test_a_mutated_reply_gives_an_offer_or_an_sdk_error():
 
 class TestToken:
     @pytest.mark.parametrize("name", ["GITHUB_TOKEN", "GH_TOKEN"])
-    def test_it_goes_to_the_api_host_only(self, machine, github, name):
+    def test_the_token_is_sent_only_to_the_api_host(self, machine, github, name):
         github.release("1.22.1")
         github.routes["/moved"] = github.routes[TAG]
         github.routes[TAG] = status(301, Location="https://assets.example/moved")
@@ -112,7 +112,7 @@ class TestToken:
         assert "t0ken" not in done.err + str(read_tree(machine.cache))
 
     @pytest.mark.parametrize("code", [401, 403])
-    def test_a_rejected_one_falls_back_to_anonymous(self, machine, github, code):
+    def test_a_rejected_token_falls_back_to_an_anonymous_request(self, machine, github, code):
         github.release("1.22.1")
         github.routes[TAG] = [status(code), github.routes[TAG]]
         assert release_in(machine.cli("install", "1.22.1", GH_TOKEN="old").path) == "1.22.1"
@@ -145,7 +145,7 @@ class TestTrust:
         assert github.requests == []
 
     @pytest.mark.parametrize("name", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
-    def test_a_variable_names_the_authority(self, machine, certificates, name):
+    def test_an_authority_named_by_a_variable_is_trusted(self, machine, certificates, name):
         machine.cli("path", **{name: "gone.pem"}).refused(f"{name} names")
         assert release_in(machine.cli("path", **{name: certificates / "ca.pem"}).path) == "1.22.1"
 
@@ -171,7 +171,7 @@ class TestTrust:
         machine.cli("path", **variables).refused("certificate is not trusted")
 
     @pytest.mark.linux
-    def test_the_systems_store(self, machine, certificates):
+    def test_the_systems_certificates_are_trusted(self, machine, certificates):
         store = ssl.get_default_verify_paths().openssl_cafile
         folder = machine.folder / "store"
         folder.mkdir()
@@ -187,7 +187,7 @@ class TestTrust:
             == "1.22.1"
         )
 
-    def test_no_proxy(self, machine, tls, certificates):
+    def test_no_proxy_bypasses_the_proxy(self, machine, tls, certificates):
         with Server(tls) as server:
             server.publish("1.22.1")
             machine.guard.tunnels[f"127.0.0.1:{server.port}"] = server.port
@@ -197,7 +197,7 @@ class TestTrust:
             assert machine.cli("install", "--force", NO_PROXY=None).code == 0
             assert len(machine.guard.requests) == 2
 
-    def test_a_proxy_that_speaks_tls_and_wants_a_password(self, machine, tls, certificates):
+    def test_a_tls_proxy_with_a_password_works(self, machine, tls, certificates):
         with Server(tls) as proxy:
             proxy.refusal = 407
             url = proxy.url.replace("//", "//me:s3cret@")
@@ -237,7 +237,7 @@ class TestRefreshCatalog:
 
         return refresh
 
-    def test_it_reads_every_page(self, refresh):
+    def test_every_page_of_releases_is_read(self, refresh):
         expected = {version: sha256(sdk_zip(version)) for version in ("1.22.1", "1.24.1")}
         assert refresh({})[1] == expected
         assert refresh(expected, "--check")[0].code == 0
@@ -245,13 +245,13 @@ class TestRefreshCatalog:
         assert done.code == 1, done.err
         assert after == {}
 
-    def test_it_never_changes_a_known_digest(self, refresh):
+    def test_a_known_checksum_is_never_changed(self, refresh):
         done, after = refresh({"1.22.1": "0" * 64})
         assert done.code == 1, done.err
         assert after == {"1.22.1": "0" * 64}
         assert "GitHub now gives" in done.err
 
-    def test_it_checks_each_zip(self, refresh, github):
+    def test_each_zip_is_verified(self, refresh, github):
         github.routes["/blob/1.24.1"] = sdk_zip("1.9.9")
         done, after = refresh({})
         assert done.code == 1, done.err

@@ -16,7 +16,7 @@ def ranked(kind, loader, *texts):
 
 
 @pytest.mark.parametrize("text", ["1.28.2", "v1.28.2", "V1.28.2", " 1.28.2\n", "1.028.02"])
-def test_version_as_typed(text):
+def test_a_version_is_accepted_as_people_type_it(text):
     assert Release.parse(text) == Release(1, 28, 2)
 
 
@@ -25,8 +25,8 @@ def test_version_as_typed(text):
     ["", "latest", "1.28", "1.28.2.0", "1.28.x", "../1.2.3", "١.٢.٣", "1.2." + "9" * 5000, 1.28],
     ids=lambda text: ascii(text)[:20],
 )
-def test_not_a_version(text):
-    with pytest.raises(SdkError, match="give three numbers"):
+def test_an_invalid_version_is_refused_with_an_example(text):
+    with pytest.raises(SdkError, match="Use three numbers"):
         Release.parse(text)
 
 
@@ -43,7 +43,7 @@ def test_not_a_version(text):
         ("level-zero-1.28.2.zip", None),
     ],
 )
-def test_release_in_a_file_name(name, release):
+def test_the_release_is_read_from_a_file_name(name, release):
     assert release_zip.parse_name(name) == release
 
 
@@ -53,7 +53,7 @@ def test_nearest_is_older_newest_first_then_newer_oldest_first():
     assert ranked("nearest", "1.24.2", *offers) == expected
 
 
-def test_an_old_loader_does_not_tell_its_patch():
+def test_an_old_loader_matches_any_patch_release():
     assert ranked("exact", "1.9.0", "1.8.12", "1.9.9") == ["1.9.9"]
     assert ranked("nearest", "1.9.0", "1.8.12", "1.9.9") == ["1.9.9", "1.8.12"]
     assert ranked("exact", "1.28.0", "1.28.2") == []

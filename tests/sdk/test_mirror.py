@@ -18,22 +18,22 @@ def folder(machine):
 
 
 @pytest.mark.parametrize("path", [NAME, f"v1.21.1/{NAME}", "level-zero-win-sdk-1.21.1 (1).zip"])
-def test_a_folder_needs_no_index_but_is_held_to_one(machine, folder, path):
+def test_a_folder_needs_no_index_but_is_verified_against_one(machine, folder, path):
     write_tree(folder, {path: ZIP, "SHA256SUMS": f"{'0' * 64} *{NAME}\r\n".encode("utf-16")})
-    machine.cli("path").refused("fails verification", sha256(ZIP))
+    machine.cli("path").refused("has the wrong checksum", sha256(ZIP))
     (folder / "SHA256SUMS").unlink()
     assert release_in(machine.cli("path").path) == "1.21.1"
 
 
-def test_the_catalog_outranks_a_folders_index(machine, folder):
+def test_the_catalogs_checksum_overrides_a_folders_index(machine, folder):
     write_tree(folder, {asset("1.34.0"): ZIP, "SHA256SUMS": f"{sha256(ZIP)}  {asset('1.34.0')}"})
     machine.cli("path").refused("expected 3050280cc94b")
 
 
-def test_a_folder_that_cannot_serve(machine, folder):
+def test_an_unusable_mirror_folder_is_reported(machine, folder):
     machine.cli("path").refused("is not a folder")
     (folder / "SHA256SUMS").mkdir(parents=True)
-    machine.cli("path").refused("cannot read", "SHA256SUMS")
+    machine.cli("path").refused("Cannot read", "SHA256SUMS")
     (folder / "SHA256SUMS").rmdir()
     machine.cli("path").refused("the mirror does not have it")
     with open(folder / NAME, "wb") as file:
@@ -53,7 +53,7 @@ def test_a_url_follows_its_index_but_stays_in_its_folder(machine, mirror, listed
 
 
 @pytest.mark.parametrize("path", [f"/v1.21.1/{NAME}", f"/{NAME}"])
-def test_a_url_without_an_index_serves_only_what_can_be_verified(machine, mirror, path):
+def test_a_url_without_an_index_provides_only_zips_with_known_checksums(machine, mirror, path):
     mirror.routes[path] = ZIP
     machine.cli("install", "1.21.1").refused("1.21.1")
     assert mirror.paths(".zip") == []
@@ -62,14 +62,14 @@ def test_a_url_without_an_index_serves_only_what_can_be_verified(machine, mirror
     assert release_in(machine.cli("path", LZ_SDK_CACHE="other").path) == "1.21.1"
 
 
-def test_offline_does_not_ask_a_url(machine, mirror):
+def test_offline_mode_does_not_contact_a_mirror(machine, mirror):
     mirror.publish("1.21.1")
     machine.cli("path", LZ_SDK_OFFLINE="yes").refused("LZ_SDK_OFFLINE")
     assert mirror.requests == []
 
 
 class TestWriting:
-    def test_it_serves_as_a_folder_and_from_a_web_server(self, machine, github):
+    def test_a_written_mirror_works_as_a_folder_and_from_a_web_server(self, machine, github):
         machine.set_catalog({"1.21.1": sha256(ZIP)})
         github.release("1.21.1")
         github.release("1.22.1")
@@ -91,7 +91,7 @@ class TestWriting:
         assert release_in(done.path) == "1.22.1"
 
     @pytest.mark.portable
-    def test_it_keeps_a_persons_lines_and_mends_a_damaged_zip(self, machine, mirror):
+    def test_the_users_lines_are_kept_and_a_damaged_zip_is_replaced(self, machine, mirror):
         mirror.publish("1.21.1")
         theirs = f"# ours\r\n{'A' * 64} *notes.txt\r\n{'0' * 64} *{NAME}\r\n"
         out = write_tree(
@@ -102,7 +102,7 @@ class TestWriting:
         assert mirror_files(out) == {"SHA256SUMS": index.encode(), NAME: ZIP}
 
     @pytest.mark.slow
-    def test_many_writers_leave_a_whole_index(self, machine, mirror):
+    def test_concurrent_writers_leave_a_complete_index(self, machine, mirror):
         """Each pauses between reading the index and replacing it, where a line would be lost."""
         versions = [f"1.21.{patch}" for patch in range(6)]
         for version in versions:
@@ -118,14 +118,14 @@ class TestWriting:
         lines = (machine.folder / "out/SHA256SUMS").read_text().splitlines()
         assert set(lines) == {f"{sha256(sdk_zip(v))}  {asset(v)}" for v in versions}
 
-    def test_a_failure_keeps_the_rest(self, machine, mirror):
+    def test_one_failed_release_does_not_stop_the_others(self, machine, mirror):
         mirror.publish("1.21.1")
         mirror.publish("1.23.1", content=make_zip({"a.txt": b""}))
         done = machine.cli("-q", "mirror", "out", "1.22.1", "1.23.1", "1.21.1")
         done.refused("SDK 1.22.1", "not a Level Zero SDK")
         assert set(mirror_files(machine.folder / "out")) == {NAME, "SHA256SUMS"}
         machine.cli("mirror", f"out/{NAME}", "1.21.1").refused("is not a folder")
-        machine.cli("mirror", f"out/{NAME}/a", "1.21.1").refused("cannot write to", NAME)
+        machine.cli("mirror", f"out/{NAME}/a", "1.21.1").refused("Cannot write to", NAME)
 
     @pytest.mark.linux
     @pytest.mark.slow

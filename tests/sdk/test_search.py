@@ -14,7 +14,7 @@ def found(machine, **variables):
     return sdk["origin"], sdk["root"]
 
 
-def test_public_names(tmp_path):
+def test_the_public_names_are_importable_and_errors_can_be_pickled(tmp_path):
     assert level_zero_sdk.__all__ == [
         *("Check", "Finding", "Sdk", "SdkError"),
         *("activate", "arm", "doctor", "ensure", "explain", "find", "has_intel_gpu"),
@@ -23,11 +23,11 @@ def test_public_names(tmp_path):
     with pytest.raises(AttributeError):
         sdk.version = "1.2.3"
     error = pickle.loads(pickle.dumps(level_zero_sdk.SdkError("it failed", "do this")))
-    assert str(error) == "it failed\nfix: do this"
+    assert str(error) == "it failed\nfix: do this."
 
 
 @pytest.mark.portable
-def test_find_and_ensure(machine, mirror):
+def test_find_downloads_nothing_and_ensure_does(machine, mirror):
     mirror.publish("1.21.1")
     mirror.publish("1.22.1")
     code = """
@@ -43,14 +43,14 @@ def test_find_and_ensure(machine, mirror):
     assert machine.py(code) == (0, "1.22.1 cache 1.21.1 1.22.1\n", "")
 
 
-def test_the_library_logs_its_notices(machine, mirror):
+def test_the_library_logs_its_messages(machine, mirror):
     mirror.publish("1.21.1")
     code = "import logging, level_zero_sdk as lz; logging.basicConfig(level='INFO'); lz.ensure()"
-    assert "INFO:level_zero_sdk:level-zero-sdk: downloading" in machine.py(code).err
+    assert "INFO:level_zero_sdk:level-zero-sdk: Downloading" in machine.py(code).err
 
 
 @pytest.mark.portable
-def test_each_step_outranks_the_next(machine):
+def test_each_search_step_takes_priority_over_the_next(machine):
     cached = machine.install("1.21.1")
     first, second, third = (machine.add_sdk(name) for name in "abc")
     conda = machine.add_sdk("conda/Library" if "PATHEXT" in machine.env else "conda")
@@ -73,14 +73,14 @@ def test_only_a_folder_named_include_counts(machine):
 
 
 @pytest.mark.linux
-def test_a_conda_python_that_was_not_activated(machine):
+def test_the_sdk_of_an_inactive_conda_environment_is_found(machine):
     prefix = machine.add_sdk("conda")
     (prefix / "conda-meta").mkdir()
     assert machine.cli("path", before=f"import sys; sys.prefix = {str(prefix)!r}").path == prefix
 
 
 @pytest.mark.linux
-def test_the_systems_own_sdk_and_loader(machine):
+def test_the_systems_own_sdk_and_loader_are_found(machine):
     """Debian's packages under /usr/local, known to the dynamic linker through its cache alone."""
     usr, hidden = rigs.rig("headers") / "usr", machine.folder / "opt"
     machine.wrapper = rigs.with_mounts(
@@ -89,12 +89,12 @@ def test_the_systems_own_sdk_and_loader(machine):
         f"mount --bind {usr}/include /usr/local/include"
     )
     done = machine.cli("-v", "env", "--shell", "json")
-    assert f"loader: {hidden}/libze_loader.so.1, version 1.8.x" in done.err
+    assert f"Loader: {hidden}/libze_loader.so.1, version 1.8.x" in done.err
     assert done.json["ZE_PATH"] == "/usr/local"
 
 
 @pytest.mark.linux
-def test_the_start_record_follows_the_search(machine):
+def test_the_hook_exports_the_result_of_the_last_search(machine):
     cached = machine.install("1.21.1")
     installed = machine.add_sdk("own") / "include"
     machine.wrapper = rigs.with_mounts(f"mount --bind {installed} /usr/local/include")
@@ -112,18 +112,18 @@ def test_the_start_record_follows_the_search(machine):
     ("loader", "expected"),
     [("1.22.1", "1.22.1"), ("1.23.0", "1.22.1"), ("1.20.0", "1.21.1"), (None, "1.24.1")],
 )
-def test_matching(machine, mirror, loader, expected):
+def test_the_release_nearest_to_the_loader_is_chosen(machine, mirror, loader, expected):
     for version in ("1.21.1", "1.22.1", "1.24.1"):
         mirror.publish(version)
     if loader:
         machine.set_loader(loader)
     done = machine.cli("path")
     assert release_in(done.path) == expected
-    assert ("using the nearest" in done.err) == (loader not in (None, expected))
+    assert ("Using the nearest" in done.err) == (loader not in (None, expected))
 
 
 @pytest.mark.linux
-def test_a_32_bit_loader_is_passed_over(machine):
+def test_a_32_bit_loader_is_ignored(machine):
     machine.set_loader("1.22.1")
     other = write_tree(machine.folder / "i386", {"libze_loader.so.1": b"\x7fELF\x01"})
     machine.env["LD_LIBRARY_PATH"] = f"{other}:{machine.folder}/driver"
@@ -157,7 +157,7 @@ def test_exact_from_any_source_comes_before_nearest_from_the_first(machine, mirr
         assert release_in(machine.cli("path").path) == expected
 
 
-def test_a_bad_offer_gives_way_to_the_next(machine, mirror):
+def test_the_next_candidate_is_tried_after_a_bad_one(machine, mirror):
     mirror.publish("1.21.1")
     mirror.publish("1.22.1", route=sdk_zip("1.9.9"))
     mirror.publish("1.23.1")
@@ -167,7 +167,7 @@ def test_a_bad_offer_gives_way_to_the_next(machine, mirror):
     assert "1.22.1.zip: its SHA-256 is" in done.err
 
 
-def test_a_pin_is_never_substituted_and_records_nothing(machine, mirror):
+def test_a_pinned_release_is_never_substituted_or_saved_as_the_choice(machine, mirror):
     mirror.publish("1.21.1")
     machine.cli("path", LZ_SDK_VERSION="1.22.1").refused("Level Zero SDK 1.22.1")
     assert release_in(machine.cli("path", LZ_SDK_VERSION="v1.21.1").path) == "1.21.1"

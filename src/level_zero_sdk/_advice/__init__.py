@@ -21,6 +21,7 @@ class Tip(NamedTuple):
     audience: Audience = "everyone"
     as_root: bool = False
     then: bool = False
+    verbatim: bool = False
     packages: Sequence[str] = ()
 
 
@@ -34,14 +35,17 @@ def advise(
     audience: Audience = "everyone",
     as_root: bool = False,
     then: bool = False,
+    verbatim: bool = False,
 ) -> Advice:
     """Create advice from a sentence (without its final period) and the commands that follow it.
 
     The advice is shown only to its `audience`. A command for `lz-sdk`, pip, uv, conda or Python
     is never shown to the user of a frozen application. `as_root` says that the commands need root.
     `then` makes this the next step after the previous advice, instead of an alternative to it.
+    `verbatim` leaves the commands unquoted, so that the shell expands `~` or `$USER` in them. Use
+    it only for constant commands.
     """
-    return (Tip(text, tuple(map(tuple, commands)), audience, as_root, then),)
+    return (Tip(text, tuple(map(tuple, commands)), audience, as_root, then, verbatim),)
 
 
 def advise_packages(text: str, *debian_names: str, then: bool = False) -> Advice:

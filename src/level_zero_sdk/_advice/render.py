@@ -71,10 +71,13 @@ def _resolve(
         if number > 0:
             text = f"{'Then' if tip.then else 'Or'} {text[0].lower()}{text[1:]}"
         text = text.removesuffix(".") + (":" if commands else ".")
-        yield (
-            local.hide_home(text) if hide_home else text,
-            [format_command(each, for_docs=for_docs, hide_home=hide_home) for each in commands],
-        )
+        if tip.verbatim:
+            lines = [" ".join(command) for command in commands]
+        else:
+            lines = [
+                format_command(each, for_docs=for_docs, hide_home=hide_home) for each in commands
+            ]
+        yield local.hide_home(text) if hide_home else text, lines
 
 
 def _select_tips(advice: Advice, windows: bool) -> list[Tip]:

@@ -111,7 +111,11 @@ def writing(folder: Path, instead: Advice = OTHER_CACHE) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        fix = "Free some disk space" if error.errno in DISK_FULL else "Make that path writable"
+        fix = "Make that path writable"
+        if error.errno in DISK_FULL:
+            fix = "Free some disk space"
+        elif error.errno in (errno.EEXIST, errno.ENOTDIR, errno.EISDIR):
+            fix = "Move away the file or folder that is in the way"
         raise CacheError(f"Cannot write to {folder}: {error}.", advise(fix) + instead) from error
 
 
@@ -158,7 +162,7 @@ def _acquire(file: Path, seconds: float, instead: Advice) -> "BaseFileLock":
         ) from None
     except NotImplementedError:
         raise CacheError(
-            f"The file system of {file.parent} does not support file locks. A local disk does.",
+            f"The file system of {file.parent} does not support file locks. Use a local disk.",
             instead,
         ) from None
 
