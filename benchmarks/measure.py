@@ -27,13 +27,14 @@ class xpu:
 """
 RECORD = """
 import pathlib, sys
-from level_zero_sdk._gpu_runtime import state as gpu
+from level_zero_sdk._cache import Cache
+from level_zero_sdk._gpu_runtime import cached, state as gpu
 entry = pathlib.Path(sys.argv[1])
 libraries = []
 for path in entry.glob("lib/*.so.1"):
     file, status = str(path.relative_to(entry.parent)), path.stat()
     libraries.append(gpu.Library(path.name, file, status.st_size, status.st_mtime_ns, ""))
-pathlib.Path(gpu.record_path({})).write_bytes(gpu.Record(sys.prefix, [], libraries).encode())
+cached.save(gpu.Record([], libraries), Cache())
 """
 TIMED_IMPORT = """
 import sys, time
@@ -132,6 +133,8 @@ def import_torch(setup: Setup) -> Iterator[Row]:
     by_hand = [*ours.command, *entry.glob("lib/*.so.1")]
     peer = Job(by_hand, {**environ, "LZ_SDK_DISABLE": "1"}, times_itself=True)
     with_hook, without, _ = bench.compare(ours, peer)
+    # The state file is in the environment, which the other groups use too.
+    next(setup.python.parents[1].glob("lib/*/site-packages/.lz-sdk-gpu-runtime")).unlink()
     what = "`import torch` with a GPU runtime, added ms"
     yield what, f"{with_hook:.1f} ms", f"{without:.1f} ms", with_hook - without, 10
 
@@ -185,7 +188,7 @@ def compiler(setup: Setup) -> Iterator[Row]:
     variables = triton_variables(folder)
     slim = folder / "slim"
     slim.mkdir()
-    for name in ("apt-get", "dpkg", "dpkg-deb", "tar"):
+    for name in ("apt-get", "dpkg"):
         (slim / name).symlink_to(f"/usr/bin/{name}")
     sdk = str(bench.rig("headers") / "usr")
     environ = {**setup.environ, **variables, "LZ_SDK_MIRROR": "", "ZE_PATH": sdk}

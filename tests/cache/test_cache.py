@@ -285,7 +285,7 @@ class TestDisks:
         machine.wrapper = rigs.unprivileged()
         for words in (["list"], ["list", "--json"], ["clean"], ["-q", "path"]):
             done = machine.cli(*words, LZ_SDK_OFFLINE="1")
-            done.refused("Cannot read", "Permission denied", "let others read")
+            done.refused("Cannot read", "Permission denied", "make it readable")
         checks = machine.cli("doctor", "--quick", "--json").json["checks"]
         assert "Cannot read" in next(check["detail"] for check in checks if check["id"] == "sdk")
 

@@ -173,7 +173,7 @@ class TestAtImport:
         assert "fix: " in machine.import_triton().err
         mirror.publish("1.21.1")
         assert re.search(
-            r"(?s)Not retried.*try again now:\\n +lz-sdk install\\n", machine.import_triton().err
+            r"(?s)Not retried.*try again now:\n +lz-sdk install\n", machine.import_triton().err
         )
         later = "import time; now = time.time; time.time = lambda: now() + 601"
         done = {
