@@ -1,42 +1,44 @@
-"""Writes results to stdout, and notices, errors and questions to stderr.
+"""Writes results to stdout, and messages, errors and questions to stderr.
 
-Either stream may be None, closed, full, or any object with `write`. A command finishes its job all
-the same, and fails only at its end if a result was lost.
+Either stream may be None, closed, full, or any object with `write`. A command still finishes its
+job, and fails only at the end if a result was lost.
 """
 
 import json
 import logging
 import os
 import sys
+from contextlib import suppress
 
 from .. import _log
 from .._errors import SdkError, describe_error, make_printable
 from .._system import WINDOWS
 
-_BOLD, _RED, _GREEN, _YELLOW, _CYAN = 1, 31, 32, 33, 36  # As a terminal numbers them.
-_COLOURS = {
-    **dict.fromkeys(("ok", "passed", "done"), _GREEN),
+_BOLD, _RED, _GREEN, _YELLOW, _CYAN = 1, 31, 32, 33, 36  # ANSI codes.
+# The color of each label that can start a line.
+_COLORS = {
+    **dict.fromkeys(("ok", "passed", "done", "Ready:"), _GREEN),
     **dict.fromkeys(("repair", "plan"), _CYAN),
-    **dict.fromkeys(("failure", "failed"), _RED),
+    **dict.fromkeys(("failure", "failed", "Not ready:"), _RED),
     **dict.fromkeys(("next", "run"), _BOLD),
     "warning": _YELLOW,
 }
-_stdout_error: Exception | None = None  # Why stdout was given up.
+_stdout_error: Exception | None = None  # The error after which stdout is no longer used.
 _result_is_lost = False
 
 
-class _ToStderr(logging.Handler):
-    """Prints the log as this program's own remarks."""
+class _StderrHandler(logging.Handler):
+    """Prints log records as this program's own messages."""
 
     def emit(self, record: logging.LogRecord) -> None:
         label = "warning: " if record.levelno >= logging.WARNING else ""
-        remark(label + record.getMessage())
+        print_message(label + record.getMessage())
 
 
 def show_log(*, verbose: bool, quiet: bool) -> None:
     """Send the log to stderr: all of it if verbose, and only the warnings if quiet."""
     _log.on_command_line = True
-    _log.logger.handlers = [_ToStderr()]
+    _log.logger.handlers = [_StderrHandler()]
     _log.logger.propagate = False
     if verbose:
         _log.logger.setLevel(logging.DEBUG)
@@ -46,75 +48,89 @@ def show_log(*, verbose: bool, quiet: bool) -> None:
         _log.logger.setLevel(logging.INFO)
 
 
-def value(text: str, errors: str = "surrogateescape") -> None:
-    """Print what a script will read, unchanged."""
-    write(_encoded(f"{text}\n", errors))
+def print_value(text: str) -> None:
+    """Print a result for a script to read, unchanged."""
+    write_result(_encode_line(text))
 
 
-def data(content: object) -> None:
-    """Print the whole result as JSON. The job is done by then, so a failure is raised at once."""
-    value(json.dumps(content, indent=2))
+def print_json(content: object) -> None:
+    """Print a command's complete result as JSON. Raise an error at once if that fails."""
+    print_value(json.dumps(content, indent=2))
     require_results_written()
 
 
-def prose(line: str) -> None:
-    """Print a result that a person will read."""
-    value(_styled(line), "backslashreplace")
+def print_text(line: str) -> None:
+    """Print a line of a result for a person to read."""
+    print_value(_add_color(line))
 
 
-def narrate(line: str) -> None:
-    """Tell a person what is going on. It is no result, so stderr serves if stdout does not."""
-    if not _to_stdout(_encoded(f"{_styled(line)}\n", "backslashreplace")):
-        aside(line)
+def print_progress(line: str) -> None:
+    """Print a line about what is happening. It goes to stderr if stdout does not work."""
+    if not _write_to_stdout(_encode_line(_add_color(line))):
+        print_to_stderr(line)
 
 
-def write(content: bytes) -> None:
-    """Print a result's very bytes."""
+def print_message(message: str) -> None:
+    """Print a message or an error on stderr, after the program's name."""
+    print_to_stderr(f"lz-sdk: {message}")
+
+
+def print_to_stderr(text: str, end: str = "\n") -> None:
+    """Print on stderr, and ignore any failure to do so."""
+    text = make_printable(text) + end
+    with suppress(Exception):  # stderr may be any object.
+        try:
+            text.encode(sys.stderr.encoding)
+        except UnicodeEncodeError:  # Python would write `\u5f20`, even inside a command to paste.
+            sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    _log.write(text)
+
+
+def write_result(content: bytes) -> None:
+    """Write these bytes to stdout. `require_results_written` reports a failure later."""
     global _result_is_lost
-    if not _to_stdout(content):
+    if not _write_to_stdout(content):
         _result_is_lost = True
 
 
 def require_results_written() -> None:
-    """Raise an error if stdout has not taken every result: BrokenPipeError if its reader left."""
+    """Raise an error if a result was not written: BrokenPipeError if stdout's reader has exited."""
     if not _result_is_lost:
         return
     if isinstance(_stdout_error, BrokenPipeError):
         raise _stdout_error
-    why = describe_error(_stdout_error) if _stdout_error else "the output is closed"
-    fix = "send it to a terminal, a pipe, or a file on a disk with room"
-    raise SdkError(f"cannot write the result: {why}", fix)
+    reason = describe_error(_stdout_error) if _stdout_error else "standard output is closed"
+    advice = "Send the output to a terminal, a pipe, or a file on a disk with free space"
+    raise SdkError(f"Cannot write the result: {reason}.", advice)
 
 
-def _styled(line: str) -> str:
-    """Make a line safe for a terminal, and give a first word such as `failure` its colour."""
-    label, space, rest = make_printable(line).partition(" ")
-    if label in _COLOURS and _shows_colour():
-        label = f"\x1b[{_COLOURS[label]}m{label}\x1b[0m"
-    return label + space + rest
+def _add_color(line: str) -> str:
+    """Remove control characters from a line. On a terminal, color a label such as `failure`."""
+    line = make_printable(line)
+    is_turned_off = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    is_old_console = WINDOWS and "WT_SESSION" not in os.environ  # Windows Terminal sets this.
+    if is_turned_off or is_old_console or not _log.is_terminal("stdout"):
+        return line
+    for label, color in _COLORS.items():
+        if line.startswith(f"{label} "):
+            return f"\x1b[{color}m{label}\x1b[0m{line.removeprefix(label)}"
+    return line
 
 
-def _shows_colour() -> bool:
-    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
-        return False
-    if WINDOWS and "WT_SESSION" not in os.environ:  # Windows Terminal sets that.
-        return False
-    return _log.is_terminal("stdout")
-
-
-def _stdout_encoding() -> str:
+def _get_stdout_encoding() -> str:
     return getattr(sys.stdout, "encoding", None) or "utf-8"
 
 
-def _encoded(text: str, errors: str) -> bytes:
+def _encode_line(text: str) -> bytes:
+    """Encode a line for stdout, or as UTF-8 if stdout's encoding lacks one of its characters."""
     try:
-        return text.encode(_stdout_encoding(), errors)
+        return f"{text}\n".encode(_get_stdout_encoding(), "surrogateescape")
     except UnicodeEncodeError:  # A pipe on Windows has a legacy code page.
-        return text.encode("utf-8", "surrogatepass")
+        return f"{text}\n".encode("utf-8", "surrogatepass")
 
 
-def _to_stdout(content: bytes) -> bool:
-    """Write to stdout, and say whether that worked. After a failure there is no stdout."""
+def _write_to_stdout(content: bytes) -> bool:
+    """Write to stdout, and return whether that worked. A failure sets `sys.stdout` to None."""
     global _stdout_error
     if sys.stdout is None:
         return False
@@ -123,43 +139,35 @@ def _to_stdout(content: bytes) -> bool:
             sys.stdout.flush()
             sys.stdout.buffer.write(content)
         else:
-            sys.stdout.write(content.decode(_stdout_encoding(), "replace"))
+            sys.stdout.write(content.decode(_get_stdout_encoding(), "replace"))
         sys.stdout.flush()
-    except Exception as error:  # noqa: BLE001 - it may be anybody's object
+    except Exception as error:  # noqa: BLE001 - stdout may be any object
         _stdout_error = error
-        sys.stdout = None  # Python would try again as it exits, and print that error too.
+        sys.stdout = None  # Python would try again when it exits, and print that error too.
         return False
     return True
-
-
-def remark(message: str) -> None:
-    """Print a notice or an error on stderr, under the program's name."""
-    aside(f"lz-sdk: {message}")
-
-
-def aside(text: str, end: str = "\n") -> None:
-    """Print on stderr. A command does not fail because nobody can hear this."""
-    _log.write(make_printable(text) + end)
 
 
 def drop_broken_streams() -> None:
     """Set stdout or stderr to None if it cannot be flushed.
 
-    argparse and Python's own exit expect that, and would fail on a stream that is closed or full.
+    argparse and Python's exit code handle None, but fail on a stream that is closed or full.
     """
-    _to_stdout(b"")
+    _write_to_stdout(b"")
     try:
         sys.stderr.flush()
-    except Exception:  # noqa: BLE001 - it may be anybody's object
+    except Exception:  # noqa: BLE001 - stderr may be any object
         sys.stderr = None
 
 
 def can_ask() -> bool:
-    """Say whether someone can answer. Nobody can in the terminal of a notebook's `!command`."""
+    """Return whether a user can answer. A notebook's `!command` has a terminal, but no input."""
     return _log.is_terminal("stdin") and "JPY_PARENT_PID" not in os.environ
 
 
 def ask(question: str) -> bool:
-    """Ask on the terminal, and say whether the answer is yes."""
-    aside(question, end="")
-    return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
+    """Ask a question on the terminal, and return whether the answer is yes."""
+    print_to_stderr(f"{question} [y/N] ", end="")
+    answer = sys.stdin.buffer.readline()
+    _log.write("")  # The user's Enter has ended the line, so progress can be drawn again.
+    return answer.strip().lower() in (b"y", b"yes")

@@ -1,400 +1,234 @@
-"""Runs `lz-sdk fix`: plans the remedies that the checks have found, runs them, and checks again."""
+"""`lz-sdk fix`: shows the plan, asks, runs the steps, and reports. `_doctor/plan.py` decides."""
 
 import os
-from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Literal, NamedTuple
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
 
-from .. import _log
-from .._advice import local
-from .._doctor import checking, fix_helpers
-from .._doctor.checking import CHECKS, Results
-from .._doctor.facts import Command, Result, as_advice
-from .._doctor.facts import Step as Remedy
+from .._advice import FIX, advise, local
 from .._advice.render import render_inline
-from .._doctor.privacy import scrub, without_secrets
-from .._errors import SdkError, describe_error, redact_url
-from .._system import advice, host
-from .._system.paths import which
-from .._torch_install import project_file, recovery
-from . import console, doctor, report
+from .._doctor import checking, fix_helpers, plan
+from .._doctor.checking import CHECKS, Results
+from .._doctor.facts import Command, Step, as_advice
+from .._doctor.plan import Task
+from .._doctor.privacy import hide_secrets, scrub
+from .._errors import SdkError, redact_url
+from .._system import host
+from .._torch_install import recovery
+from . import checks, console, report
+from .layout import LABEL_WIDTH, format_advice, wrap
 
-StepStatus = Literal["planned", "done", "failed", "skipped"]
-Say = Callable[[str], None]
-_RESTART = "restart programs that use torch; in a notebook, restart the kernel"
-
-
-class Step(NamedTuple):
-    """One remedy of the plan, and how far it has come."""
-
-    remedy: Remedy
-    checks: Sequence[str]  # The ids of those that asked for it.
-    status: StepStatus
-    remark: str = ""  # Why it failed or was skipped, or what else the user should know.
-    next: str = ""  # After a failure, or licences that were not accepted: what to do.
-    ran_through: bool = False  # It has made its changes, whether or not they helped.
+EXAMPLE = "--dry-run"
+Say = Callable[[str], None]  # Prints one line: on stdout, or on stderr with --json.
+_RESTART = "Restart programs that use torch. In a notebook, restart the kernel."
 
 
-def fix(arguments: Namespace) -> int:
-    flags = ("json", "dry_run", "yes", "accept_license", "edit_project")
-    with host.stopped_by_signals():
-        return doctor.in_chosen_python(arguments, flags, _fix)
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--dry-run", action="store_true", help="Show the plan, and change nothing")
+    add("--yes", action="store_true", help="Run the plan without asking")
+    add(
+        "--edit-project",
+        action="store_true",
+        help="Add the XPU builds to pyproject.toml or pixi.toml without asking",
+    )
+    add(
+        "--accept-license",
+        action="store_true",
+        help="Accept Microsoft's licenses if the MSVC compiler must be downloaded",
+    )
+    checks.add_arguments(parser)
 
 
-def _fix(arguments: Namespace, selected: set[str]) -> int:
-    """Mend this Python, say how that ended, and return the exit code."""
-    say = console.aside if arguments.json else console.narrate
-    for line in report.header(os.environ):
+def run(args: Namespace) -> int:
+    return checks.run_in_chosen_python(args, _fix_this_python)
+
+
+def _fix_this_python(args: Namespace, selected: set[str]) -> int:
+    """Fix what the selected checks find. Return 1 if a check or a step fails in the end, or 0."""
+    say: Say = console.print_to_stderr if args.json else console.print_progress
+    for line in report.format_header(os.environ):
         say(line)
-    if not arguments.dry_run:
+    if not args.dry_run:
         recovery.sweep()
-    before = doctor.examine(arguments, selected, may_use_network=True)
+    results = checks.run_checks(args, selected, may_use_network=True)
+
+    # One step can uncover another. For example, a new driver needs its own SDK.
+    tasks: list[Task] = []
+    may_edit_project = args.edit_project or (console.can_ask() and not (args.yes or args.dry_run))
     try:
-        steps, results = _mend(before, selected, arguments, say)
+        while new_tasks := plan.list_new_tasks(results, tasks, may_edit_project=may_edit_project):
+            tasks += new_tasks
+            for line in ["", *_format_plan(new_tasks), *_format_unfixed_gpu(new_tasks, results)]:
+                say(line)
+            approved = _ask_for_consent(new_tasks, args, say)
+            if approved:
+                _run_tasks(approved, results, args, say)
+                results = checks.run_checks(args, selected, may_use_network=True)
+                plan.verify_tasks(approved, results)
+        plan.verify_gpu_is_seen(tasks, results)
     except KeyboardInterrupt:
-        console.remark(f"stopped; {host.builds_in_place()}")
+        console.print_message(f"Stopped. {host.builds_in_place()}")
         raise
-    if not steps:
+    if not tasks:
         say("\nThere is nothing for `lz-sdk fix` to do.")
 
-    results = _with_failures(results, steps)
-    if arguments.json:
-        checks = [check._asdict() for check in checking.as_checks(results)]
-        console.data({"steps": [_as_json(step) for step in steps], "checks": checks})
-    if not _any_is("planned", steps):
-        for line in ["", *_outcome_lines(steps, before, results), *_closing_lines(steps, results)]:
+    results = plan.replace_advice_of_failed_tasks(results, tasks)
+    if args.json:
+        steps = [_describe_task(task) for task in tasks]
+        final_checks = [check._asdict() for check in checking.as_checks(results)]
+        console.print_json({"steps": steps, "checks": final_checks})
+    if not any(task.status == "planned" for task in tasks):
+        for line in ["", *_format_outcome(tasks, results)]:
             say(line)
-    has_failed = checking.has_failure(results) or _has_failed_step(steps)
-    return 1 if has_failed else 0
+    return 1 if checking.list_failures(results) or plan.list_failed_steps(tasks) else 0
 
 
-def _mend(
-    results: Results, selected: set[str], arguments: Namespace, say: Say
-) -> tuple[list[Step], Results]:
-    """Plan, ask, act and check again, until nothing new is asked for. Return how it all ended.
+def _ask_for_consent(tasks: list[Task], args: Namespace, say: Say) -> list[Task]:
+    """Return the planned tasks that the user agrees to. Mark the declined tasks as skipped.
 
-    A step can uncover another, as a new driver asks for its own SDK.
+    A change to a project's file and a license each need their own consent: --yes is not enough.
     """
-    steps: list[Step] = []
-    will_ask = console.can_ask() and not arguments.yes and not arguments.dry_run
-    while new_steps := _plan(results, steps, may_edit_project=arguments.edit_project or will_ask):
-        for line in ["", *_plan_lines(new_steps), *_what_the_plan_leaves(new_steps, results)]:
-            say(line)
-        new_steps, agreed = _with_consent(new_steps, arguments, say)
-        if agreed:
-            console.show_log(verbose=arguments.verbose, quiet=arguments.quiet)
-            say("")
-            new_steps = [_carry_out(step, say) if step in agreed else step for step in new_steps]
-            if any(step.ran_through for step in new_steps):
-                message = fix_helpers.store_helpers(os.environ, results)
-                if message:
-                    say("\n".join(report.wrap("note", scrub(message, os.environ))))
-            results = doctor.examine(arguments, selected, may_use_network=True)
-        steps += [_judged(step, results) for step in new_steps]
-    return [_require_the_gpu(step, results) for step in steps], results
+    planned = [task for task in tasks if task.status == "planned"]
+    if planned and args.dry_run:
+        say("\nNothing was changed. To run this plan, repeat the command without --dry-run.")
+        return []
 
-
-def _any_is(status: StepStatus, steps: Sequence[Step]) -> bool:
-    return any(step.status == status for step in steps)
-
-
-def _plan(results: Results, earlier: Sequence[Step], *, may_edit_project: bool) -> list[Step]:
-    """Make a step of each remedy that has not been planned before. Two checks may share one."""
-    steps: dict[str, Step] = {}
-    for check, result in results.items():
-        remedy = _plan_project_edit(result.remedy) if may_edit_project else result.remedy
-        remedy = _untried(remedy, earlier)
-        if remedy is None:
-            continue
-        if remedy.problem not in steps or _gives_way(steps[remedy.problem].remedy, remedy):
-            status: StepStatus = "skipped" if remedy.refusal else "planned"
-            steps[remedy.problem] = Step(remedy, [], status, remedy.refusal)
-        step = steps[remedy.problem]
-        steps[remedy.problem] = step._replace(checks=[*step.checks, check])
-    return sorted(steps.values(), key=lambda step: not step.remedy.changes_the_system)
-
-
-def _plan_project_edit(remedy: Remedy | None) -> Remedy | None:
-    """Turn the advice to change a project's file into a step that writes the change.
-
-    The check that follows then gives the command that syncs the environment.
-    """
-    if remedy is None or remedy.project_edit is None:
-        return remedy
-    return remedy._replace(
-        summary=f"add the XPU builds to {remedy.project_edit.file}",
-        action=partial(project_file.write, remedy.project_edit),
-        skip_reason="",
-        skip_advice=(),
-        only_prepares=True,
-    )
-
-
-def _gives_way(first: Remedy, second: Remedy) -> bool:
-    """Say whether a later check has found a way where an earlier one had none."""
-    return bool(first.refusal) and not second.refusal
-
-
-def _untried(remedy: Remedy | None, earlier: Sequence[Step]) -> Remedy | None:
-    """Return the remedy if it is new, its fallback if it has failed, or else None."""
-    for step in earlier:
-        if not _is_same(remedy, step.remedy):
-            continue
-        if step.status == "failed":
-            return _untried(step.remedy.fallback, earlier)
-        return None
-    return remedy
-
-
-def _is_same(first: Remedy | None, second: Remedy) -> bool:
-    return first is not None and (first.problem, first.summary) == (second.problem, second.summary)
-
-
-def _with_consent(
-    steps: list[Step], arguments: Namespace, say: Say
-) -> tuple[list[Step], list[Step]]:
-    """Ask the user. Return all steps, with the declined ones skipped, and the steps to run."""
-    if not _any_is("planned", steps):
-        return steps, []
-    if arguments.dry_run:
-        say("\nNothing was changed. Leave out --dry-run to do this.")
-        return steps, []
-
-    edits = [step for step in steps if step.remedy.project_edit]
-    others = [step for step in steps if step not in edits]
-    if _any_is("planned", others) and not arguments.yes:
-        if not console.can_ask() and _any_is("planned", edits):
-            say("\nOnly the project's file is changed. Add --yes to run the other steps.")
-            return steps, edits
+    edits = [task for task in planned if task.step.project_edit]
+    others = [task for task in planned if not task.step.project_edit]
+    if others and not args.yes:
         if not console.can_ask():
-            say("\nNothing was changed, as there is no terminal to ask on. Add --yes to do this.")
-            return steps, []
+            if edits:
+                say("\nOnly the project's file is changed. Add --yes to run the other steps.")
+            else:
+                say("\nNothing was changed, because no one can be asked here. Add --yes to go on.")
+            return edits
         apart = ", apart from the change to the project's file" if edits else ""
-        if not console.ask(f"\nDo this{apart}? [y/N] "):
-            say("That was left undone.")
-            steps = [step if step in edits else step._replace(status="skipped") for step in steps]
-    steps = [_with_licences_accepted(step, arguments) for step in steps]
-    steps = [_with_edit_accepted(step, arguments) for step in steps]
-    return steps, [step for step in steps if step.status == "planned"]
+        if not console.ask(f"\nRun this plan{apart}?"):
+            say("The plan was not run.")
+            for task in others:
+                task.status = "skipped"
+
+    for task in others:
+        if task.status != "planned" or not task.step.licenses or args.accept_license:
+            continue
+        if args.yes or not console.ask("Do you accept both of Microsoft's licenses?"):
+            task.status, task.message = "skipped", "The licenses were not accepted."
+            task.advice = advise("To accept the licenses, run", [*FIX, "--accept-license"])
+            task.advice += as_advice(task.step.instead)
+    for task in planned:
+        edit = task.step.project_edit
+        if edit and not args.edit_project and not console.ask(f"\nWrite this change to {edit.file}?"):
+            task.status, task.message = "skipped", "The change was declined."
+    return [task for task in planned if task.status == "planned"]
 
 
-def _with_edit_accepted(step: Step, arguments: Namespace) -> Step:
-    """Skip the change to a project's file unless the user agrees to that change itself."""
-    edit = step.remedy.project_edit
-    if step.status != "planned" or edit is None or arguments.edit_project:
-        return step
-    if console.ask(f"\nWrite this change to {edit.file}? [y/N] "):
-        return step
-    return step._replace(status="skipped", remark="the change was declined")
+def _run_tasks(tasks: list[Task], results: Results, args: Namespace, say: Say) -> None:
+    """Run each task and mark it as done or failed. Then cache the helpers in `results`."""
+    console.show_log(verbose=args.verbose, quiet=args.quiet)
+    say("")
+    for task in tasks:
+        try:
+            if task.step.action:
+                say("\n".join(wrap("run", hide_secrets(f"{task.step.summary}.", os.environ))))
+                plan.run_action(task, task.step.action)
+            else:
+                for command in task.step.commands:
+                    say(f"{'run':<{LABEL_WIDTH}} {local.quote(_redact_args(command))}")
+                    plan.run_command(task, command)
+        except SdkError as error:
+            task.fail(error.problem, error.advice or plan.TRY_AGAIN)
+        else:
+            task.status, task.has_run = "done", True
+    if any(task.has_run for task in tasks):
+        message = fix_helpers.store_helpers(os.environ, results)
+        if message:
+            say("\n".join(wrap("note", scrub(message, os.environ))))
 
 
-def _with_licences_accepted(step: Step, arguments: Namespace) -> Step:
-    """Skip a step whose licences are not accepted. --yes agrees to our plan, not to those."""
-    if step.status != "planned" or not step.remedy.licenses or arguments.accept_license:
-        return step
-    if not arguments.yes and console.ask("Do you accept both of Microsoft's licences? [y/N] "):
-        return step
-    accept = f"run {advice.lz_sdk('fix', '--accept-license')} to accept the licences"
-    return step._replace(
-        status="skipped",
-        remark="the licences were not accepted",
-        next=advice.either(accept, render_inline(as_advice(step.remedy.instead))),
-    )
+def _format_plan(tasks: list[Task]) -> Iterator[str]:
+    """Yield each task with everything that the user should know before agreeing to it."""
+    for task in tasks:
+        step = task.step
+        if step.is_skipped:
+            reason = step.skip_reason or f"{step.summary}. This cannot be done automatically here."
+            yield from wrap("skipped", hide_secrets(f"{step.problem}: {reason}", os.environ))
+            yield from format_advice(report.FIX_LABEL, step.advice, hide_home=False)
+        else:
+            yield from wrap("plan", hide_secrets(f"{step.problem}: {step.summary}.", os.environ))
+        if step.lines:
+            yield from ["", *step.lines, ""]
+        for note in _list_notes(step):
+            yield from wrap(f"{'':<{LABEL_WIDTH}} -", note)
+        for command in step.commands:
+            yield f"{'':<{LABEL_WIDTH}}     {local.quote(_redact_args(command))}"
 
 
-def _carry_out(step: Step, say: Say) -> Step:
-    """Run a planned step, and return it as done or failed."""
-    if step.status != "planned":
-        return step
-    try:
-        remark = _run_remedy(step.remedy, say)
-    except SdkError as error:
-        return step._replace(status="failed", remark=error.problem, next=error.fix or error.problem)
-    return step._replace(status="done", remark=remark, ran_through=True)
+def _list_notes(step: Step) -> list[str]:
+    """Return a step's notes, its download size and its licenses, as sentences."""
+    notes = [hide_secrets(note, os.environ) for note in step.notes]
+    if step.download_bytes:
+        megabytes = step.download_bytes / 1e6
+        size = f"{max(megabytes, 0.1):.1f}" if megabytes < 10 else f"{megabytes:,.0f}"
+        notes.append(f"The download is {size} MB.")
+    # These links are public, and need their query, so they are not redacted.
+    notes += [f"You must accept the license of {each.name}: {each.url}" for each in step.licenses]
+    return notes
 
 
-def _run_remedy(remedy: Remedy, say: Say) -> str:
-    """Call the action, or run the commands until one fails. Return what the user should know."""
-    if remedy.action:
-        for line in report.wrap("run", _safe(remedy.summary)):
-            say(line)
-        remark = remedy.action()
-        return remark if isinstance(remark, str) else ""
-    remarks = []
-    for command in remedy.commands:
-        say(f"run      {local.quote(_words_without_secrets(command))}")
-        remarks.append(_run_command(command))
-    return _joined("; ", *remarks)
-
-
-def _run_command(command: Command) -> str:
-    """Run a command with its output on stderr. Return what its exit code tells, or raise."""
-    program, *arguments = command.args
-    try:
-        words = [which(os.environ, program) or program, *arguments]
-        code = host.run_in_terminal(words, os.environ, _log.stderr_for_children())
-    except OSError as error:
-        raise SdkError(
-            f"cannot run {program}: {describe_error(error)}", f"repair {program}"
-        ) from None
-    if code == 0 or code in command.harmless:
-        return command.harmless.get(code, "")
-    number = f"0x{code:X}" if code > 0xFFFF else str(code)  # Windows documents those in hex.
-    meaning = command.failures.get(code, "mend what its own output, above, reports")
-    raise SdkError(f"the command ended with exit code {number}", meaning)
-
-
-def _judged(step: Step, results: Results) -> Step:
-    """Mark a step that ran as failed if one of its checks still fails, or asks for it again."""
-    if step.status != "done" or step.remedy.only_prepares:
-        return step
-    for check in step.checks:
-        result = results[check]
-        remark = f"it ran, but the {check} check still finds that {result.detail}"
-        if _asks_for(result, step.remedy):
-            what_now = step.remark or "see whether its output, above, says why"
-            return step._replace(status="failed", remark=remark, next=what_now)
-        if result.status == "failure" or result.cause == step.remedy.problem:
-            return step._replace(status="failed", remark=remark)
-    return step
-
-
-def _require_the_gpu(step: Step, results: Results) -> Step:
-    """Mark a step as failed if it was to give torch a GPU, and torch still sees none."""
-    result = results["capabilities"]
-    if step.status != "done" or not step.remedy.must_show_the_gpu or not host.torch_has_xpu():
-        return step
-    if not result.applies or result.status in ("ok", "warning"):
-        return step
-    return step._replace(status="failed", remark=f"torch still sees no GPU: {result.detail}")
-
-
-def _asks_for(result: Result, remedy: Remedy) -> bool:
-    """Say whether this is the result's remedy, or that one's fallback."""
-    if result.remedy is None:
-        return False
-    return _is_same(result.remedy, remedy) or _is_same(result.remedy.fallback, remedy)
-
-
-def _has_failed_step(steps: Sequence[Step]) -> bool:
-    """Say whether a step has failed, and no fallback has made up for it."""
-    done = [step.remedy for step in steps if step.status == "done"]
-    failed = [step.remedy for step in steps if step.status == "failed"]
-    return any(remedy.fallback not in done for remedy in failed)
-
-
-def _with_failures(results: Results, steps: Sequence[Step]) -> Results:
-    """Replace the advice to run a step that has just failed by what must change first."""
-    results = dict(results)
-    for step in steps:
-        for check in step.checks:
-            if results[check].status != "ok" and step.next:
-                what_now = scrub(step.next, os.environ)
-                results[check] = results[check]._replace(fix=what_now, needs_only_fix=False)
-    return results
-
-
-def _plan_lines(steps: list[Step]) -> Iterator[str]:
-    """Show each step with all that the user should know before agreeing to it."""
-    for step in steps:
-        label = "plan" if step.status == "planned" else "skipped"
-        yield from report.wrap(label, f"{step.remedy.problem}: {_summary(step)}")
-        if step.remedy.lines:
-            yield from ["", *step.remedy.lines, ""]
-        for note in _notes(step.remedy):
-            yield from report.wrap("", f"- {note}")
-        for command in step.remedy.commands:
-            yield report.INDENT + local.quote(_words_without_secrets(command))
-
-
-def _notes(remedy: Remedy) -> Iterator[str]:
-    """List the remedy's notes, its size and its licences, whose links are public and stay whole."""
-    for note in remedy.notes:
-        yield _safe(note)
-    if remedy.download_bytes:
-        yield f"it downloads {_in_megabytes(remedy.download_bytes)}"
-    for licence in remedy.licenses:
-        yield f"you must accept the licence of {licence.name}: {licence.url}"
-
-
-def _in_megabytes(size: int) -> str:
-    megabytes = size / 1e6
-    if megabytes < 10:
-        return f"{max(megabytes, 0.1):.1f} MB"
-    return f"{megabytes:,.0f} MB"
-
-
-def _what_the_plan_leaves(steps: list[Step], results: Results) -> Iterator[str]:
-    """Warn of each failure of the GPU that no planned step mends, if any step is planned."""
-    planned = {check for step in steps if step.status == "planned" for check in step.checks}
+def _format_unfixed_gpu(tasks: list[Task], results: Results) -> Iterator[str]:
+    """Yield a warning for each failed GPU check that the plan leaves unfixed, if there is a plan."""
+    planned = {check for task in tasks if task.status == "planned" for check in task.checks}
     if not planned:
         return
-    of_the_gpu = {check.id for check in CHECKS if check.group == "gpu"}
-    for name in report.triage(results).to_mend:
+    gpu_checks = {check.id for check in CHECKS if check.group == "gpu"}
+    for name in report.triage(results).causes:
         result = results[name]
-        if name in of_the_gpu and name not in planned and result.status == "failure":
-            text = f"the GPU will still not work after this plan. {name}: {result.detail}"
-            yield from report.wrap("warning", text)
-            if result.fix and not result.remedy:  # A skipped step has given its advice.
-                yield from report.wrap("", f"fix: {result.fix}")
+        if name in gpu_checks and name not in planned and result.status == "failure":
+            text = f"{name}: The GPU will still not work after this plan. {result.detail}"
+            yield from wrap("warning", scrub(text, os.environ))
+            if not result.step:  # Otherwise the skipped step has shown its advice.
+                yield from format_advice(report.FIX_LABEL, result.fix)
 
 
-def _outcome_lines(steps: list[Step], before: Results, after: Results) -> Iterator[str]:
-    """Show how each step ended, and which checks pass only now."""
-    for step in steps:
-        if step.status in ("done", "failed") or step.next:
-            yield from report.wrap(step.status, f"{step.remedy.problem}: {_summary(step)}")
-    passing = [name for name in after if after[name].status == "ok"]
-    mended = [name for name in passing if before[name].status != "ok"]
-    if mended:
-        yield from report.wrap("passed", f"these checks now pass: {', '.join(mended)}")
+def _format_outcome(tasks: list[Task], results: Results) -> Iterator[str]:
+    """Yield how each task ended, the remaining problems, what to do next, and the verdict."""
+    shown_later = [result.fix for result in results.values()]
+    for task in tasks:
+        if task.status in ("done", "failed") or task.advice:
+            text = f"{task.step.problem}: {task.step.summary}. {task.message}"
+            yield from wrap(task.status, hide_secrets(text, os.environ))
+            if task.advice not in shown_later:
+                yield from format_advice("", task.advice, hide_home=False)
+
+    # The plan has already shown each project's diff.
+    results = {
+        name: result._replace(step=result.step._replace(lines=())) if result.step else result
+        for name, result in results.items()
+    }
+    yield from report.format_problems(results)
+    next_step = list(report.format_next_step(results))
+    yield from next_step
+    if any(task.has_run and task.step.changes_packages for task in tasks):
+        yield from wrap("then" if next_step else "next", _RESTART)
+    yield from report.format_verdict(results, plan.list_failed_steps(tasks))
 
 
-def _closing_lines(steps: list[Step], results: Results) -> Iterator[str]:
-    """Show what is left to mend and what to do next, which after new packages is a restart."""
-    results = {name: _without_lines(result) for name, result in results.items()}
-    yield from report.what_is_left(results)
-    if not any(step.ran_through and step.remedy.changes_packages for step in steps):
-        yield from report.next_step(results)
-    elif report.triage(results).to_mend:
-        yield from report.next_step(results)
-        yield from report.wrap("then", _RESTART)
-    else:
-        yield from report.wrap("next", _RESTART)
-
-
-def _without_lines(result: Result) -> Result:
-    """Leave out a project's diff, which the plan has shown already."""
-    if result.remedy is None:
-        return result
-    return result._replace(step=result.remedy._replace(lines=()))
-
-
-def _as_json(step: Step) -> dict[str, object]:
-    remedy = step.remedy
-    summary = _joined("; ", _summary(step), _safe(step.next), *_notes(remedy))
+def _describe_task(task: Task) -> dict[str, object]:
+    """Return the JSON object of a task."""
+    step = task.step
+    advice = render_inline(step.advice if step.is_skipped else task.advice)
+    sentences = [f"{step.summary}.", step.skip_reason, task.message, advice]
+    summary = hide_secrets(" ".join(filter(None, sentences)), os.environ)
     return {
-        "id": remedy.problem,
-        "summary": "\n".join([summary, *remedy.lines]),
-        "commands": [_words_without_secrets(command) for command in remedy.commands],
-        "status": step.status,
-        "licenses": [each._asdict() for each in remedy.licenses],
-        "download_bytes": remedy.download_bytes,
+        "id": step.problem,
+        "summary": "\n".join([" ".join([summary, *_list_notes(step)]), *step.lines]),
+        "commands": [_redact_args(command) for command in step.commands],
+        "status": task.status,
+        "licenses": [each._asdict() for each in step.licenses],
+        "download_bytes": step.download_bytes,
     }
 
 
-def _summary(step: Step) -> str:
-    return _safe(_joined(": ", step.remedy.summary, step.remark))
-
-
-def _joined(separator: str, *parts: str) -> str:
-    return separator.join(part for part in parts if part)
-
-
-def _safe(text: str) -> str:
-    return without_secrets(text, os.environ)
-
-
-def _words_without_secrets(command: Command) -> list[str]:
-    return [redact_url(word) if "://" in word else word for word in command.args]
+def _redact_args(command: Command) -> list[str]:
+    """Return a command's arguments without the login and query of any URL."""
+    return [redact_url(arg) if "://" in arg else arg for arg in command.args]

@@ -1,7 +1,7 @@
-"""Runs `lz-sdk prebuild`: builds the installed Triton's helpers into the cache and a mirror."""
+"""`lz-sdk prebuild`."""
 
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from .. import _build_helpers, _log, _settings
@@ -16,62 +16,55 @@ from .._prebuilt.mirrors import FOLDER, path_in_mirror
 from .._system import packages
 from . import console
 
+EXAMPLE = "--into share"
 
-def prebuild(arguments: Namespace) -> int:
-    """Build what the cache lacks, add it all to the mirror if one is named, and print the paths."""
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--into", metavar="FOLDER", help="Also add the helpers to this mirror")
+    parser.add_argument("--json", action="store_true", help="Print JSON")
+
+
+def run(args: Namespace) -> int:
+    """Build the helpers that are not in the cache, add all to a mirror, and print their paths."""
     cache = open_cache()
-    mirror = _mirror_folder(arguments.into)
-    if not known_helpers.inspect_installed().helpers:
-        raise SdkError("Intel's Triton is not installed in this Python", WRONG_TRITON.fix_here)
+    if args.into and "://" in args.into:
+        problem = f"{redact(args.into)} is not a folder."
+        raise SdkError(problem, "Give the path of the mirror's folder")
+    mirror = _settings.as_path(args.into) if args.into else None
+    installed = known_helpers.inspect_installed()
+    if not installed.helpers:
+        raise SdkError("Intel's Triton is not installed in this Python.", WRONG_TRITON.fix_here)
 
-    stored = _build_helpers.build_missing(cache)
-    rows = [_publish_and_describe(helper, mirror) for helper in stored]
-    if arguments.json:
-        console.data({"helpers": rows})
+    helpers = _build_helpers.build_missing(cache)
+    rows = [
+        {
+            "name": cached.name_in(helper.entry.label),
+            "key": helper.entry.label,
+            "path": os.path.realpath(cached.library_of(helper.entry)),
+            "built": helper.is_new,
+            "mirror": str(_add_to_mirror(helper.entry, mirror)) if mirror else None,
+        }
+        for helper in helpers
+    ]
+    if args.json:
+        console.print_json({"helpers": rows})
     else:
         for row in rows:
-            console.value(str(row["mirror"] or row["path"]))
+            console.print_value(str(row["mirror"] or row["path"]))
 
-    if not any(helper.is_new for helper in stored):
-        _log.info("the helpers were built already")
-    _warn_of_what_is_not_covered()
+    if not any(helper.is_new for helper in helpers):
+        _log.info("The helpers were already built.")
+    if packages.triton_has_launchers():
+        _log.warning("Triton 3.7.1 and older still need a compiler, to build each kernel's launcher.")
+    if installed.doubt:
+        _log.warning(f"This Triton may still need a compiler. {installed.doubt}")
     return 0
 
 
-def _mirror_folder(argument: str | None) -> Path | None:
-    if not argument:
-        return None
-    if "://" in argument:
-        raise SdkError(f"{redact(argument)} is not a folder", "name the mirror's folder")
-    return _settings.as_path(argument)
-
-
-def _publish_and_describe(helper: _build_helpers.Stored, mirror: Path | None) -> dict[str, object]:
-    """Add the helper to the mirror if there is one, and return its row of the output."""
-    in_mirror = None
-    if mirror:
-        in_mirror = str(_add_to_mirror(helper.entry, mirror))
-    return {
-        "name": cached.name_in(helper.entry.label),
-        "key": helper.entry.label,
-        "path": os.path.realpath(cached.library_of(helper.entry)),
-        "built": helper.is_new,
-        "mirror": in_mirror,
-    }
-
-
-def _warn_of_what_is_not_covered() -> None:
-    if packages.triton_has_launchers():
-        _log.warning("with Triton up to 3.7.1, kernels still need a compiler for their launchers")
-    doubt = known_helpers.inspect_installed().doubt
-    if doubt:
-        _log.warning(f"this Triton may still need a compiler: {doubt}")
-
-
 def _add_to_mirror(entry: Entry, mirror: Path) -> Path:
-    """Copy a helper and its notices into the mirror, and return the helper's path there."""
+    """Copy a helper and its license notices into the mirror, and return the helper's new path."""
     notices = entry.root / cached.NOTICES
-    if notices.is_file():  # A helper that came from a mirror has left them there.
+    if notices.is_file():  # A helper that was downloaded from a mirror has no such file.
         text = notices.read_bytes()
         add_file(mirror, f"{FOLDER}/NOTICES-{hash_bytes(text)[:12]}.txt", text)
     return add_file(mirror, path_in_mirror(str(entry.label)), cached.read(entry))

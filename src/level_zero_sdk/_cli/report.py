@@ -1,239 +1,208 @@
-"""Lays out the results of the checks for a person, as `doctor` and `fix` print them."""
+"""Formats the results of the checks for a person, as `doctor` and `fix` print them."""
 
 import os
-import re
-import shutil
 import sys
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .. import __version__, _log
-from .._advice import local
-from .._doctor.checking import CHECKS, Results
+from .. import __version__
+from .._advice import FIX, advise, local
+from .._doctor.checking import CHECKS, Results, list_failures
 from .._doctor.facts import Result
 from .._doctor.privacy import scrub
 from .._gpu_runtime import find_loader, find_private_driver
 from .._settings import Environ
-from .._system import WINDOWS, advice, hardware, host, packages
+from .._system import WINDOWS, hardware, host, packages
+from .layout import LABEL_WIDTH, format_advice, measure_width, wrap
 
-INDENT = " " * 9
-_WORD = r"(?:[^\s`]|`[^`]*`|`)+"  # A command in backquotes counts as one, so that it can be pasted.
+FIX_LABEL = f"{'':<{LABEL_WIDTH}} fix:"
 # This warning is about /dev/dri/by-path, which oneCCL needs and no later check does.
 _NEVER_A_CAUSE = {("gpu-access", "warning")}
 
 
 class Triage(NamedTuple):
-    """The ids of the checks that ran, by what they mean to the reader."""
+    """The ids of the checks that found a problem."""
 
-    passed: list[str]
-    repaired: list[str]
-    to_mend: list[str]  # Failures before warnings, and root causes first.
-    later: list[str]  # They fail or warn too, but mean nothing until those are mended.
-    lacks_a_gpu: bool = False
+    causes: list[str]  # The problems to fix: failures before warnings, and root causes first.
+    effects: list[str]  # The problems that mean nothing until the causes are fixed.
+    has_no_gpu: bool = False
 
 
 def triage(results: Results) -> Triage:
-    """Sort the checks. On a machine with no Intel GPU, that is the one thing to mend."""
-    checks = Triage([], [], [], [])
+    """Sort failures and warnings into causes and effects. A missing Intel GPU is the only cause."""
+    causes, effects = [], []
     for check in CHECKS:
-        result = results[check.id]
+        status = results[check.id].status
         earlier = {(name, results[name].status) for name in check.follows}
-        causes = {status for _, status in earlier - _NEVER_A_CAUSE}
-        if result.status == "skipped":
+        earlier_statuses = {each for _, each in earlier - _NEVER_A_CAUSE}
+        if status in ("ok", "skipped"):
             continue
-        if result.status == "ok" and result.repair:
-            checks.repaired.append(check.id)
-        elif result.status == "ok":
-            checks.passed.append(check.id)
-        elif "failure" in causes or result.status in causes:
-            checks.later.append(check.id)
+        if "failure" in earlier_statuses or status in earlier_statuses:
+            effects.append(check.id)
         else:
-            checks.to_mend.append(check.id)
-    checks.to_mend.sort(key=lambda name: results[name].status != "failure")
+            causes.append(check.id)
+    causes.sort(key=lambda name: results[name].status != "failure")
 
-    missing_gpu = _check_that_misses_the_gpu(results)
-    if missing_gpu is None:
-        return checks
-    others = [name for name in [*checks.to_mend, *checks.later] if name != missing_gpu]
-    return Triage(checks.passed, [], [missing_gpu], others, lacks_a_gpu=True)
-
-
-def _check_that_misses_the_gpu(results: Results) -> str | None:
-    """Name the check that fails for want of an Intel GPU, if the bus shows that there is none."""
-    name = "driver" if WINDOWS else "gpu-access"
-    if results[name].status == "failure" and hardware.intel_gpus() == []:
-        return name
-    return None
+    gpu_check = "driver" if WINDOWS else "gpu-access"
+    if results[gpu_check].status == "failure" and hardware.intel_gpus() == []:
+        others = [name for name in [*causes, *effects] if name != gpu_check]
+        return Triage([gpu_check], others, has_no_gpu=True)
+    return Triage(causes, effects)
 
 
-def header(environ: Environ) -> list[str]:
-    """Say which Python was checked, what it has, and on what machine."""
+def format_header(environ: Environ) -> list[str]:
+    """Return three lines that name this Python, its torch, the GPU, its driver and the system."""
     torch = host.torch_version()
     triton = packages.assigned_string("triton", "__init__.py", "__version__")
-    parts = [
-        f"torch {torch}" if torch else "no torch",
-        f"Triton {triton}" if triton else "no Triton",
-        *_gpus(),
-        *_driver_and_loader(environ),
-    ]
+    parts = [f"torch {torch}" if torch else "no torch"]
+    parts.append(f"Triton {triton}" if triton else "no Triton")
+
+    gpus = hardware.intel_gpus()
+    names = [f"Intel GPU {gpu}" for gpu in gpus or ()]
+    names += [f"{name} with driver {version}" for name, version in hardware.intel_adapters()]
+    parts += names or ["GPU unknown" if gpus is None else "no Intel GPU"]
+
+    driver = hardware.linux_driver(environ, find_private_driver(environ))
+    if driver:
+        parts.append(f"driver {driver.version or 'of unknown version'}")
+    loader = find_loader(environ)
+    parts.append(f"loader {loader.version or 'of unknown version'}" if loader else "no GPU driver")
     return [
         scrub(f"Python {sys.version.split()[0]}, {sys.executable}", environ),
         ", ".join(dict.fromkeys(parts)),
-        f"level-zero-sdk {__version__} on {operating_system()}",
+        f"level-zero-sdk {__version__} on {describe_system()}",
     ]
 
 
-def operating_system() -> str:
+def describe_system() -> str:
+    """Return the name and version of the operating system."""
     if sys.platform == "win32":  # `platform` would ask WMI, which is slow.
         return f"Windows build {sys.getwindowsversion().build}"
     name = local.read_os_release().get("PRETTY_NAME", "Linux")
     return f"{name}, kernel {os.uname().release}"
 
 
-def _gpus() -> list[str]:
-    gpus = hardware.intel_gpus()
-    names = [f"Intel GPU {gpu}" for gpu in gpus or ()]
-    names += [f"{name} with driver {version}" for name, version in hardware.intel_adapters()]
-    if names:
-        return names
-    if gpus is None:
-        return ["GPU unknown"]
-    return ["no Intel GPU"]
-
-
-def _driver_and_loader(environ: Environ) -> Iterator[str]:
-    driver = hardware.linux_driver(environ, find_private_driver(environ))
-    if driver:
-        yield f"driver {driver.version or 'of unknown version'}"
-    loader = find_loader(environ)
-    if loader:
-        yield f"loader {loader.version or 'of unknown version'}"
-    else:
-        yield "no GPU driver"
-
-
-def every_check(results: Results) -> Iterator[str]:
-    """Show each check with its detail and its advice."""
+def format_all(results: Results) -> Iterator[str]:
+    """Yield the lines of `doctor -v`: every check with its detail and its advice."""
     longest_id = max(len(name) for name in results)
     for name, result in results.items():
-        label = f"{result.status:<8} {name:<{longest_id}}"
-        yield from wrap(label, result.detail)
-        if result.fix:
-            yield from wrap(" " * len(label), f"fix: {result.fix}")
-            yield from _lines_to_paste(result)
+        label = f"{result.status:<{LABEL_WIDTH}} {name:<{longest_id}}"
+        yield from wrap(label, scrub(f"{result.full_detail} {result.skip_reason}", os.environ))
+        yield from _format_fix(f"{'':<{len(label)}} fix:", result)
 
 
-def summary(results: Results) -> Iterator[str]:
-    """Show in a few lines what passed, what will be repaired, and what is left to mend."""
-    checks = triage(results)
-    if checks.passed:
-        yield _in_one_line("passed", checks.passed)
-    for name in checks.repaired:
-        yield from wrap("repair", f"{name}: {results[name].repair}")
-    yield from what_is_left(results)
+def format_summary(results: Results) -> Iterator[str]:
+    """Yield the short report: what passed, what is handled automatically, and the problems."""
+    passed = [name for name, each in results.items() if each.status == "ok" and not each.repair]
+    if passed:
+        yield _format_id_list("passed", "", passed)
+    for name, result in results.items():
+        if result.status == "ok" and result.repair and not triage(results).has_no_gpu:
+            text = f"Handled automatically ({name}): {result.detail} {result.repair}"
+            yield from wrap("repair", scrub(text, os.environ))
+    yield from format_problems(results)
 
 
-def what_is_left(results: Results) -> Iterator[str]:
-    """Show each thing to mend, with its advice unless `next_step` gives that."""
-    checks = triage(results)
-    in_next_step = _mended_by_next_step(results, checks)
+def format_problems(results: Results) -> Iterator[str]:
+    """Yield each problem to fix, with its advice unless `format_next_step` gives that advice."""
+    problems = triage(results)
+    in_next_step = _list_fixed_by_next_step(results, problems)
     first_for_fix = None
-    for name in checks.to_mend:
+    for name in problems.causes:
         result = results[name]
-        yield from wrap(result.status, f"{name}: {result.detail}")
-        if name in in_next_step or not result.fix:
+        text = f"{name}: {result.detail} {result.skip_reason}"
+        yield from wrap(result.status, scrub(text, os.environ))
+        if name in in_next_step:
             continue
         if result.needs_only_fix and first_for_fix:
-            yield from wrap("", f"fix: as for {first_for_fix}")
+            yield from wrap(FIX_LABEL, f"The same command as for {first_for_fix}.")
             continue
         if result.needs_only_fix:
             first_for_fix = name
-        yield from wrap("", f"fix: {result.fix}")
-        yield from _lines_to_paste(result)
-    if checks.later and checks.lacks_a_gpu:
-        yield from wrap("later", f"of no use without one: {', '.join(checks.later)} (see -v)")
-    elif checks.later:
-        yield from wrap("later", f"only as a result of the above: {', '.join(checks.later)}")
+        yield from _format_fix(FIX_LABEL, result)
+    if problems.effects and problems.has_no_gpu:
+        yield _format_id_list("later", "Not shown (no Intel GPU): ", problems.effects)
+    elif problems.effects:
+        yield from wrap("later", f"Caused by the problems above: {', '.join(problems.effects)}")
 
 
-def next_step(results: Results) -> Iterator[str]:
-    """Say the one thing to do next."""
-    checks = triage(results)
-    if not checks.to_mend:
-        yield from wrap("next", "nothing: no check failed")
+def format_next_step(results: Results) -> Iterator[str]:
+    """Yield the one thing to do next, or nothing if nothing needs to be done."""
+    problems = triage(results)
+    names = _list_fixed_by_next_step(results, problems)
+    if not names:  # The GPU test may be waiting for a download.
+        yield from format_advice("next", results["kernel"].fix)
         return
-    first = results[checks.to_mend[0]]
-    names = _mended_by_next_step(results, checks)
-    if checks.lacks_a_gpu:
-        elsewhere = _own_command("fix", "--skip", "gpu")
-        text = f"{first.fix}. To prepare for another machine, run {elsewhere}"
+    first = results[names[0]]
+    if problems.has_no_gpu:
+        elsewhere = advise("Prepare this environment for another machine", [*FIX, "--skip", "gpu"])
+        yield from format_advice("next", first.fix + elsewhere)
     elif len(names) > 1:
-        text = f"for {_listed(names)}, run {_own_command('fix')}, which shows its plan first"
-    elif first.fix and first.remedy and first.remedy.refusal:  # It may start with its reason.
-        text = first.fix
-    elif first.fix:
-        text = f"for {names[0]}, {first.fix}"
+        text = f"To fix {_join_names(names)}, run this (it shows its plan and asks first)"
+        yield from format_advice("next", advise(text, FIX))
     else:
-        text = f"see what the {names[0]} check says, above"
-    if first.status != "failure":
-        text = f"no check failed; {text}"
-    yield from wrap("next", text)
-    yield from _lines_to_paste(first)
+        yield from _format_fix("next", first)
 
 
-def _mended_by_next_step(results: Results, checks: Triage) -> list[str]:
-    """Return the first check to mend. If `fix` mends that, add all others that it mends."""
-    first = checks.to_mend[:1]
+def format_verdict(results: Results, failed_steps: Sequence[str] = ()) -> list[str]:
+    """Return the last line of `doctor` and `fix`, wrapped. It claims only what was checked."""
+    failures = list_failures(results)
+    warnings = sum(result.status == "warning" for result in results.values())
+    kernel = results["kernel"]
+    is_interpreted = os.environ.get("TRITON_INTERPRET") == "1"  # Triton then runs on the CPU.
+    works = kernel.status == "ok" and not is_interpreted
+    problems = triage(results)
+
+    if failures or failed_steps:
+        noun = "check" if failures else "step"
+        names = [name for name in problems.causes if name in failures] or failed_steps
+        what_failed = f"the {_join_names(names)} {noun}{'s' * (len(names) > 1)} failed"
+        if works:
+            verdict = f"torch.compile works on your GPU, but {what_failed}."
+        elif problems.has_no_gpu:
+            verdict = "Not ready: this machine has no Intel GPU."
+        else:
+            verdict = f"Not ready: {what_failed}."
+    elif works:
+        verdict = "Ready: torch.compile works on your GPU."
+    elif kernel.status != "skipped" and not is_interpreted:
+        verdict = "No check failed. torch.compile ran on your GPU, but with a warning."
+    else:
+        verdict = "No check failed, but torch.compile was not tested on a GPU."
+        if kernel.applies and kernel.status == "skipped":
+            verdict += f" {kernel.detail}"
+    if warnings and works and not failures:
+        verdict += f" See the {'warnings' if warnings > 1 else 'warning'} above."
+    return textwrap.wrap(scrub(verdict, os.environ), measure_width(), break_on_hyphens=False)
+
+
+def _join_names(names: Sequence[str]) -> str:
+    """Join names as in `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _list_fixed_by_next_step(results: Results, problems: Triage) -> list[str]:
+    """Return the id of the first problem. If `lz-sdk fix` fixes it, add the others that it fixes."""
+    first = problems.causes[:1]
     if first and results[first[0]].needs_only_fix:
-        return [name for name in checks.to_mend if results[name].needs_only_fix]
+        return [name for name in problems.causes if results[name].needs_only_fix]
     return first
 
 
-def _own_command(*words: str) -> str:
-    return scrub(advice.lz_sdk(*words), os.environ)
+def _format_fix(label: str, result: Result) -> Iterator[str]:
+    """Yield a result's advice, followed by the lines that the advice refers to, such as a diff."""
+    yield from format_advice(label, result.fix)
+    if result.fix and result.step and result.step.lines:
+        yield from ["", *result.step.lines, ""]
 
 
-def _listed(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}"
-
-
-def _lines_to_paste(result: Result) -> list[str]:
-    """Return the lines that the advice speaks of, unwrapped and set apart."""
-    if result.remedy and result.remedy.lines:
-        return ["", *result.remedy.lines, ""]
-    return []
-
-
-def wrap(label: str, text: str) -> Iterator[str]:
-    """Fill lines with the text, indented past its label.
-
-    No word is cut: one that does not fit after the indent starts at the margin.
-    """
-    width = _width()
-    line = label.ljust(len(INDENT) - 1)
-    indent = " " * len(line)
-    for word in re.findall(_WORD, text):
-        if len(f"{line} {word}") > width:
-            if line.strip():
-                yield line
-            line = indent if len(f"{indent} {word}") <= width else ""
-        line += f" {word}"
-    yield line
-
-
-def _in_one_line(label: str, ids: list[str]) -> str:
-    """Name as many of the checks as fit in a line, and count the rest."""
-    start = label.ljust(len(INDENT))
+def _format_id_list(label: str, text: str, ids: list[str]) -> str:
+    """Return one line with the label, the text and as many ids as fit. The rest are counted."""
+    start = f"{label:<{LABEL_WIDTH}} {text}"
     line = start + ", ".join(ids)
     shown = len(ids)
-    while len(line) > _width() and shown > 1:
+    while len(line) > measure_width() and shown > 1:
         shown -= 1
         line = f"{start}{', '.join(ids[:shown])} and {len(ids) - shown} more (see -v)"
     return line
-
-
-def _width() -> int:
-    """Return the length of a line. Some consoles add a blank row after a full one."""
-    if not _log.is_terminal("stdout"):
-        return 79
-    return min(shutil.get_terminal_size().columns, 120) - 1

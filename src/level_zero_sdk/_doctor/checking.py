@@ -1,19 +1,20 @@
-"""Lists doctor's checks, chooses those that are asked for, and runs each apart from the others."""
+"""Lists doctor's checks, and runs the selected checks so that one failure does not hide another."""
 
 import difflib
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from .._advice import DOCTOR, FIX, Advice, advise
 from .._advice.render import render_inline
 from .._errors import SdkError
 from .._explain.known.table import PROBLEMS
 from .._prebuilt import cached
 from .._results import Check
 from .._settings import Changes, Environ, apply_changes
-from .._system import advice
 from . import (
     add_ons,
     compiler,
@@ -29,7 +30,7 @@ from . import (
 )
 from .child_runner import CannotCheck
 from .facts import AN_EARLIER_CHECK, Facts, Result, as_advice
-from .privacy import scrub
+from .privacy import hide_secrets, scrub
 
 GROUPS = ("sdk", "compiler", "wheels", "gpu")
 Results = dict[str, Result]  # By the check's id, root causes first.
@@ -38,8 +39,9 @@ _NEEDED_BY_A_BUILD = (
     *("python-dev", "sycl-headers", "oneapi", "code-page", "probe"),
 )
 _NEEDED_BY_THE_GPU = ("driver", "kernel-compiler", "devices", "capabilities")
-_QUICK = Result("skipped", "not run with --quick", applies=False)
-_LEFT_OUT = Result("skipped", "left out by --only or --skip", applies=False)
+_REPORT_IT = advise("Report this as a bug, with the output of this command", [*DOCTOR, "--json"])
+_QUICK = Result("skipped", "This check does not run with --quick.", applies=False)
+_LEFT_OUT = Result("skipped", "This check was left out by --only or --skip.", applies=False)
 
 
 class _Check(NamedTuple):
@@ -48,12 +50,12 @@ class _Check(NamedTuple):
     id: str
     group: str
     run: Callable[[Facts], Result]
-    about: str  # For the manual.
-    # The ids of problems, which may stand for this check in --only and --skip.
+    about: str  # What the check looks at, for the docs.
+    # The ids of the problems that it finds. They select this check in --only and --skip.
     finds: Sequence[str] = ()
-    # The ids of checks. Where one of them fails, this one's failure is no news.
+    # The ids of earlier checks. If one of them fails, this check is expected to fail too.
     follows: Sequence[str] = ()
-    slow: bool = False  # It asks a device or runs a compiler.
+    slow: bool = False  # It uses the GPU or runs a compiler.
 
 
 CHECKS = [
@@ -67,7 +69,7 @@ CHECKS = [
         "torch",
         "wheels",
         running.check_torch,
-        "whether it is built for XPU, and imports; on Windows, whether it loads an older SYCL DLL",
+        "whether torch is an XPU build and imports; on Windows, whether it loads an old SYCL DLL",
         finds=["torch-without-xpu", "torch-dll"],
         follows=["msvc-runtime"],
     ),
@@ -75,7 +77,7 @@ CHECKS = [
         "triton",
         "wheels",
         running.check_triton,
-        "whether it is Intel's, is whole, suits torch, and imports",
+        "whether Triton is Intel's build, is intact, matches torch, and imports",
         finds=["wrong-triton"],
         follows=["torch"],
     ),
@@ -91,7 +93,7 @@ CHECKS = [
         "oneapi",
         "compiler",
         oneapi.check_clash,
-        "a system oneAPI over pip's runtime",
+        "whether a system oneAPI conflicts with the SYCL runtime from pip",
         finds=["oneapi-clash"],
         follows=["hook"],
     ),
@@ -106,21 +108,21 @@ CHECKS = [
         "compiler",
         "compiler",
         compiler.check_compiler,
-        "the one that Triton would choose",
+        "the C++ compiler that Triton would use",
         finds=["no-compiler", "compiler-flags", "msvc-environment"],
     ),
     _Check(
         "prebuilt",
         "compiler",
         compiler.check_prebuilt,
-        "whether Triton's fixed helpers are at hand, and whole",
+        "whether Triton's prebuilt helpers are available and intact",
         follows=["compiler"],
     ),
     _Check(
         "sycl-headers",
         "compiler",
         oneapi.check_headers,
-        "the SYCL headers, where Triton would look",
+        "whether the SYCL headers are where Triton looks for them",
         follows=["torch", "triton", "oneapi"],
     ),
     _Check(
@@ -135,10 +137,10 @@ CHECKS = [
         "sdk-integrity",
         "sdk",
         sdk.check_integrity,
-        "each cached file's digest",
+        "the checksum of each file in the cached SDK",
         finds=["sdk-missing"],
     ),
-    _Check("variables", "sdk", sdk.check_variables, "dead or disagreeing SDK variables"),
+    _Check("variables", "sdk", sdk.check_variables, "SDK variables that point to no SDK, or to different SDKs"),
     _Check(
         "python-dev",
         "compiler",
@@ -151,7 +153,7 @@ CHECKS = [
         "driver",
         "gpu",
         driver.check_driver,
-        "its version and the GPU's family; on Windows, the known-bad ones",
+        "the driver's version and the GPU's family; on Windows, drivers with known bugs",
     ),
     _Check(
         "loader",
@@ -165,7 +167,7 @@ CHECKS = [
         "loader-copies",
         "gpu",
         driver.check_copies,
-        "a second loader that can shadow the driver's",
+        "a second loader that could be used instead of the driver's loader",
         follows=["loader"],
     ),
     _Check(
@@ -180,7 +182,7 @@ CHECKS = [
         "long-paths",
         "compiler",
         triton_cache.check_long_paths,
-        "Windows: the limit of 260 characters",
+        "Windows: whether paths could exceed the limit of 260 characters",
         finds=["long-path"],
     ),
     _Check(
@@ -213,17 +215,17 @@ CHECKS = [
         "capabilities",
         "gpu",
         gpu.check_capabilities,
-        "the GPUs that torch sees, and what tunes Triton's matrix products",
+        "the GPUs that torch sees, and the features that Triton uses for matrix products",
         finds=["device-crash", "device-selector"],
         follows=["torch", "loader", "devices"],
         slow=True,
     ),
-    # After the driver, which decides which SDK is fetched.
+    # This comes after the driver, because the driver decides which SDK is downloaded.
     _Check(
         "sdk",
         "sdk",
         sdk.check_sdk,
-        "which SDK is used, and how it relates to the loader",
+        "which SDK is used, and whether it matches the loader",
         finds=["sdk-missing", "sdk-old"],
         follows=["hook", "sdk-integrity"],
     ),
@@ -231,7 +233,7 @@ CHECKS = [
         "opencl",
         "gpu",
         driver.check_opencl,
-        "Linux: Intel's OpenCL driver, and Mesa's beside it",
+        "Linux: Intel's OpenCL driver, and whether Mesa's is installed too",
         finds=["opencl-missing"],
         follows=["loader", "gpu-access", "devices"],
     ),
@@ -247,7 +249,7 @@ CHECKS = [
         "matrix-product",
         "gpu",
         gpu.check_matrix_product,
-        "multiplies two matrices, and compares with the host",
+        "multiplies two matrices, and compares the result with the CPU's",
         follows=["torch", "loader", "kernel-compiler", "devices", "capabilities", "opencl"],
         slow=True,
     ),
@@ -282,55 +284,44 @@ CHECKS = [
         gpu_runtime.CHECK,
         "gpu",
         gpu_runtime.check_runtime,
-        "Linux: whether the GPU runtime in the cache is whole, and still needed",
+        "Linux: whether the GPU runtime in the cache is intact and still needed",
         follows=["loader", "kernel-compiler", "devices", "capabilities", "matrix-product"],
     ),
 ]
 
 
 def select(only: Iterable[str], skip: Iterable[str]) -> set[str]:
-    """Return the ids of the checks that --only and --skip ask for."""
-    wanted = _as_list(only)
-    selected = _checks_named(wanted or GROUPS)
+    """Return the ids of the checks that --only and --skip select."""
+    # A caller of `doctor()` may pass one name instead of a list.
+    only = [only] if isinstance(only, str) else list(only)
+    skip = [skip] if isinstance(skip, str) else skip
+    selected = _find_checks(only or GROUPS)
     if not selected:
-        fix = f"give a log to {advice.lz_sdk('explain')}, which alone finds it"
-        fix = advice.unless_frozen(fix, "give a log to explain(), which alone finds it")
-        raise SdkError(f"no check looks for {wanted[0]}", fix)
-    return selected - _checks_named(_as_list(skip))
+        advice = advise("Look for it in a log", ["lz-sdk", "explain", "LOG"])
+        advice += advise("Pass a log to explain()", audience="application")
+        raise SdkError(f"No check looks for {only[0]}. Only a log can show that problem.", advice)
+    return selected - _find_checks(skip)
 
 
-def _as_list(names: Iterable[str]) -> list[str]:
-    """List the names. A caller of `doctor()` may give one name by itself."""
-    if isinstance(names, str):
-        return [names]
-    return list(names)
+def _find_checks(names: Iterable[str]) -> set[str]:
+    """Return the ids of the checks whose id, group or problem is in `names`.
 
-
-def _checks_named(names: Iterable[str]) -> set[str]:
-    """Return the ids of the checks that have one of these as their id, group or problem.
-
-    So `sdk` and `compiler`, which are both a check and its group, name the group.
+    `sdk` and `compiler` are both a check and a group, and select the group. An unknown name raises
+    SdkError.
     """
-    ids = set()
-    for name in names:
-        _require_known(name)
-        for check in CHECKS:
-            if name in (check.id, check.group, *check.finds):
-                ids.add(check.id)
-    return ids
-
-
-def _require_known(name: str) -> None:
-    """Raise an error, with the nearest name, unless this is that of a group, check or problem."""
     known = [*GROUPS, *(check.id for check in CHECKS), *(problem.id for problem in PROBLEMS)]
-    if name in known:
-        return
-    listing = advice.unless_frozen(advice.lz_sdk("doctor", "-v"), "doctor()")
-    fix = f"name a group ({', '.join(GROUPS)}) or an id from {listing}"
-    close = difflib.get_close_matches(name, known, n=1)
-    if close:
-        fix = f"did you mean `{close[0]}`? {fix}"
-    raise SdkError(f"no check or group is named {name!r}", fix)
+    ids: set[str] = set()
+    for name in names:
+        if name not in known:
+            problem = f"There is no check or group named {name!r}."
+            for similar in difflib.get_close_matches(name, known, n=1):
+                problem += f" Did you mean {similar!r}?"
+            advice = advise(f"Name one of the groups: {', '.join(GROUPS)}")
+            advice += advise("Name one of the checks that this command lists", [*DOCTOR, "-v"])
+            advice += advise("Name one of the checks that doctor() returns", audience="application")
+            raise SdkError(problem, advice)
+        ids.update(check.id for check in CHECKS if name in (check.id, check.group, *check.finds))
+    return ids
 
 
 def examine(
@@ -341,9 +332,10 @@ def examine(
     may_use_network: bool = False,
     prebuilt: Sequence[cached.Built] = (),
 ) -> Iterator[tuple[str, Result]]:
-    """Run the selected checks, and yield the id and the result of every check, in order.
+    """Run the selected checks. Yield the id and result of every check, including skipped ones.
 
-    Triton gets the helpers in `prebuilt`, which earlier checks have built, instead of compiling.
+    `prebuilt` has helpers that earlier checks have built. Triton gets them instead of compiling.
+    The results may contain secrets: pass them through `as_checks` or `privacy` before showing them.
     """
     built: list[cached.Built] = []
     checks_the_gpu = any(check.id in selected for check in CHECKS if check.group == "gpu")
@@ -360,45 +352,25 @@ def examine(
         for helper in prebuilt:
             cached.add_built(facts.scratch_cache, helper)
         for check in CHECKS:
-            result = _run(check, facts, selected)
-            if (
-                result.status != "ok"
-                and result.applies
-                and result.fix in ((), "", None, AN_EARLIER_CHECK)
-                and not (result.step and result.step.is_skipped)
-            ):
-                result = result._replace(fix=_what_comes_first(check, result, facts.results))
+            result = _run_check(check, facts) if check.id in selected else _LEFT_OUT
+            result = result._replace(fix=as_advice(result.fix))  # Transitional.
+            lacks_advice = result.fix == AN_EARLIER_CHECK or not (result.fix or result.skip_reason)
+            if result.status != "ok" and result.applies and lacks_advice:
+                result = result._replace(fix=_advise_from_earlier_checks(check, result, facts))
             facts.results[check.id] = result
-            yield check.id, _fit_for_a_report(result, environ)._replace(helpers=tuple(built))
+            yield check.id, result._replace(helpers=tuple(built))
 
 
 def _recheck(
     environ: Environ, prebuilt: Sequence[cached.Built], ids: set[str], changes: Changes
 ) -> Results:
-    """Run these checks afresh, with these changes to the variables, and return their results."""
+    """Run these checks again with changed environment variables, and return their results."""
     results = examine(apply_changes(environ, changes), ids, quick=False, prebuilt=prebuilt)
     return {name: result for name, result in results if name in ids}
 
 
-def as_checks(results: Results) -> list[Check]:
-    """Turn the results into the public values. Lines to paste follow the advice that names them."""
-    checks = []
-    for name, result in results.items():
-        fix = result.fix
-        if fix and result.remedy:
-            fix = "\n".join([fix, *result.remedy.lines])
-        checks.append(Check(name, result.status, result.detail, fix))
-    return checks
-
-
-def has_failure(results: Results) -> bool:
-    return any(result.status == "failure" for result in results.values())
-
-
-def _run(check: _Check, facts: Facts, selected: set[str]) -> Result:
-    """Run one check if it is asked for, and turn whatever it raises into a result."""
-    if check.id not in selected:
-        return _LEFT_OUT
+def _run_check(check: _Check, facts: Facts) -> Result:
+    """Run one check, and turn any exception that it raises into a result."""
     if facts.quick and check.slow:
         return _QUICK
     try:
@@ -408,41 +380,34 @@ def _run(check: _Check, facts: Facts, selected: set[str]) -> Result:
     except SdkError as error:
         return Result("failure", error.problem, error.advice)
     except Exception as error:  # noqa: BLE001 - one check must not hide the others
-        return Result("failure", f"the check itself failed: {error!r}", _report_it())
+        return Result("failure", f"The check itself failed: {error!r}", _REPORT_IT)
 
 
-def _what_comes_first(check: _Check, result: Result, results: Results) -> str | None:
-    """Give advice for a result that has none of its own, from the checks that this one follows.
-
-    It never points to a check that has passed.
-    """
-    earlier = {name: results[name] for name in check.follows if name in results}
-    for name, cause in earlier.items():
-        if cause.status == "failure":
-            return f"mend the {name} check first"
-    for name, cause in earlier.items():
-        if cause.status == "warning" and cause.remedy:
-            return f"mend the {name} check first"
-    if any(cause.remedy for cause in earlier.values()):
-        fetch = f"run {advice.lz_sdk('fix')}, which fetches what the first build would"
-        return advice.unless_frozen(fetch, "let the first build fetch what it needs")
-    if result.status == "failure":
-        return _report_it()
-    return None
+def _advise_from_earlier_checks(check: _Check, result: Result, facts: Facts) -> Advice:
+    """Create advice for a result that has none, from the earlier checks that this check needs."""
+    earlier = {name: facts.results[name] for name in check.follows if name in facts.results}
+    causes = [name for name, each in earlier.items() if each.status == "failure"]
+    causes += [name for name, each in earlier.items() if each.status == "warning" and each.step]
+    if causes:
+        return advise(f"Fix what the {causes[0]} check reports first")
+    if any(each.step for each in earlier.values()):
+        advice = advise("To download now what the first build needs, run", FIX)
+        return advice + advise("Let the first build download it", audience="application")
+    return _REPORT_IT if result.status == "failure" else ()
 
 
-def _report_it() -> str:
-    report = f"report this, with the output of {advice.lz_sdk('doctor', '--json')}"
-    return advice.unless_frozen(report)
+def as_checks(results: Results) -> list[Check]:
+    """Convert results to the public `Check` values, without secrets or the home folder's name."""
+    checks = []
+    for name, result in results.items():
+        advice = hide_secrets(render_inline(result.fix, hide_home=True), os.environ)
+        fix = f"{scrub(result.skip_reason, os.environ)} {advice}".strip()
+        if fix and result.step:
+            fix = "\n".join([fix, *result.step.lines])
+        checks.append(Check(name, result.status, scrub(result.full_detail, os.environ), fix or None))
+    return checks
 
 
-def _fit_for_a_report(result: Result, environ: Environ) -> Result:
-    """Take the secrets and the user's name out of a result's words."""
-    result = result._replace(
-        detail=scrub(result.detail, environ), repair=scrub(result.repair, environ)
-    )
-    step = result.step
-    needs_only_fix = step is not None and not step.is_skipped and result.fix == step.advice
-    reason = step.skip_reason if step and result.status != "ok" else ""
-    fix = f"{reason} {render_inline(as_advice(result.fix), hide_home=True)}".strip()
-    return result._replace(fix=scrub(fix, environ) or None, needs_only_fix=needs_only_fix)
+def list_failures(results: Results) -> list[str]:
+    """Return the ids of the checks that failed."""
+    return [name for name, result in results.items() if result.status == "failure"]

@@ -47,7 +47,8 @@ class Step(NamedTuple):
 
     # What the step does.
     commands: Sequence[Command] = ()
-    # Runs in this process instead of the commands. It may return a message for the user.
+    # Runs in this process instead of the commands. It may return a message for the user, or a
+    # tuple of a message and advice.
     action: Callable[[], object] | None = None
     fallback: "Step | None" = None  # The step to plan if this step fails.
     changes_the_system: bool = False  # Such a step runs first, because torch may need it to import.
@@ -99,9 +100,25 @@ class Result(NamedTuple):
     repair: str = ""  # For a problem that is handled automatically: a sentence that says how.
     step: Step | None = None
     applies: bool = True  # False if the check was skipped and no fix would make it run.
-    needs_only_fix: bool = False  # Transitional.
     cause: str = ""  # The id of the known problem in a failed child's output.
     helpers: Sequence[Built] = ()  # The helpers that checks have built so far. `fix` caches them.
+
+    @property
+    def full_detail(self) -> str:
+        """The detail, followed by the repair if there is one."""
+        if not self.repair:
+            return self.detail
+        return f"{self.detail} This is handled automatically. {self.repair}"
+
+    @property
+    def skip_reason(self) -> str:
+        """Why `lz-sdk fix` cannot fix this problem, or "" if it can or there is no problem."""
+        return self.step.skip_reason if self.step and self.status != "ok" else ""
+
+    @property
+    def needs_only_fix(self) -> bool:
+        """Whether the advice is just to run `lz-sdk fix`. A report says that once for all."""
+        return self.step is not None and not self.step.is_skipped and self.fix == self.step.advice
 
     def with_step(self, step: Step) -> "Result":
         """Return a copy with this step, and with the step's advice unless the check passed."""
@@ -131,10 +148,10 @@ def report_only_for(system: str) -> Result:
 
 
 class Facts:
-    """What the checks share: this machine as it is, and as an import of Triton would leave it.
+    """What every check is given: the machine as it is, and as it would be after `import triton`.
 
-    To learn the latter it rehearses the hook's repairs, with no network, and with every write kept
-    in the scratch folder.
+    For the second, the hook's steps are simulated without the network, and write only to the
+    scratch folder.
     """
 
     def __init__(
@@ -150,28 +167,28 @@ class Facts:
     ) -> None:
         # What was asked for.
         self.quick = quick
-        self.checks_the_gpu = checks_the_gpu  # If not, this set-up is for another machine.
+        self.checks_the_gpu = checks_the_gpu  # If not, this environment is for another machine.
         self.may_use_network = may_use_network  # `fix` may, to learn what a step must run.
         self.scratch = scratch
-        self.results: dict[str, Result] = {}  # Of the checks that have run.
-        # Runs the checks with these ids afresh, with these changes to the shell's variables.
+        self.results: dict[str, Result] = {}  # The results of the earlier checks.
+        # Runs the checks with these ids again, with these changes to the shell's variables.
         self.recheck = recheck
-        self.helpers = helpers  # What the checks have built for `fix` to store.
+        self.helpers = helpers  # What the checks have built for `fix` to cache.
 
         # The machine as it is.
         self.shell = shell  # The variables, as doctor was started.
         self.environ = state.without_damaged_runtime(_without_bad_settings(shell))
         self.cache = Cache()
         self.loader = find_loader(self.environ)
-        self.intel_gpus = hardware.intel_gpus()  # None if that cannot be told.
+        self.intel_gpus = hardware.intel_gpus()  # None if the PCI bus cannot be seen.
         # `activate` arms the repairs of a frozen application without the hook.
         is_armed = hook.armed or FROZEN
-        self.repairs = is_armed and _settings.repair(self.environ)  # Whether they are in force.
+        self.repairs = is_armed and _settings.repair(self.environ)  # Whether repairs are on.
 
         # The machine as an import of Triton would leave it.
         children = Children(self.environ, scratch)
         self.ask = children.ask
-        self.scratch_cache = children.scratch_cache  # The cache, and what the rehearsal adds.
+        self.scratch_cache = children.scratch_cache  # The cache, and what the simulation adds.
         self.sdk: Sdk | None = None
         with suppress(SdkError):  # The SDK's repair fails in the same way, and says why.
             self.sdk = search.find(self.environ, self.scratch_cache, self.loader)
@@ -180,19 +197,18 @@ class Facts:
         changes, self.unrepaired = _activate.plan(
             offline, _activate.Activation(self.scratch_cache, self.loader, sdk=self.sdk)
         )
-        self.activated = _settings.apply_changes(
-            self.environ, changes
-        )  # The variables that Triton sees.
+        # The variables that Triton would see.
+        self.activated = _settings.apply_changes(self.environ, changes)
         self.run = Children(self.activated, scratch).run  # A build tool has no hook of its own.
 
     @cached_property
     def cover(self) -> cover.Cover:
-        """Tell how much of the installed Triton its prebuilt helpers cover."""
+        """Which of the installed Triton's helpers are prebuilt."""
         return cover.assess(self._offline, self.scratch_cache, None if self.quick else self.ask)
 
     @property
     def triton_builds_nothing(self) -> bool:
-        """Tell whether prebuilt helpers are all that this Triton needs."""
+        """Whether the prebuilt helpers are all that this Triton needs, so it compiles nothing."""
         return self.cover.is_whole and not packages.triton_has_launchers()
 
     def has_failed(self, *checks: str) -> bool:
@@ -222,7 +238,7 @@ class Facts:
         """
         if not self.repairs:
             return report_problem(problem, otherwise, detail)
-        return Result("ok", f"{detail} This is handled automatically. {repair}", repair=repair)
+        return Result("ok", detail, repair=repair)
 
     lacking = report_missing  # Transitional.
     repaired = report_repairable  # Transitional.
@@ -240,7 +256,7 @@ def as_advice(advice: Any) -> Any:
 
 def _translate(fields: dict[str, Any]) -> dict[str, Any]:
     names = {"refusal": "skip_advice", "licences": "licenses", "remedy": "step"}
-    return {names.get(name, name): value for name, value in fields.items()}
+    return {names.get(name, name): value for name, value in fields.items() if name != 'needs_only_fix'}
 
 
 class _Remedy:
