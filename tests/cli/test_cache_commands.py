@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import threading
 from functools import partial
 from importlib import metadata
@@ -10,7 +11,6 @@ from importlib import metadata
 import pytest
 from support.machine import LZ_SDK
 from support.zips import (
-    asset,
     make_zip,
     read_tree,
     release_in,
@@ -26,25 +26,25 @@ def listing(machine):
 
 
 @pytest.mark.portable
-def test_version_and_help(machine):
+def test_version_and_help_are_printed(machine):
     assert machine.run(LZ_SDK, "--version").out == f"lz-sdk {metadata.version('level-zero-sdk')}\n"
-    assert "print the SDK's folder" in machine.run(LZ_SDK, "--help").out
+    assert "Print the SDK's folder" in machine.run(LZ_SDK, "--help").out
 
 
 @pytest.mark.parametrize(
     "words",
     [["fetch"], ["path", "--lib", "--include"], ["install", "--sha256", "x"], ["run", "--"]],
 )
-def test_wrong_usage(machine, words):
+def test_wrong_usage_prints_the_usage_and_exits_with_2(machine, words):
     machine.cli(*words).refused("usage:", code=2)
 
 
 @pytest.mark.portable
-def test_path(machine, mirror):
+def test_path_downloads_once_and_prints_each_folder(machine, mirror):
     mirror.publish("1.21.1")
     cold = machine.cli("path")
     root = cold.path
-    assert "downloading" in cold.err
+    assert "Downloading" in cold.err
     assert "%|" not in cold.err
     assert machine.cli("path", "--include") == (0, f"{root / 'include'}\n", "")
     assert machine.cli("path", "--lib").path == root / "lib"
@@ -57,13 +57,13 @@ def test_path(machine, mirror):
     }
 
 
-def test_a_path_that_the_pipes_code_page_cannot_spell(machine):
+def test_path_outside_the_pipes_code_page_is_printed_as_utf8(machine):
     own = machine.add_sdk("中文")
     assert machine.cli("path", ZE_PATH=own, PYTHONIOENCODING="cp1252").path == own
 
 
 @pytest.mark.parametrize("words", [["-q", "path"], ["path", "-q"]])
-def test_quiet(machine, mirror, words):
+def test_quiet_hides_messages(machine, mirror, words):
     mirror.publish("1.21.1")
     assert machine.cli(*words)[::2] == (0, "")
 
@@ -75,21 +75,58 @@ def test_verbose_says_what_was_tried(machine, mirror):
     assert f"GET {mirror.url}/SHA256SUMS" in err
 
 
+def read_screen(terminal):
+    """Return the rows that a terminal shows. A carriage return starts to overwrite its row."""
+    shown = b""
+    with open(terminal, "rb", 0) as screen, pytest.raises(OSError, match="Input/output"):  # noqa: PT012
+        while True:
+            shown += screen.read(65536)
+    rows = []
+    for line in shown.decode().split("\r\n"):
+        row = ""
+        for piece in line.split("\r"):
+            row = piece + row[len(piece) :]
+        rows.append(row.rstrip())
+    return rows
+
+
 @pytest.mark.linux
 @pytest.mark.parametrize("start", ["command", "import"])
-def test_a_progress_bar_on_a_terminal(machine, mirror, start):
+def test_long_file_name_leaves_room_for_the_bar_at_80_columns(machine, mirror, start):
     import pty
-    import termios
 
     mirror.publish("1.21.1")
     terminal, stderr = pty.openpty()
-    termios.tcsetwinsize(stderr, (24, 100)) if hasattr(termios, "tcsetwinsize") else None
     machine.add_triton()
-    fetch = partial(machine.cli, "path") if start == "command" else machine.import_triton
-    assert release_in(fetch(stderr=stderr).path) == "1.21.1"
+    download = partial(machine.cli, "path") if start == "command" else machine.import_triton
+    assert release_in(download(stderr=stderr, COLUMNS=80).path) == "1.21.1"
     os.close(stderr)
-    with open(terminal, "rb", 0) as screen:
-        assert f"{asset('1.21.1')}: 100%" in screen.read(65536).decode()
+    [bar] = [row for row in read_screen(terminal) if "%|" in row]
+    assert re.match(r"level-zero-win.*\.zip: 100%\|#{10,}\|", bar)
+    assert len(bar) < 80
+
+
+@pytest.mark.linux
+def test_warning_does_not_run_into_the_progress_line(machine):
+    import pty
+
+    before = """
+        import time
+        from level_zero_sdk import _log
+        from level_zero_sdk._doctor import checking, facts
+
+        def warn(_):
+            while not _log._status_width:
+                time.sleep(0.01)
+            _log.warning("Hi.")
+            return facts.ok("It works.")
+
+        checking.CHECKS[0] = checking.CHECKS[0]._replace(run=warn)
+    """
+    terminal, stderr = pty.openpty()
+    machine.cli("doctor", "--only=msvc-runtime", before=before, stderr=stderr, COLUMNS=80)
+    os.close(stderr)
+    assert read_screen(terminal) == ["lz-sdk: warning: Hi.", ""]
 
 
 class TestInstall:
@@ -102,7 +139,7 @@ class TestInstall:
         machine.cli("install", "1.21.1")
         assert len(mirror.paths(".zip")) == 1
 
-    def test_force_fetches_again_and_a_changed_byte_is_mended(self, machine, mirror):
+    def test_force_downloads_again_and_a_changed_byte_is_fixed(self, machine, mirror):
         mirror.publish("1.21.1")
         root = machine.cli("install").path
         assert machine.cli("install", "--force").path == root
@@ -111,14 +148,14 @@ class TestInstall:
         assert (machine.cli("install").path / "lib/ze_loader.lib").read_bytes() == b"!<arch>\n"
 
     @pytest.mark.portable
-    def test_a_file_that_a_browser_renamed_and_a_person_zipped_again(self, machine):
+    def test_renamed_and_rezipped_file_is_installed(self, machine):
         files = {f"sdk/{name}": content for name, content in sdk_files("1.21.1").items()}
         content = make_zip({**files, "__MACOSX/sdk/._lib": b"", "sdk/manifest.json": b"{}"})
         machine.cli("install", machine.add_zip(None, "level-zero-win-sdk-1.21.1 (1).zip", content))
         assert release_in(machine.cli("path").path) == "1.21.1"
         assert listing(machine)["1.21.1"]["state"] == "ok"
 
-    def test_the_catalog_names_a_file_by_its_digest(self, machine):
+    def test_catalog_identifies_a_file_by_its_checksum(self, machine):
         machine.set_catalog({"1.21.1": sha256(sdk_zip("1.21.1"))})
         machine.cli("install", machine.add_zip("1.21.1", "download"))
         assert list(listing(machine)) == ["1.21.1"]
@@ -138,12 +175,12 @@ class TestInstall:
         assert release_in(done.path) == "1.34.0"
         machine.cli("install", "1.34.0", "--sha256", "0" * 64).refused(f"expected {'0' * 64}")
 
-    def test_it_says_what_outranks_it(self, machine):
+    def test_warning_names_the_sdk_that_is_used_instead(self, machine):
         file, own = machine.add_zip("1.21.1"), machine.add_sdk("own")
         assert f"SDK in {own} outranks" in machine.cli("install", file, ZE_PATH=own).err
         assert "pins release 1.22.1" in machine.cli("install", file, LZ_SDK_VERSION="1.22.1").err
 
-    def test_with_a_pin_it_fetches_the_pin(self, machine, mirror):
+    def test_pinned_release_is_downloaded_but_not_chosen(self, machine, mirror):
         mirror.publish("1.21.1")
         mirror.publish("1.22.1")
         assert release_in(machine.cli("install", LZ_SDK_VERSION="1.21.1").path) == "1.21.1"
@@ -155,16 +192,16 @@ class TestInstall:
     [
         (["install", "banana"], {}, "'banana' is neither"),
         (["install", "1.28"], {}, "three numbers"),
-        (["install", "gone.zip"], {}, "there is no file"),
+        (["install", "gone.zip"], {}, "gone.zip does not exist"),
         (["install", "home"], {}, "is a folder"),
         (["install", "other.zip"], {}, "not a Level Zero SDK"),
         (["install", "source.zip"], {}, "source archive"),
         (["install", "source.tar.gz"], {}, "source archive"),
         (["install", "cut.zip"], {}, "not a readable zip"),
-        (["install", "good.zip", "--sha256", "0" * 64], {}, "fails verification"),
+        (["install", "good.zip", "--sha256", "0" * 64], {}, "has the wrong checksum"),
         (["install", "https://example.invalid/a.zip"], {}, "is a URL"),
         (["path"], {"LZ_SDK_VERSION": "latest"}, "LZ_SDK_VERSION 'latest'"),
-        (["path"], {"LZ_SDK_OFFLINE": "maybe"}, "neither on nor off"),
+        (["path"], {"LZ_SDK_OFFLINE": "maybe"}, "'maybe' is not a valid value"),
         (["path"], {"LZ_SDK_MIRROR": "ftp://host/x"}, "unknown URL scheme ftp://"),
         (["path"], {"LZ_SDK_CACHE": "good.zip"}, "is a file"),
         (["path"], {"LZ_SDK_CACHE": "good.zip/below"}, "is a file"),
@@ -219,7 +256,7 @@ class TestClean:
         old, new = machine.install("1.21.1"), machine.install("1.22.1")
         rows = [line.split(None, 2) for line in machine.cli("list").out.splitlines()]
         assert rows == [["1.22.1", "chosen", str(new)], ["1.21.1", "ok", str(old)]]
-        assert f"removed {old}" in machine.cli("clean").err
+        assert f"Removed {old}" in machine.cli("clean").err
         assert list(listing(machine)) == ["1.22.1"]
         machine.cli("clean", "--all")
         left = read_tree(machine.cache)
@@ -233,12 +270,12 @@ class TestClean:
         before = machine.snapshot()
         done = machine.cli("clean", "--dry-run")
         assert done.code == 0, done.err
-        assert done.out == f"would remove {label}\n"
+        assert done.out == f"Would remove {label}\n"
         assert "pins 1.21.1" in done.err
         assert str(new) in machine.cli("clean", "--all", "--dry-run").out
         assert machine.snapshot() == before
         done = machine.cli("clean")
-        assert f"removed {label}" in done.err
+        assert f"Removed {label}" in done.err
         assert "pins 1.21.1" in done.err
 
     def test_it_waits_for_a_running_install(self, machine, mirror):

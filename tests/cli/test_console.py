@@ -21,19 +21,19 @@ def shell(machine, script):
     ids=["limit", "full", "closed"],
 )
 @pytest.mark.slow
-def test_a_result_that_cannot_be_written(machine, script, why):
+def test_result_that_cannot_be_written_is_an_error(machine, script, why):
     machine.env.update(COVERAGE_PROCESS_START=None, LZ_SDK_OFFLINE="1")
     machine.install("1.21.1")
     machine.cli("env")
     for command in COMMANDS[:4] if "ulimit" in script else COMMANDS:
-        shell(machine, script.format(command)).refused("cannot write the result", why)
+        shell(machine, script.format(command)).refused("Cannot write the result", why)
 
 
-def test_help_that_cannot_be_written(machine):
-    shell(machine, "lz-sdk --help > /dev/full").refused("cannot write the result")
+def test_help_that_cannot_be_written_is_an_error(machine):
+    shell(machine, "lz-sdk --help > /dev/full").refused("Cannot write the result")
 
 
-def test_a_closed_stdin(machine):
+def test_closed_stdin_is_an_error_for_explain(machine):
     shell(machine, "lz-sdk explain <&-").refused("standard input is closed")
 
 
@@ -82,11 +82,11 @@ class TestNoStateStopsTheJob:
     RESTORE = "\nsys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__\n"
 
     @pytest.fixture(autouse=True)
-    def _a_release_to_fetch(self, machine, mirror):
+    def _a_release_to_download(self, machine, mirror):
         mirror.publish("1.21.1")
         machine.add_triton()
 
-    def test_the_api(self, machine, state):
+    def test_api_works(self, machine, state):
         code = "import logging; logging.basicConfig()\n"
         code += "logging.getLogger('level_zero_sdk').setLevel('DEBUG')\n"
         code += "import level_zero_sdk as lz; sdk = lz.activate(); checks = lz.doctor(only='sdk')"
@@ -96,16 +96,16 @@ class TestNoStateStopsTheJob:
         )
         assert machine.py(with_streams(state) + code) == (0, "1.21.1 set()\n", "")
 
-    def test_the_hook_with_a_warning_to_give(self, machine, state):
+    def test_hook_works_when_it_has_a_warning(self, machine, state):
         code = f"{with_streams(state)}import triton{self.RESTORE}"
         assert release_in(machine.import_triton(code, LZ_SDK_COMPILER="2").path) == "1.21.1"
 
-    def test_fix(self, machine, state):
+    def test_fix_works(self, machine, state):
         done = machine.cli("fix", "--yes", "--only=sdk", before=with_streams(state))
         assert done == (0, "", "")
         assert len(machine.entries()) == 1
 
-    def test_a_command_whose_result_may_be_lost(self, machine, state):
+    def test_clean_works(self, machine, state):
         machine.install("1.20.9")
         machine.install("1.21.1")
         done = machine.cli("clean", "--all", before=with_streams(state))
@@ -121,4 +121,4 @@ def test_a_result_reaches_a_stdout_that_takes_only_text(machine):
 
 def test_a_plan_that_stdout_does_not_take_is_shown_on_stderr(machine):
     done = shell(machine, "lz-sdk fix --only sdk > /dev/full")
-    assert "fetch the Level Zero SDK" in done.err
+    assert "plan     sdk-missing: " in done.err

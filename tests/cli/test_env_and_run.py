@@ -12,7 +12,7 @@ from support.machine import DUMP, LZ_SDK, UNDER_WINE, VARIABLES
 from support.zips import write_tree
 
 from level_zero_sdk import SdkError
-from level_zero_sdk._cli.shells import script as script_for
+from level_zero_sdk._cli.shells import format_script
 
 NASTY = "a b'c\"d$HOME$(touch ran)`touch ran`%PATH%&!x!é中’😀;\\\n\\'z"
 NASTY_ON_WINDOWS = "a b'c $x `y %PATH% & echo ran !TMP! ^ (é)"
@@ -59,7 +59,7 @@ def test_the_shell_gets_all_of_it_unchanged(machine, shell, script):
 )
 def test_each_shell_can_unset_a_variable(machine, shell):
     machine.use_system_programs()
-    text = script_for(shell.replace("pwsh", "powershell"), {"GONE": None, "KEPT": "1"}).decode()
+    text = format_script(shell.replace("pwsh", "powershell"), {"GONE": None, "KEPT": "1"}).decode()
     if shell == "cmd":
         write_tree(machine.folder, {"test.cmd": f"{text}@{SHOW}\r\n"})
         command = [os.environ["COMSPEC"], "/d", "/c", "test.cmd"]
@@ -74,8 +74,8 @@ def test_each_shell_can_unset_a_variable(machine, shell):
 
 
 def test_the_formats_that_are_not_shells_can_say_unset_too():
-    assert json.loads(script_for("json", {"GONE": None})) == {"GONE": None}
-    assert script_for("github", {"GONE": None}) == b"GONE=\n"
+    assert json.loads(format_script("json", {"GONE": None})) == {"GONE": None}
+    assert format_script("github", {"GONE": None}) == b"GONE=\n"
 
 
 @pytest.mark.windows
@@ -93,8 +93,8 @@ def test_cmd_gets_it_unchanged(machine, expansion):
 
 
 def test_cmd_gets_a_second_line_for_delayed_expansion():
-    assert script_for("cmd", {"N": "a^b"}) == b'@set "N=a^b"\r\n'
-    assert script_for("cmd", {"N": "a!^"}).endswith(b'^"\r\n@if "!!"=="" set "N=a^!^^"\r\n')
+    assert format_script("cmd", {"N": "a^b"}) == b'@set "N=a^b"\r\n'
+    assert format_script("cmd", {"N": "a!^"}).endswith(b'^"\r\n@if "!!"=="" set "N=a^!^^"\r\n')
 
 
 @pytest.mark.windows
@@ -106,13 +106,13 @@ def test_the_default_on_windows_is_powershell(machine):
 
 @pytest.mark.windows
 def test_a_posix_shell_on_windows_gets_path_in_its_own_form():
-    assert script_for("bash", {"PATH": "C:;D:"}) == b"export PATH=\"$(cygpath -u -p 'C:;D:')\"\n"
-    assert script_for("fish", {"PATH": "C:\\a"}) == b"set -gx PATH (cygpath -u -p 'C:\\\\a');\n"
+    assert format_script("bash", {"PATH": "C:;D:"}) == b"export PATH=\"$(cygpath -u -p 'C:;D:')\"\n"
+    assert format_script("fish", {"PATH": "C:\\a"}) == b"set -gx PATH (cygpath -u -p 'C:\\\\a');\n"
 
 
 @pytest.mark.linux
 @pytest.mark.parametrize("name", ["a b=é$x", "a\nLZ_SDK_END\nEVIL=1"])
-def test_github_env(machine, name):
+def test_github_format_keeps_every_value(machine, name):
     own = machine.add_sdk(name)
     text = machine.cli("env", "--shell", "github", CPATH=own / "include").out
     # The two forms that GitHub documents.
@@ -133,8 +133,8 @@ def test_github_env(machine, name):
     ids=range(5),
 )
 def test_a_value_that_a_shell_cannot_carry_is_refused(shell, value):
-    with pytest.raises(SdkError, match=f"{shell} cannot carry the value of BAD"):
-        script_for(shell, {"GOOD": "1", "BAD": value})
+    with pytest.raises(SdkError, match=f"The value of BAD cannot be written for {shell}"):
+        format_script(shell, {"GOOD": "1", "BAD": value})
 
 
 class TestRun:
@@ -143,7 +143,7 @@ class TestRun:
         machine.env["CPATH"] = machine.add_sdk("own") / "include"
 
     @pytest.mark.portable
-    def test_environment_arguments_and_exit_code(self, machine):
+    def test_environment_arguments_and_exit_code_are_passed_on(self, machine):
         words = ["", "-v", "--", "a b", '"', "\\", "$HOME", "%PATH%", "*", "é"]
         code = "import json, os, sys; print(json.dumps([os.environ['ZE_PATH'], *sys.argv[1:]]))"
         done = machine.cli("run", "--", "python", "-S", "-c", f"{code}; sys.exit(42)", *words)
@@ -153,7 +153,7 @@ class TestRun:
     @pytest.mark.portable
     def test_a_missing_command_is_named(self, machine):
         machine.cli("run", "--", "no-such-tool").refused("'no-such-tool': command not found")
-        machine.cli("run", machine.folder / "dump.py").refused("cannot run")
+        machine.cli("run", machine.folder / "dump.py").refused("Cannot run")
 
     @pytest.mark.linux
     def test_signals_reach_the_command(self, machine):
@@ -188,7 +188,7 @@ class TestRun:
         assert machine.cli("run", "python", "-c", code, before=before).code == 0xC000013A
 
     @pytest.mark.windows
-    def test_a_batch_file(self, machine):
+    def test_batch_file_gets_its_arguments_unchanged(self, machine):
         script = (
             f'@"{sys.executable}" -c "import sys, json; print(json.dumps(sys.argv[1:]))" %*\r\n'
         )

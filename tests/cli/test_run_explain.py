@@ -38,7 +38,7 @@ def test_a_success_is_not_explained(machine):
 
 @pytest.mark.portable
 @pytest.mark.parametrize("error", ["odd", "RuntimeError: 0 active drivers ([]) on xpu:0"])
-def test_where_the_output_does_not_tell_the_quick_checks_do(machine, error):
+def test_quick_checks_run_if_the_output_shows_no_cause(machine, error):
     write_tree(
         machine.site, {"torch/__init__.py": "", "torch/version.py": "__version__ = '2.13.0+cpu'"}
     )
@@ -57,11 +57,11 @@ def test_the_checks_are_for_the_commands_own_python(machine):
         assert f"fix --python {other}" in machine.cli("run", "--explain", "--", *command).err
 
 
-def test_an_unknown_command(machine):
+def test_unknown_command_is_an_error(machine):
     machine.cli("run", "--explain", "--", "gone").refused("command not found")
 
 
-def test_an_early_cause_in_much_binary_output(machine):
+def test_cause_is_found_before_much_binary_output(machine):
     code = f"import sys; print({ERROR!r}); sys.stdout.buffer.write(b'\\xff\\0' * 10**6); exit(1)"
     done = machine.cli(*words(machine, code))
     assert done.out == f"{ERROR}\n" + "\udcff\0" * 10**6

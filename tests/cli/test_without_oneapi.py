@@ -69,7 +69,7 @@ def test_a_general_folder_is_never_taken_for_oneapi(machine, root):
 
 
 @pytest.mark.linux
-def test_it_cures_a_real_runtime_that_does_not_load(machine):
+def test_real_runtime_that_does_not_load_is_fixed(machine):
     """pip's libsycl, as torch loads it, meets an older system's libur_loader."""
     machine.install("1.21.1")
     root = machine.folder / "oneapi"

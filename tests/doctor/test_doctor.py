@@ -22,7 +22,7 @@ def test_a_crashing_check_or_a_bad_setting_hides_nothing(machine):
 
 
 @pytest.mark.portable
-def test_no_secret_and_no_home_folder(machine):
+def test_report_has_no_secret_and_no_home_folder(machine):
     own = machine.add_sdk("home/t0ken/sdk")
     report = quick(
         machine, ZE_PATH=own, GH_TOKEN="t0ken", LZ_SDK_MIRROR="https://a:pw@host.example/?k=pw"

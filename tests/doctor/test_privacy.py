@@ -8,8 +8,10 @@ import sys
 
 import pytest
 
+from level_zero_sdk._advice import advise
+from level_zero_sdk._doctor.checking import as_checks
+from level_zero_sdk._doctor.facts import Result
 from level_zero_sdk._doctor.privacy import scrub
-from level_zero_sdk._system import advice
 
 PIECES = ["a", " ", "'", "&", "$x", "`", "~", "/", "=", "é"]
 
@@ -24,7 +26,7 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("before", ["in ", "ld: `main' in ", "`", "-I", "ZE_PATH="])
-def test_prose_has_a_tilde(home, before):
+def test_home_folder_in_text_becomes_a_tilde(home, before):
     assert scrub(f"{before}{home / 'sdk'}", {}) == f"{before}~{os.sep}sdk"
 
 
@@ -33,22 +35,23 @@ def test_a_longer_name_is_another_folder(home):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_command_gets_the_same_words(home, seed):
+def test_pasted_command_gets_the_same_arguments(home, seed):
     rng = random.Random(seed)
-    words = []
+    args = []
     for _ in range(20):
         start = rng.choice(["", "", "--prefix=", "file://", "-I"])
         name = "".join(rng.choices(PIECES, k=rng.randint(0, 5)))
-        words.append(f"{start}{home}{rng.choice(['', os.sep + name])}")
+        args.append(f"{start}{home}{rng.choice(['', os.sep + name])}")
     (home / "echo.py").write_text("import json, sys; print(json.dumps(sys.argv[1:]))")
-    command = advice.command([sys.executable, str(home / "echo.py"), *words])
+    advice = advise(f"In {home}, run", [sys.executable, str(home / "echo.py"), *args])
 
-    shown = scrub(f"in {home}, run {command}", {})
-    assert shown.startswith("in ~, run `")
+    [check] = as_checks({"made-up": Result("failure", "It is broken.", advice)})
+    shown = check.fix
+    assert shown.startswith("In ~, run: `")
     assert ("Nym" in shown) == (sys.platform == "win32")
-    pasted = shown.removeprefix("in ~, run ")[1:-1]
+    pasted = shown.removeprefix("In ~, run: ")[1:-2]
     done = subprocess.run(pasted, shell=True, input=b"", capture_output=True)
-    assert json.loads(done.stdout) == words
+    assert json.loads(done.stdout) == args
 
 
 @pytest.mark.parametrize("placeholder", ["1", "11", "x", "3.11", "on", "Python"])

@@ -59,8 +59,9 @@ class TestOnATerminal:
         assert re.fullmatch(r"torch 2.13.0\+cpu, Triton 3.7.2, .*GPU.*, no GPU driver", lines[1])
         assert sum(line.startswith("passed") for line in lines) == 1
         assert labels(lines)[:3] == ["failure  torch", "failure  compiler", "failure  loader"]
-        last = " ".join(" ".join(lines).rpartition(" next ")[2].split())
-        assert last == quick(machine)["torch"]["fix"]
+        last = " ".join(" ".join(lines[:-1]).rpartition(" next ")[2].split())
+        assert last.endswith(" lz-sdk fix") or last == quick(machine)["torch"]["fix"]
+        assert lines[-1].startswith("Not ready: the torch, compiler")
 
     def test_what_only_follows_is_no_new_failure(self, machine):
         doctor(machine).expect("spirv-utils", "failure", "Error")
@@ -69,30 +70,34 @@ class TestOnATerminal:
         assert [line for line in lines if line.startswith("later") and "spirv-utils" in line]
 
     @pytest.mark.slow
-    def test_colour(self, machine):
-        def has_colour(**variables):
+    def test_color_is_used_only_on_a_terminal_that_allows_it(self, machine):
+        def has_color(**variables):
             return "\x1b[31mfailure\x1b[0m" in "".join(
                 in_terminal(machine, "doctor", "--quick", **variables)
             )
 
-        assert has_colour()
-        assert not has_colour(NO_COLOR="1")
-        assert not has_colour(TERM="dumb")
+        assert has_color()
+        assert not has_color(NO_COLOR="1")
+        assert not has_color(TERM="dumb")
         assert "\x1b" not in machine.cli("doctor", "--quick").out
 
     @pytest.mark.parametrize("columns", [30, 55, 80])
     @pytest.mark.slow
-    def test_no_word_and_no_command_is_cut(self, machine, columns):
+    def test_verbose_report_keeps_words_commands_and_indentation(self, machine, columns):
         lines = in_terminal(machine, "doctor", "--quick", "-v", columns=columns, NO_COLOR="1")
         text = " ".join(" ".join(lines).split())
         for check in machine.run(LZ_SDK, "doctor", "--quick", "--json").json["checks"]:
             assert check["detail"] in text
-            for command in re.findall("`.*?`", check["fix"] or ""):
-                assert any(command in line for line in lines)
+            for command in re.findall("(?:: |, then )`(.*?)`", check["fix"] or ""):
+                assert command in [line.strip() for line in lines]
+        text_column = lines[4].index(CHECKS[0].id) + max(len(check.id) for check in CHECKS) + 1
+        checks = lines[4 : lines.index("", 4)]
+        continued = [line for line in checks if line.startswith(" ")]
+        assert [line for line in continued if line[:text_column].strip()] == []
 
 
 @pytest.mark.portable
-def test_verbose_shows_every_check_and_nothing_is_fetched(machine, mirror):
+def test_verbose_shows_every_check_and_nothing_is_downloaded(machine, mirror):
     mirror.publish("1.21.1")
     machine.add_triton()
     done = machine.cli("doctor", "-v")
@@ -104,11 +109,11 @@ def test_verbose_shows_every_check_and_nothing_is_fetched(machine, mirror):
 
 
 @pytest.mark.portable
-def test_a_clean_report_says_so(machine):
+def test_verdict_does_not_claim_what_was_not_checked(machine):
     machine.install("1.21.1")
     done = machine.cli("doctor", "--only", "sdk")
     assert done.code == 0, done.err
-    assert done.out.splitlines()[-1] == "next     nothing: no check failed"
+    assert done.out.splitlines()[-1] == "No check failed, but torch.compile was not tested on a GPU."
 
 
 @pytest.mark.windows
@@ -123,7 +128,7 @@ class TestChoice:
         report = doctor(machine, "--quick", *flags)
         return {name for name, check in report.items() if "left out" not in str(check)}
 
-    def test_ids_and_groups(self, machine):
+    def test_ids_and_groups_select_checks(self, machine):
         assert self.run(machine, "--only", "torch", "--only", "loader") == {"torch", "loader"}
         assert self.run(machine, "--only", "wheels", "--skip", "torch") == {
             "add-ons",
@@ -139,10 +144,10 @@ class TestChoice:
         assert self.run(machine, "--only=variables", *every_problem) == {"variables"}
         found = {name for check in CHECKS for name in check.finds}
         assert found <= {problem.id for problem in PROBLEMS}
-        machine.cli("doctor", "--only=forked-process").refused("no check looks for", code=2)
+        machine.cli("doctor", "--only=forked-process").refused("No check looks for", code=2)
 
-    def test_a_mistyped_name(self, machine):
-        machine.cli("doctor", "--skip", "whels").refused("did you mean `wheels`", code=2)
+    def test_mistyped_name_gets_a_suggestion(self, machine):
+        machine.cli("doctor", "--skip", "whels").refused("Did you mean 'wheels'?", code=2)
 
 
 def test_every_command_of_ours_has_its_path_where_the_environment_is_not_activated(machine):
@@ -158,7 +163,7 @@ def test_every_command_of_ours_has_its_path_where_the_environment_is_not_activat
     ]
     for text in texts:
         assert "lz-sdk " in text
-        assert "`lz-sdk " not in text
+        assert not re.search(r"(`|(?m:^) +)lz-sdk ", text)
 
 
 def test_what_was_left_out_has_no_advice(machine):
@@ -179,7 +184,7 @@ class TestTheFirstReport:
         assert sum(str(LZ_SDK.with_suffix("")) in line for line in lines) == 1, "\n".join(lines)
 
     @pytest.mark.linux
-    def test_with_an_intel_gpu(self, machine):
+    def test_it_fits_one_screen_with_an_intel_gpu(self, machine):
         with_an_alchemist(machine)
         pins = machine.own_copy() / "_gpu_runtime/packages.json"
         pins.write_text(pins.read_text().replace('"2.38"', '"2.17"'))
@@ -207,19 +212,38 @@ class TestHowAdviceStartsUs:
         return command
 
     @pytest.mark.portable
-    def test_as_we_were_started_with_s(self, machine):
+    def test_s_flag_is_kept(self, machine):
         command = self.advised(machine, machine.python, "-s", "-m", "level_zero_sdk")
         assert command.endswith(" -s -m level_zero_sdk fix")
 
     @pytest.mark.portable
-    def test_by_name_where_that_finds_us(self, machine):
+    def test_plain_name_is_used_if_it_is_on_path(self, machine):
         assert self.advised(machine, LZ_SDK) == "lz-sdk fix"
 
     @pytest.mark.linux
-    def test_not_by_a_launcher_whose_folder_has_moved(self, machine, distributions):
+    def test_launcher_is_not_used_after_its_folder_has_moved(self, machine, distributions):
         python = rigs.new_venv(machine.folder / "portable")
         rigs.uv(python, "install", distributions["wheel"])
         moved = python.parents[1].rename(machine.folder / "moved")
         machine.env.update(PATH=moved / "bin", COVERAGE_PROCESS_START=None)
         command = self.advised(machine, moved / "bin/python", "-m", "level_zero_sdk")
         assert command == f"{moved}/bin/python -m level_zero_sdk fix"
+
+
+@pytest.mark.portable
+@pytest.mark.parametrize("flags", [["doctor", "--quick"], ["fix", "--json", "--dry-run"]])
+def test_command_outside_the_pipes_code_page_can_be_pasted(machine, flags):
+    """`doctor` prints its advice on stdout, and `fix --json` prints on stderr."""
+    before = """
+        from level_zero_sdk._advice import advise
+        from level_zero_sdk._doctor import checking, facts
+
+        advice = advise("Remove it", ["del", "\\u5f20.dll"])
+        step = facts.Step("made-up", "Remove it", skip_advice=advice)
+        result = facts.Result("failure", "It is broken.").with_step(step)
+        checking.CHECKS[0] = checking.CHECKS[0]._replace(run=lambda _: result)
+    """
+    # On Windows, a pipe has the legacy code page anyway.
+    encoding = None if WINDOWS else "cp1252"
+    done = machine.cli(*flags, "--only=msvc-runtime", before=before, PYTHONIOENCODING=encoding)
+    assert re.search("del '?张.dll", done.err if "--json" in flags else done.out)

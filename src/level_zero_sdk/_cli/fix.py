@@ -100,7 +100,7 @@ def _ask_for_consent(tasks: list[Task], args: Namespace, say: Say) -> list[Task]
             if edits:
                 say("\nOnly the project's file is changed. Add --yes to run the other steps.")
             else:
-                say("\nNothing was changed, because no one can be asked here. Add --yes to go on.")
+                say("\nNothing was changed, because there is no terminal. Add --yes to run this plan.")
             return edits
         apart = ", apart from the change to the project's file" if edits else ""
         if not console.ask(f"\nRun this plan{apart}?"):
@@ -117,7 +117,11 @@ def _ask_for_consent(tasks: list[Task], args: Namespace, say: Say) -> list[Task]
             task.advice += as_advice(task.step.instead)
     for task in planned:
         edit = task.step.project_edit
-        if edit and not args.edit_project and not console.ask(f"\nWrite this change to {edit.file}?"):
+        if (
+            edit
+            and not args.edit_project
+            and not console.ask(f"\nWrite this change to {edit.file}?")
+        ):
             task.status, task.message = "skipped", "The change was declined."
     return [task for task in planned if task.status == "planned"]
 
@@ -176,7 +180,7 @@ def _list_notes(step: Step) -> list[str]:
 
 
 def _format_unfixed_gpu(tasks: list[Task], results: Results) -> Iterator[str]:
-    """Yield a warning for each failed GPU check that the plan leaves unfixed, if there is a plan."""
+    """Yield a warning for each failed GPU check that the planned tasks leave unfixed."""
     planned = {check for task in tasks if task.status == "planned" for check in task.checks}
     if not planned:
         return

@@ -64,7 +64,9 @@ def run(args: Namespace) -> int:
     rows = []
     for entry, fields in entries:
         is_in_use = fields["state"] == "ok" and fields.get("chosen")
-        rows.append((format_title(entry), "chosen" if is_in_use else fields["state"], fields["path"]))
+        rows.append(
+            (format_title(entry), "chosen" if is_in_use else fields["state"], fields["path"])
+        )
     rows += [(f"{each['kind']}-payload", each["state"], each["path"]) for each in payloads]
     width = max([len("unversioned"), *(len(title) for title, _, _ in rows)])
     for title, condition, path in rows:

@@ -55,7 +55,9 @@ def run(args: Namespace) -> int:
     if not any(helper.is_new for helper in helpers):
         _log.info("The helpers were already built.")
     if packages.triton_has_launchers():
-        _log.warning("Triton 3.7.1 and older still need a compiler, to build each kernel's launcher.")
+        _log.warning(
+            "Triton 3.7.1 and older still need a compiler, to build each kernel's launcher."
+        )
     if installed.doubt:
         _log.warning(f"This Triton may still need a compiler. {installed.doubt}")
     return 0

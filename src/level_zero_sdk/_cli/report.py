@@ -183,7 +183,7 @@ def _join_names(names: Sequence[str]) -> str:
 
 
 def _list_fixed_by_next_step(results: Results, problems: Triage) -> list[str]:
-    """Return the id of the first problem. If `lz-sdk fix` fixes it, add the others that it fixes."""
+    """Return the id of the first problem. If `fix` solves it, add the others that `fix` solves."""
     first = problems.causes[:1]
     if first and results[first[0]].needs_only_fix:
         return [name for name in problems.causes if results[name].needs_only_fix]

@@ -140,7 +140,12 @@ CHECKS = [
         "the checksum of each file in the cached SDK",
         finds=["sdk-missing"],
     ),
-    _Check("variables", "sdk", sdk.check_variables, "SDK variables that point to no SDK, or to different SDKs"),
+    _Check(
+        "variables",
+        "sdk",
+        sdk.check_variables,
+        "SDK variables that point to no SDK, or to different SDKs",
+    ),
     _Check(
         "python-dev",
         "compiler",
@@ -404,7 +409,9 @@ def as_checks(results: Results) -> list[Check]:
         fix = f"{scrub(result.skip_reason, os.environ)} {advice}".strip()
         if fix and result.step:
             fix = "\n".join([fix, *result.step.lines])
-        checks.append(Check(name, result.status, scrub(result.full_detail, os.environ), fix or None))
+        checks.append(
+            Check(name, result.status, scrub(result.full_detail, os.environ), fix or None)
+        )
     return checks
 
 

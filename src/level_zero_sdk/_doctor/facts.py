@@ -256,7 +256,9 @@ def as_advice(advice: Any) -> Any:
 
 def _translate(fields: dict[str, Any]) -> dict[str, Any]:
     names = {"refusal": "skip_advice", "licences": "licenses", "remedy": "step"}
-    return {names.get(name, name): value for name, value in fields.items() if name != 'needs_only_fix'}
+    return {
+        names.get(name, name): value for name, value in fields.items() if name != "needs_only_fix"
+    }
 
 
 class _Remedy:
