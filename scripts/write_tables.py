@@ -8,34 +8,29 @@ import re
 import sys
 from pathlib import Path
 
+from level_zero_sdk._advice.render import render_inline
 from level_zero_sdk._doctor.checking import CHECKS
 from level_zero_sdk._doctor.driver import BAD_DRIVERS
 from level_zero_sdk._explain.known.table import FAMILIES
-from level_zero_sdk._explain.wording import Advice, Reader, render
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/troubleshooting.md"
 
 
-def causes() -> str:
-    """Write a short section for each problem, under its family's heading."""
+def write_causes() -> str:
+    """Write a short section for each known problem, under the heading of its family."""
     parts = []
     for title, problems in FAMILIES.items():
         parts.append(f"### {title}")
         for problem in problems:
-            parts.append(f"#### {problem.id}")
-            parts.append(f"> `{problem.symptom}`")
-            parts.append(f"Cause: {problem.summary}.")
-            parts.append(fix_for_both_systems(problem.advice))
+            parts += [f"#### {problem.id}", f"> `{problem.symptom}`", problem.summary]
+            advice = problem.advice_without_package or problem.advice
+            linux = render_inline(advice, windows=False, for_docs=True)
+            windows = render_inline(advice, windows=True, for_docs=True)
+            if linux == windows:
+                parts.append(f"**Fix:** {linux}")
+            else:
+                parts += [f"**Fix on Linux:** {linux}", f"**Fix on Windows:** {windows}"]
     return "\n\n".join(parts)
-
-
-def fix_for_both_systems(advice: Advice) -> str:
-    """Write the advice once, or for each system where it differs."""
-    linux = render(advice, Reader(on_windows=False))
-    windows = render(advice, Reader(on_windows=True))
-    if linux == windows:
-        return f"Fix: {linux}."
-    return f"- Fix on Linux: {linux}.\n- Fix on Windows: {windows}."
 
 
 def check_rows() -> list[str]:
@@ -78,7 +73,7 @@ def with_table(page: str, header: str, rows: list[str]) -> str:
 def rewritten(page: str) -> str:
     """Renew the page's tables, and all from the first family's heading on."""
     first_family = next(iter(FAMILIES))
-    page = page[: page.index(f"\n### {first_family}")] + f"\n{causes()}\n"
+    page = page[: page.index(f"\n### {first_family}")] + f"\n{write_causes()}\n"
     for header, rows in tables().items():
         page = with_table(page, header, rows)
     return page

@@ -1,4 +1,4 @@
-"""Reads a log, and declares the problems that a helper's build or load can show.
+"""Finds known problems in a log, and says how to fix them.
 
-The problems that only a log or doctor can show are in `_tool/problems/`.
+`diagnosis.py` is the entry point. `known/` lists the problems, in the form that `signs.py` defines.
 """

@@ -1,19 +1,19 @@
-"""Cuts a log of any size into blocks of plain text, however people saved it.
+"""Splits a log of any size and encoding into blocks of plain text.
 
-What a console, a logger or a web page has added is taken out: colours, the prefix of each line,
-and non-breaking spaces. Tracebacks in other formats are rewritten in Python's own.
+Anything that a console, a logger or a web page has added is removed: colors, line prefixes and
+non-breaking spaces. Tracebacks in other formats are rewritten in Python's format.
 """
 
 import re
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import IO
 
-from .._system import text as _text
+from .._system.text import encoding_of
 from . import tracebacks
 
 SIZE = 1 << 18
-# Neighbouring blocks share this many bytes. That is more than the longest match, a failed command
-# line, takes up together with the text around it.
+# Neighboring blocks share this many bytes. That is enough for the longest match (a failed command
+# line) and the text around it.
 OVERLAP = 1 << 15
 _LONGEST_CUT_LINE = 1000
 
@@ -21,10 +21,10 @@ _BYTE_ORDER_MARK = "\ufeff".encode()
 _NON_BREAKING_SPACES = ("\xa0".encode(), "\u2007".encode(), "\u202f".encode())
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))")
 # After an ASCII byte that ends a pair of bytes, no encoding is in the middle of a character.
-_WHOLE_CHARACTERS = re.compile(rb"(?:..)*.[\0-\x7f]", re.DOTALL)
+_COMPLETE_CHARACTERS = re.compile(rb"(?:..)*.[\0-\x7f]", re.DOTALL)
 
 # What well-known programs put in front of each line, wrapped ones too. To save time, each is
-# looked for only in a block that holds its key.
+# looked for only in a block that contains its key.
 _PREFIXES = {
     # `gh run view`: the job and the step.
     b"\t20": rb"[^\t\n]{0,80}\t[^\t\n]{0,80}\t(?=\d{4}-)",
@@ -52,21 +52,15 @@ _LINE_WITH_AN_ERROR = re.compile(rb"[^\n]{0,300}?[a-z]Error: ")
 _DIGITS_ALIKE = bytes.maketrans(b"123456789", b"000000000")
 
 
-class Block(NamedTuple):
-    """Holds a piece of the log, in UTF-8 and with `\\n` between its lines."""
+def read(log: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Yield each block of the log as cleaned UTF-8 text, and whether it is the last block.
 
-    text: bytes
-    is_last: bool
-
-
-def read(log: IO[bytes]) -> Iterator[Block]:
-    """Yield the log's blocks.
-
-    A log that is not in UTF-8 gives each block twice: decoded, and as its bytes without NULs. Two
-    programs may have written it in two encodings, and the ASCII of both shows in the second form.
+    If the log is not in UTF-8, each block is yielded twice: decoded, and as raw bytes without NULs.
+    Two programs may have written the log in two encodings, and the raw form has the ASCII of both.
     """
     chunk = log.read(SIZE)
-    encoding = _encoding(chunk)
+    sample = _COMPLETE_CHARACTERS.match(chunk[:OVERLAP])
+    encoding = encoding_of(sample[0] if sample else b"")
     overlap = b""
     while chunk:
         raw = overlap + chunk
@@ -75,42 +69,31 @@ def read(log: IO[bytes]) -> Iterator[Block]:
         chunk = log.read(SIZE)
         if encoding not in ("ascii", "utf_8"):
             decoded = raw.decode(encoding, "replace").encode(errors="replace")
-            yield Block(_plain(decoded, is_first), is_last=not chunk)
-        yield Block(_plain(raw.replace(b"\0", b""), is_first), is_last=not chunk)
+            yield _clean_block(decoded, is_first), not chunk
+        yield _clean_block(raw.replace(b"\0", b""), is_first), not chunk
 
 
-def _encoding(start: bytes) -> str:
-    """Guess a log's encoding from its start."""
-    sample = _WHOLE_CHARACTERS.match(start[:OVERLAP])
-    return _text.encoding_of(sample[0] if sample else b"")
-
-
-def _plain(text: bytes, is_first: bool) -> bytes:
-    """Take out all that was added to the program's own output."""
+def _clean_block(text: bytes, is_first: bool) -> bytes:
+    """Remove colors, line prefixes and other additions from a block of a log."""
     text = text.removeprefix(_BYTE_ORDER_MARK)
     text = _ESCAPES.sub(b"", text)
     if not text.isascii():
         for space in _NON_BREAKING_SPACES:
             text = text.replace(space, b" ")
     text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if not is_first:  # Half a line can mislead, and the block before has all of it.
+    if not is_first:  # Half a line can mislead, and the previous block has the complete line.
         text = text[text.find(b"\n", 0, _LONGEST_CUT_LINE) + 1 :]
-    text = b"\n" + text  # A prefix is looked for after a line's end.
-    text = _without_known_prefixes(text)
-    # This comes first, because the lines of a report start alike and would pass for a prefix.
-    text = tracebacks.standardize(text)
-    return _without_repeated_prefixes(text)
-
-
-def _without_known_prefixes(text: bytes) -> bytes:
+    text = b"\n" + text  # The patterns look for a prefix after a newline.
     prefixes = [prefix for key, prefix in _PREFIXES.items() if key in text]
-    if not prefixes:
-        return text
-    return re.sub(rb"\n(?:(?:%s) ?){1,5}" % b"|".join(prefixes), b"\n", text)
+    if prefixes:
+        text = re.sub(rb"\n(?:(?:%s) ?){1,5}" % b"|".join(prefixes), b"\n", text)
+    # Do this first: the lines of a report start alike, and would be mistaken for a logger's prefix.
+    text = tracebacks.standardize(text)
+    return _remove_repeated_prefixes(text)
 
 
-def _without_repeated_prefixes(text: bytes) -> bytes:
-    """Take each logger's prefix out of all its lines but the first. Its digits may differ."""
+def _remove_repeated_prefixes(text: bytes) -> bytes:
+    """Remove a logger's prefix from each line that starts like the line above, ignoring digits."""
     pieces = []
     kept_from = 0
     for match in _REPEATED_PREFIX.finditer(text.translate(_DIGITS_ALIKE)):

@@ -1,124 +1,144 @@
-"""Goes from the signs that a log shows to its problems, each with its evidence and its fix."""
+"""Finds the known problems in a log or in a program's output, root cause first."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import IO, NamedTuple
 
+from .._advice import Advice, local
+from .._advice.render import render_inline
 from .._results import Finding
 from .._system import WINDOWS
-from .known import build, helper_packages, loading
-from .patterns import HELPER, INTEL_GPU, LINUX_LOG, NEW_HELPER, OTHER_GPU, WINDOWS_LOG
-from .reader import Evidence, Scan, occurs_in
+from . import reader
+from .contexts import HELPER, INTEL_GPU, LINUX_LOG, NEW_HELPER, OTHER_GPU, WINDOWS_LOG
+from .known import build, loading
 from .signs import Context, Problem, Sign
-from .wording import Advice, Reader, reader_of_a_log, reader_of_this_process, render
 
+# What can go wrong when Triton builds or loads a helper, in the same order as in known/table.py.
 HELPER_PROBLEMS = [
-    *helper_packages.PROBLEMS,
+    loading.CXX_RUNTIME,
+    build.WRONG_TRITON,
+    loading.CLASH,
     *build.PROBLEMS,
     *loading.PROBLEMS,
     loading.HELPER_LOAD,
 ]
-_SYSTEMS = (WINDOWS_LOG, LINUX_LOG)
 
 
-class _Clue(NamedTuple):
-    """Ties a sign that the log shows to its problem."""
+class Diagnosis(NamedTuple):
+    """A known problem that was found in a log."""
 
-    problem: Problem
-    sign: Sign
-    evidence: Evidence
+    id: str
+    summary: str
+    evidence: str  # The line of the log that shows the problem.
+    advice: Advice
+    windows: bool  # Whether the log is from Windows. Pass this to the renderer with the advice.
 
-
-def explain_log(log: IO[bytes], problems: Sequence[Problem]) -> list[Finding]:
-    """Name the problems that a log shows, in their order. It may come from any machine."""
-    scan = _scan(log, problems, known=[])
-    findings = []
-    for clue in _conclusions(scan, problems):
-        reader = reader_of_a_log(on_windows=_is_from_windows(clue.evidence.line, scan))
-        findings.append(_finding(clue, reader))
-    return findings
+    def to_finding(self) -> Finding:
+        """Return the form used in JSON and the public API, which has the advice as one line."""
+        fix = render_inline(self.advice, windows=self.windows)
+        return Finding(self.id, self.summary, self.evidence, fix)
 
 
-def explain_own(output: bytes, problems: Sequence[Problem], helper: Context) -> list[Finding]:
-    """Name the problems that this Python's own work on a helper shows, in their order.
+def diagnose_log(log: IO[bytes]) -> list[Diagnosis]:
+    """Return the known problems in a log, which may come from any machine and any Python."""
+    from .known.table import PROBLEMS
 
-    The output need not say what the caller knows: that it is about Intel's GPU, and a helper.
+    return _diagnose(log, PROBLEMS, helper=None)
+
+
+def diagnose_child(output: bytes) -> list[Diagnosis]:
+    """Return the known problems in the output of one of doctor's child processes."""
+    from .known.table import PROBLEMS
+
+    # The child starts with an empty Triton cache, so its helpers are always newly built.
+    return _diagnose(io.BytesIO(output), PROBLEMS, NEW_HELPER)
+
+
+def diagnose_helper(output: bytes, *, is_new: bool) -> list[Diagnosis]:
+    """Return the known problems in the errors of a Triton helper that failed in this process.
+
+    `is_new` says that the helper has just been compiled, so a stale cache cannot be the cause.
+    This runs inside the user's program, so it does not import the table of all problems.
     """
-    scan = _scan(io.BytesIO(output), problems, known=[INTEL_GPU, helper])
-    reader = reader_of_this_process()
-    return [_finding(clue, reader) for clue in _conclusions(scan, problems)]
+    return _diagnose(io.BytesIO(output), HELPER_PROBLEMS, NEW_HELPER if is_new else HELPER)
 
 
-def explain_helper(output: bytes, *, is_new: bool) -> list[Finding]:
-    """Name the problems of a helper that this process could not build or load.
+def explain_helper(output: bytes, *, is_new: bool) -> list[Finding]:  # Transitional.
+    return [each.to_finding() for each in diagnose_helper(output, is_new=is_new)]
 
-    `is_new` says that it has just been compiled, and so cannot be a stale one from a cache.
+
+def _diagnose(
+    log: IO[bytes], problems: Sequence[Problem], helper: Context | None
+) -> list[Diagnosis]:
+    """Search the log for these problems, and describe each problem that is found.
+
+    `helper` is None for a log from elsewhere. For this Python's own output it is the kind of helper
+    that failed. Such output is about an Intel GPU and that helper, even if it does not say so.
     """
-    return explain_own(output, HELPER_PROBLEMS, NEW_HELPER if is_new else HELPER)
-
-
-def _scan(log: IO[bytes], problems: Sequence[Problem], known: Iterable[Context]) -> Scan:
-    """Read the whole log for the signs of these problems."""
     signs = [sign for problem in problems for sign in problem.signs]
-    scan = Scan(signs, contexts=[INTEL_GPU, OTHER_GPU], nearby=_SYSTEMS)
-    scan.seen.update(known)
-    scan.read(log)
-    return scan
+    evidence, contexts = reader.scan(log, signs, [INTEL_GPU, OTHER_GPU], [WINDOWS_LOG, LINUX_LOG])
+    if helper:
+        contexts |= {INTEL_GPU, helper}
+    # `--python` runs this code in a Python that need not have the package installed.
+    has_package = helper is not None and local.callers_command is None
+
+    diagnoses = []
+    for problem, sign in _select_problems(problems, evidence, contexts):
+        line, raw_value = evidence[sign]
+        value = sign.format_value(raw_value)
+        summary = (sign.summary or problem.summary).replace("{value}", value)
+        source = sign if sign.advice else problem
+        advice = source.advice if has_package else source.advice_without_package or source.advice
+        advice = tuple(tip._replace(text=tip.text.replace("{value}", value)) for tip in advice)
+        windows = WINDOWS if helper else _is_from_windows(line, contexts)
+        diagnoses.append(Diagnosis(problem.id, summary, line, advice, windows))
+    return diagnoses
 
 
-def _conclusions(scan: Scan, problems: Sequence[Problem]) -> list[_Clue]:
-    """Choose the problems to name, and for each the first of its signs that counts."""
-    clues = _clues(scan, problems)
-    certain = {clue.problem.id for clue in clues if clue.sign.is_certain}
-    clues = [clue for clue in clues if not _yields(clue.sign, certain)]
-    shown = {clue.problem.id for clue in clues if not clue.sign.is_detail}
-    explained = {other for clue in clues for other in clue.problem.explains}
+def _select_problems(
+    problems: Sequence[Problem], evidence: dict[Sign, reader.Evidence], contexts: set[Context]
+) -> list[tuple[Problem, Sign]]:
+    """Return the problems to report, each with the first of its signs that counts.
 
-    first_clues: dict[str, _Clue] = {}
-    for clue in clues:
-        if clue.problem.id in shown and clue.problem.id not in explained:
-            first_clues.setdefault(clue.problem.id, clue)
-    return list(first_clues.values())
+    `evidence` and `contexts` are what was found in the log. Sign and Problem describe the rules.
+    """
+    if OTHER_GPU in contexts and INTEL_GPU not in contexts:
+        problems = [problem for problem in problems if not problem.any_vendor]
+    found = [
+        (problem, sign)
+        for problem in problems
+        for sign in problem.signs
+        if sign in evidence
+        and contexts.issuperset(sign.given)
+        and contexts.isdisjoint(sign.without)
+    ]
 
+    # A weak sign does not count if a better explanation is certain.
+    certain = {problem.id for problem, sign in found if sign.is_certain}
+    found = [
+        (problem, sign)
+        for problem, sign in found
+        if certain.isdisjoint(sign.unless) and not (certain and sign.is_last_resort)
+    ]
 
-def _clues(scan: Scan, problems: Sequence[Problem]) -> list[_Clue]:
-    """List each sign that the log shows, but not those that are another vendor's matter."""
-    is_another_vendors = OTHER_GPU in scan.seen and INTEL_GPU not in scan.seen
-    clues = []
-    for problem in problems:
-        if is_another_vendors and problem.any_vendor:
-            continue
-        for sign in problem.signs:
-            if scan.shows(sign):
-                clues.append(_Clue(problem, sign, scan.evidence[sign]))
-    return clues
-
-
-def _yields(sign: Sign, certain: set[str]) -> bool:
-    """Tell whether a weak sign gives way to one of the problems that are certain."""
-    if sign.is_last_resort:
-        return bool(certain)
-    return not certain.isdisjoint(sign.unless)
-
-
-def _finding(clue: _Clue, reader: Reader) -> Finding:
-    summary = clue.sign.summary or clue.problem.summary
-    return Finding(clue.problem.id, summary, clue.evidence.line, render(_advice(clue), reader))
+    to_report = {problem.id for problem, sign in found if not sign.is_detail}
+    to_report -= {other for problem, _ in found for other in problem.explains}
+    selected: dict[str, tuple[Problem, Sign]] = {}
+    for problem, sign in found:
+        if problem.id in to_report:
+            selected.setdefault(problem.id, (problem, sign))
+    return list(selected.values())
 
 
-def _advice(clue: _Clue) -> Advice:
-    """Take the sign's own advice if it has any, and else its problem's."""
-    if clue.sign.advise:
-        return clue.sign.advise(clue.evidence.value)
-    return clue.sign.advice or clue.problem.advice
+def _is_from_windows(line: str, log_contexts: set[Context]) -> bool:
+    """Return whether a log is from Windows.
 
-
-def _is_from_windows(line: str, scan: Scan) -> bool:
-    """Tell a log's system: by the line of evidence, else by the log around it, else as ours."""
-    in_line = [system for system in _SYSTEMS if occurs_in(system, line)]
-    if len(in_line) == 1:
-        return WINDOWS_LOG in in_line
-    in_log = [system for system in _SYSTEMS if system in scan.seen]
-    if len(in_log) == 1:
-        return WINDOWS_LOG in in_log
+    The line of evidence decides if it points to exactly one system. Otherwise the text around it
+    decides. If that is also unclear, the log is assumed to be from this machine's system.
+    """
+    squashed = reader.Squashed(line.encode())
+    line_contexts = {system for system in (WINDOWS_LOG, LINUX_LOG) if squashed.has(system)}
+    for contexts in (line_contexts, log_contexts):
+        if (WINDOWS_LOG in contexts) != (LINUX_LOG in contexts):
+            return WINDOWS_LOG in contexts
     return WINDOWS

@@ -31,7 +31,8 @@ _NODE_REPORT = re.compile(
 
 
 def standardize(text: bytes) -> bytes:
-    """Rewrite each traceback. To save time, a pattern runs only where its marker is present."""
+    """Rewrite the tracebacks of notebooks, pytest and ComfyUI in this text in Python's format."""
+    # For speed, each pattern runs only if its marker is present.
     if b"-> " in text:
         text = _NOTEBOOK_FRAME.sub(_rewrite_notebook_frame, text)
     if b"\nE   " in text:
@@ -42,6 +43,7 @@ def standardize(text: bytes) -> bytes:
 
 
 def _rewrite_notebook_frame(frame: re.Match[bytes]) -> bytes:
+    """Return a frame of an IPython traceback in the format of a Python traceback."""
     path = frame["path"] or frame["old_path"] or b"<cell>"
     function = frame["function"] or frame["old_function"] or b"<module>"
     return b'\n  File "%s", line %s, in %s\n%s' % (

@@ -1,1 +1,4 @@
-"""Holds the problems that only a log or doctor can show, and the table of all problems."""
+"""The known problems, one module per subject. `table.py` lists them all.
+
+When a Triton build fails in the user's program, only `build.py` and `loading.py` are imported.
+"""

@@ -1,51 +1,62 @@
-"""Declares the problems of a build: a compiler that cannot run, and files that it cannot find."""
+"""Problems of building a helper: a compiler that cannot run, and files that it cannot find."""
 
+from ..._advice import DOCTOR, FIX, advise, advise_packages
 from ..._sdk import release_zip
-from ..patterns import (
+from ..contexts import HELPER, INDUCTOR_ON_LINUX, INTEL_GPU, NAMES_XPU, TRACEBACK
+from ..signs import Problem, Sign, match_text, mention
+from .patterns import (
     FUNCTION,
-    HELPER,
-    INDUCTOR_ON_LINUX,
-    INTEL_GPU,
-    NAMES_XPU,
     NO_DRIVER_WRAPPER,
     NO_SYCL_HEADER,
     NO_SYCL_LIBRARY,
-    TRACEBACK,
-    failed_command,
-    missing_header,
-    missing_library,
-    undeclared,
-    unresolved,
+    match_failed_command,
+    match_missing_header,
+    match_missing_library,
+    match_undeclared,
+    match_unresolved,
 )
-from ..signs import Problem, Sign, mention, phrase
-from ..wording import (
-    DOCTOR,
-    FIX,
-    BySystem,
-    Command,
-    InstallPackages,
-    OwnCommand,
-    Sentence,
-    UnlessFrozen,
-    UnlessInstalled,
-    reader_of_this_process,
-    render,
+
+NO_NUMPY = Sign(
+    "no module named",
+    r"(runtime[/\\]build\.py|compile_module_from_src).{0,600}?"
+    r"(?P<show>no module named \x27numpy\x27)",
+    given=(INTEL_GPU,),
+    summary="NumPy is not installed. Triton 3.3 to 3.5 need it to build their helpers.",
+    advice=advise("Install NumPy", FIX),
 )
+
+
+# wheels.py adds the signs that only a whole program's log can show, and puts it in the table.
+WRONG_TRITON = Problem(
+    id="wrong-triton",
+    summary="Intel's Triton is missing, was overwritten, or is the wrong version for this torch.",
+    advice=advise("Install the Triton that torch needs, without changing torch", FIX),
+    symptom="cannot import name 'intel' from 'triton._C.libtriton'",
+    signs=[
+        NO_NUMPY,
+        Sign("triton._c.libtriton", r"cannot import name 'intel' from 'triton\._c\.libtriton"),
+        # The backend's other modules come and go between releases.
+        Sign(
+            "no module named",
+            r"no module named 'triton\.(backends|_c\.libtriton)\.intel"
+            r"(?!\.(?!compiler|driver)\w+\x27)",
+        ),
+    ],
+    any_vendor=True,
+)
+
 
 _LEGACY_CODEC = r"unicodedecodeerror:'(gbk|gb2312|gb18030|big5|shift_jis|euc_\w\w|cp9\d\d)'codec"
 
 CODE_PAGE = Problem(
     id="code-page",
-    summary="Python read a UTF-8 file in a legacy code page, as Triton 3.7.1 to 3.8 do",
-    advice=UnlessFrozen(
-        BySystem(
-            linux=Sentence("run {} before Python starts", Command("export", "PYTHONUTF8=1")),
-            windows=Sentence(
-                "run {}, or set PYTHONUTF8=1 before Python starts",
-                OwnCommand("run", "--", "python", "YOUR_SCRIPT"),
-            ),
-        )
-    ),
+    summary="Python read a UTF-8 file in a legacy code page. Triton 3.7.1 to 3.8 have this bug.",
+    advice=advise(
+        "Run your program in UTF-8 mode",
+        ["lz-sdk", "run", "--", "python", "YOUR_SCRIPT"],
+        audience="windows",
+    )
+    + advise("Set the environment variable PYTHONUTF8=1 before Python starts", audience="python"),
     symptom="UnicodeDecodeError: 'gbk' codec can't decode",
     signs=[
         Sign("unicodedecodeerror", _LEGACY_CODEC, given=(mention("triton", "_inductor"),)),
@@ -55,57 +66,55 @@ CODE_PAGE = Problem(
 )
 
 
-_INSTALL_GXX = InstallPackages("g++")
-_GET_GXX = UnlessFrozen(Sentence("run {}; or {}", FIX, _INSTALL_GXX), _INSTALL_GXX)
-_GET_MSVC = UnlessFrozen(
-    Sentence("run {}, which fetches MSVC and needs no administrator", FIX),
-    "install Microsoft's Build Tools for Visual Studio, with their C++ workload",
+_GET_MSVC = advise(
+    "Download MSVC, which needs no administrator rights", FIX, audience="windows"
+) + advise(
+    "Install Microsoft's Build Tools for Visual Studio, with the C++ workload", audience="windows"
 )
-_OR_PREBUILD = UnlessFrozen(
-    Sentence(
-        "; or, from Triton 3.7.2 on, run {} on a machine that has one", OwnCommand("prebuild")
-    ),
-    instead="",
+# For when the g++ that level-zero-sdk downloads on Linux is not an option.
+INSTALL_COMPILER = advise_packages("Install g++", "g++") + _GET_MSVC
+_GET_COMPILER = advise("Set up a compiler automatically", FIX, audience="linux") + INSTALL_COMPILER
+PREBUILD_ELSEWHERE = advise(
+    "Build Triton's helpers on a machine that has a compiler (Triton 3.7.2 or newer)",
+    ["lz-sdk", "prebuild"],
+    audience="linux",
 )
-_FOR_INDUCTOR = "Inductor found no C++ compiler for its own code, which cannot be prebuilt"
 
 NO_COMPILER = Problem(
     id="no-compiler",
-    summary="no compiler was found",
-    advice=BySystem(linux=Sentence("{}{}", _GET_GXX, _OR_PREBUILD), windows=_GET_MSVC),
+    summary="No C++ compiler was found.",
+    advice=_GET_COMPILER + PREBUILD_ELSEWHERE,
     symptom="Failed to find C compiler",
     signs=[
         Sign(
             "is not found|no working c++",
             r"compiler: '(cl|icx|icpx|icx-cl)(\.exe)?' is not found"
             r"|no working c\+\+ compiler found",
-            summary=_FOR_INDUCTOR,
-            advice=BySystem(linux=_GET_GXX, windows=_GET_MSVC),
+            summary="Inductor found no C++ compiler. Its generated code cannot be prebuilt.",
+            advice=_GET_COMPILER,
         ),
-        phrase("failed to find c compiler", "failed to find c++ compiler"),
+        match_text("failed to find c compiler", "failed to find c++ compiler"),
     ],
     any_vendor=True,
 )
 
 
-def install_compiler() -> str:
-    """Say how this user gets a compiler, where the one that we fetch on Linux will not do."""
-    return render(BySystem(linux=_INSTALL_GXX, windows=_GET_MSVC), reader_of_this_process())
+def install_compiler() -> str:  # Transitional.
+    return NO_COMPILER._replace(advice=INSTALL_COMPILER).fix_here
 
 
-def or_prebuild() -> str:
-    """Offer prebuilt helpers, in words that follow the advice to get a compiler."""
-    return render(_OR_PREBUILD, reader_of_this_process())
+def or_prebuild() -> str:  # Transitional.
+    return " " + NO_COMPILER._replace(advice=PREBUILD_ELSEWHERE).fix_here
 
 
 COMPILER_FLAGS = Problem(
     id="compiler-flags",
-    summary="MSVC was given GNU flags: Triton knows it only by the spelling cl.EXE",
-    advice="unset CXX, or end its path in cl.EXE; keep PATHEXT in upper case",
+    summary="Triton passed GCC's options to MSVC. It recognizes MSVC only by the spelling cl.EXE.",
+    advice=advise("Unset CXX, or make its path end in cl.EXE. Also keep PATHEXT in upper case"),
     symptom="cl : Command line error D8021",
     signs=[
         Sign("d8021", r"(cl:[^:.]{0,40}|error)d8021"),
-        failed_command("-wno-psabi", r"([^,]{0,300}[/\\])?cl(\.exe)?',", "-wno-psabi"),
+        match_failed_command("-wno-psabi", r"([^,]{0,300}[/\\])?cl(\.exe)?',", "-wno-psabi"),
     ],
     any_vendor=True,
 )
@@ -118,93 +127,92 @@ _STANDARD_HEADER = (
 
 MSVC_ENVIRONMENT = Problem(
     id="msvc-environment",
-    summary="MSVC runs without its x64 environment",
-    advice="leave LZ_SDK_COMPILER unset so that level-zero-sdk loads it, or start from the "
-    "x64 Native Tools Command Prompt; check that Visual Studio has a Windows SDK",
+    summary="MSVC was started without the environment variables of its x64 tools.",
+    advice=advise("Unset LZ_SDK_COMPILER, so that level-zero-sdk sets those variables")
+    + advise("Start your program from the x64 Native Tools Command Prompt")
+    + advise("Add a Windows SDK in the Visual Studio Installer, if none is installed"),
     symptom="fatal error C1034",
     signs=[
         Sign("error c1034|lnk1112|lnk4272", r"(error|warning) (c1034|lnk1112|lnk4272)"),
         Sign("error c1083", rf"c1083[^.]{{0,70}}{_STANDARD_HEADER}"),
-        missing_library(
+        match_missing_library(
             "lnk1104|lnk1181|could not open",
             "(libcmt|libcpmt|msvcrt|msvcprt|kernel32|oldnames|ucrt|uuid)",
         ),
-        phrase("unable to find a visual studio installation"),
-        failed_command("x86\\cl.exe", r"(?=[^,]{0,300}\\x86\\cl\.exe)", r"x86\\cl\.exe"),
+        match_text("unable to find a visual studio installation"),
+        match_failed_command("x86\\cl.exe", r"(?=[^,]{0,300}\\x86\\cl\.exe)", r"x86\\cl\.exe"),
     ],
     any_vendor=True,
 )
 
 
-_REINSTALL_RUNTIME = "reinstall the version of intel-sycl-rt that torch asks for"
+_REINSTALL_RUNTIME = advise(
+    "Reinstall the version of intel-sycl-rt that torch requires", audience="python"
+)
 
 SYCL_HEADERS = Problem(
     id="sycl-headers",
-    summary="the SYCL headers were not found",
-    advice=UnlessFrozen(
-        Sentence(
-            "run {} if you lack the XPU build of torch, which brings them; or else {}",
-            FIX,
-            _REINSTALL_RUNTIME,
-        )
-    ),
+    summary="The SYCL headers were not found.",
+    advice=advise("If you do not have the XPU build of torch, install it to get the headers", FIX)
+    + _REINSTALL_RUNTIME,
     symptom="sycl headers not found",
     signs=[
-        missing_header(
+        match_missing_header(
             "cl/cl.h|cl\\cl.h|cl/cl_", "", r"cl[/\\]cl(_\w{1,20})?\.h", (INTEL_GPU,)
         )._replace(
-            summary="the SYCL headers include OpenCL's, which were not found",
-            advice=BySystem(
-                linux=InstallPackages("opencl-c-headers"),
-                windows=UnlessFrozen(_REINSTALL_RUNTIME),
-            ),
+            summary="The OpenCL headers were not found. The SYCL headers need them.",
+            advice=advise_packages("Install the OpenCL headers", "opencl-c-headers")
+            + _REINSTALL_RUNTIME,
         ),
-        phrase("sycl headers not found"),
+        match_text("sycl headers not found"),
         NO_SYCL_HEADER,
-        NO_SYCL_LIBRARY._replace(given=(HELPER,), summary="the linker cannot find SYCL's library"),
+        NO_SYCL_LIBRARY._replace(
+            given=(HELPER,), summary="The linker cannot find the SYCL library."
+        ),
     ],
 )
 
 
-_NEWEST = release_zip.find_newest()
-_COMPILER_SPOKE = ("python-dev-files", "sycl-headers")
-_NATIVE_BUILD = UnlessFrozen(
-    Sentence(
-        "build through this package, as in {}", OwnCommand("run", "--", "cmake", "-B", "build")
-    )
+# If the compiler's own output shows one of these, do not guess from its command line.
+_SHOWN_BY_COMPILER = ("python-dev-files", "sycl-headers")
+_CMAKE = ("lz-sdk", "run", "--", "cmake", "-B", "build")
+_BUILD_WITH_SDK = advise("Run your build through level-zero-sdk, for example", _CMAKE)
+_ANY_BUILD = ("lz-sdk", "run", "--", "YOUR_BUILD_COMMAND")
+_FOR_OTHER_BUILDS = advise(
+    "Run the build through level-zero-sdk, if it is not Triton's", _ANY_BUILD
 )
-_RUN_FIX = UnlessInstalled(
-    Sentence("install level-zero-sdk in the Python that runs Triton, and run {}", FIX),
-    Sentence("run {}", FIX),
-)
-_OTHER_BUILDS = Sentence("start any other build with {} in front", OwnCommand("run", "--"))
+_INSTALL_AND_FIX = advise("Install level-zero-sdk in the Python that runs Triton, and run", FIX)
+_RESTART = advise("Start your program again", then=True)
 
 SDK_MISSING = Problem(
     id="sdk-missing",
-    summary="the compiler cannot find the Level Zero SDK",
-    advice=UnlessFrozen(Sentence("{}, then start again; {}", _RUN_FIX, _OTHER_BUILDS)),
+    summary="The compiler cannot find the Level Zero SDK.",
+    advice=advise("Set up the SDK", FIX) + _RESTART + _FOR_OTHER_BUILDS,
+    advice_without_package=_INSTALL_AND_FIX + _RESTART + _FOR_OTHER_BUILDS,
     symptom="'level_zero/ze_api.h' file not found",
     signs=[
-        missing_header(
+        match_missing_header(
             "ze_api.h|zes_api.h|zet_api.h|zel_api.h|ze_loader.h",
             r"level_zero[/\\](\w+[/\\])?",
             r"ze[lst]?_(api|loader)\.h",
         ),
-        failed_command("/usr/local\\include", "", r"[/-]i/usr/local\\include", _COMPILER_SPOKE),
-        # With an empty variable the folder is a bare `include`.
-        failed_command("/iinclude", "", r"/iinclude\x27", _COMPILER_SPOKE),
-        # A build that merely goes without Level Zero says the same, but not as an error.
+        match_failed_command(
+            "/usr/local\\include", "", r"[/-]i/usr/local\\include", _SHOWN_BY_COMPILER
+        ),
+        # If the SDK variable is empty, the folder is just `include`.
+        match_failed_command("/iinclude", "", r"/iinclude\x27", _SHOWN_BY_COMPILER),
+        # A build for which Level Zero is optional prints the same text, but not as an error.
         Sign(
             "could not find level|package level-zero|package 'level-zero|package libze_loader",
             r"\(message\): could not find level_?zero"
             r"|package (level-zero|libze_loader) was not found in the pkg-config",
             given=(mention("cmake error", "error:", "failed"),),
-            advice=_NATIVE_BUILD,
+            advice=_BUILD_WITH_SDK,
         ),
         Sign(
             "using the following files",
             r"using the following files: (level_zero/)?ze_api\.h",
-            advice=_NATIVE_BUILD,
+            advice=_BUILD_WITH_SDK,
         ),
         Sign(
             NO_DRIVER_WRAPPER, NO_DRIVER_WRAPPER, without=(INDUCTOR_ON_LINUX,), is_last_resort=True
@@ -213,28 +221,27 @@ SDK_MISSING = Problem(
 )
 
 
-# Every release declares these. Where they are unknown, no header was included at all.
-_NO_HEADER = undeclared(
+# Every release declares these names. If they are undeclared, no header was included at all.
+_NO_HEADER = match_undeclared(
     r"(ze_result_(t|success)|ze_(driver|device|context|module|kernel)_handle_t"
     r"|ze(init|driverget|deviceget)(\x27|was|undeclared|;|:))"
 )
-_PIN_THE_NEWEST = BySystem(
-    linux=Sentence("run {}", Command("export", f"LZ_SDK_VERSION={_NEWEST}")),
-    windows=f"set LZ_SDK_VERSION to {_NEWEST}",
-)
+_NEWEST = release_zip.find_newest()
 
 SDK_OLD = Problem(
     id="sdk-old",
-    summary="the Level Zero headers are older than the code that is compiled against them",
-    advice=UnlessFrozen(
-        Sentence("{}, then build with {}", _PIN_THE_NEWEST, OwnCommand("run", "--", "COMMAND")),
-        instead=_PIN_THE_NEWEST,
-    ),
+    summary="The Level Zero headers are too old for the code that is being compiled.",
+    advice=advise(
+        "Select the newest SDK", ["export", f"LZ_SDK_VERSION={_NEWEST}"], audience="linux"
+    )
+    + advise("Run your build through level-zero-sdk", _ANY_BUILD, then=True)
+    + advise(f"Set the environment variable LZ_SDK_VERSION={_NEWEST}", audience="windows")
+    + advise("Run your build through level-zero-sdk", _ANY_BUILD, then=True),
     symptom="use of undeclared identifier 'zeInitDrivers'",
     signs=[
-        # The driver's own extensions are in no release of the SDK.
+        # No release of the SDK declares the driver's own `ze_intel` extensions.
         Sign(
-            *undeclared(rf"(?<![a-z]i)({FUNCTION}|ze[lst]?_(?!intel))"),
+            *match_undeclared(rf"(?<![a-z]i)({FUNCTION}|ze[lst]?_(?!intel))"),
             without=(_NO_HEADER,),
             unless=("sdk-missing",),
         )
@@ -242,84 +249,73 @@ SDK_OLD = Problem(
 )
 
 
-_DEV_FILES_BY_HAND = BySystem(
-    linux="install the distribution's python3.X-dev for your version",
-    windows="copy the folders include and libs beside python.exe, from a full Python of the same "
-    "version",
+_DEV_FILES_BY_HAND = advise(
+    "Install the files manually. On Linux, install the python3.X-dev package for your Python "
+    "version. On Windows, copy the `include` and `libs` folders from a full Python of the same "
+    "version to the folder of python.exe",
+    audience="python",
 )
 
 DEV_FILES = Problem(
     id="python-dev-files",
-    summary="this Python has no Python.h or import library",
-    advice=UnlessFrozen(Sentence("{}; or {}", _RUN_FIX, _DEV_FILES_BY_HAND)),
+    summary="Python's development files (Python.h or the import library) are missing.",
+    advice=advise("Download the files", FIX) + _DEV_FILES_BY_HAND,
+    advice_without_package=_INSTALL_AND_FIX + _DEV_FILES_BY_HAND,
     symptom="Python.h: No such file or directory",
     signs=[
-        missing_header("python.h|pyconfig.h", "", r"(python|pyconfig)\.h"),
-        missing_library("python3", r"python3\d{0,2}t?(_d)?"),
+        match_missing_header("python.h|pyconfig.h", "", r"(python|pyconfig)\.h"),
+        match_missing_library("python3", r"python3\d{0,2}t?(_d)?"),
     ],
     any_vendor=True,
 )
 
 
-_INSTALL_LINK = "install the loader's development package, which is libze-dev on Debian and Ubuntu"
-_PROVIDE_LINK = UnlessInstalled(
-    "install level-zero-sdk in the Python that runs torch, which then provides that name "
-    "automatically",
-    Sentence("run {} to see why level-zero-sdk did not provide that name", DOCTOR),
-)
+_INSTALL_LINK = advise(
+    "Install the loader's development package, which is libze-dev on Debian and Ubuntu"
+) + advise("Install the loader, if libze_loader.so.1 is also missing", FIX)
 # Inductor's launcher and oneCCL open the loader by the name that is meant for the linker.
 _NO_LINK_AT_RUN_TIME = Sign(
     "libze_loader.so",
     r"libze_loader\.so: cannot open"
     r"|(error|dlopen): libze_loader\.so:(?!undefined|version|invalid|wrong|file too)",
     unless=("loader-missing",),
-    summary="the program opens the Level Zero loader as libze_loader.so, and no file has that name",
-    advice=UnlessFrozen(
-        Sentence(
-            "{}; or {}; if libze_loader.so.1 is missing too, run {}",
-            _PROVIDE_LINK,
-            _INSTALL_LINK,
-            FIX,
-        ),
-        instead=_INSTALL_LINK,
-    ),
+    summary="The program opens the Level Zero loader as libze_loader.so, which does not exist.",
+    advice=advise("Find out why level-zero-sdk did not provide that file", DOCTOR) + _INSTALL_LINK,
+    advice_without_package=advise(
+        "Install level-zero-sdk in the Python that runs torch. It provides that file automatically",
+        audience="python",
+    )
+    + _INSTALL_LINK,
 )
+_INSTALL_LOADER = advise_packages("Install the loader manually, if it is missing", "libze1")
 
 LOADER_LINK = Problem(
     id="loader-link",
-    summary="the linker cannot find the Level Zero loader's library",
-    advice=BySystem(
-        linux=UnlessFrozen(
-            Sentence("{}, which gets the loader if it is missing; {}", _RUN_FIX, _OTHER_BUILDS),
-            instead=InstallPackages("libze1"),
-        ),
-        windows=UnlessFrozen(Sentence("{}; {}", _RUN_FIX, _OTHER_BUILDS)),
-    ),
+    summary="The linker cannot find the library of the Level Zero loader.",
+    advice=advise("Set up the missing library", FIX) + _FOR_OTHER_BUILDS + _INSTALL_LOADER,
+    advice_without_package=_INSTALL_AND_FIX + _FOR_OTHER_BUILDS + _INSTALL_LOADER,
     symptom="cannot find -lze_loader",
     signs=[
-        missing_library("lze_loader|ze_loader.lib", "ze_loader"),
+        match_missing_library("lze_loader|ze_loader.lib", "ze_loader"),
         # CMake's find_library. The released zip has no library for Linux.
         Sign(
             "using the following names",
             r"using the following names: (lib)?ze_loader",
-            summary="CMake cannot find the Level Zero loader, which comes with the GPU driver",
-            advice=BySystem(
-                linux=UnlessFrozen(
-                    Sentence("run {} if the loader is missing, then {}", FIX, _NATIVE_BUILD)
-                ),
-                windows=_NATIVE_BUILD,
+            summary="CMake cannot find the Level Zero loader, which comes with the GPU driver.",
+            advice=advise("Install the loader if it is missing", FIX, audience="linux")
+            + advise("Run your build through level-zero-sdk, for example", _CMAKE, then=True)
+            + advise(
+                "Run your build through level-zero-sdk, for example", _CMAKE, audience="windows"
             ),
         ),
         # Every release of the loader has these.
-        unresolved(r"ze(init|driverget|deviceget|modulecreate)(?!drivers|[a-qs-z])")._replace(
-            summary="the program is not linked with the Level Zero loader",
-            advice=BySystem(
-                linux="put -lze_loader after its files",
-                windows="add ze_loader.lib to its libraries",
-            ),
+        match_unresolved(r"ze(init|driverget|deviceget|modulecreate)(?!drivers|[a-qs-z])")._replace(
+            summary="The program is not linked with the Level Zero loader.",
+            advice=advise("Add -lze_loader to the link command, after the files", audience="linux")
+            + advise("Add ze_loader.lib to the libraries in the link command", audience="windows"),
         ),
         _NO_LINK_AT_RUN_TIME._replace(must_be_fatal=True),
-        # oneCCL only warns, and it does so on machines with no GPU too.
+        # oneCCL only prints a warning, and also prints it on machines with no GPU.
         _NO_LINK_AT_RUN_TIME._replace(
             pattern=r"could not open the library: libze_loader\.so,",
             given=(NAMES_XPU, TRACEBACK),

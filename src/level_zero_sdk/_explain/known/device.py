@@ -1,89 +1,100 @@
-"""Declares the problems of the GPU: whether programs see one, and what its driver refuses."""
+"""Problems of the GPU: programs that cannot see it, and calls that its driver rejects."""
 
 import re
 
-from ..._system.advice import WINDOWS_DRIVER
-from ..patterns import INTEL_GPU, OTHER_GPU, TRACEBACK
-from ..signs import LONG_REACH, Context, Problem, Sign, any_of, mention, phrase
-from ..wording import DOCTOR, FIX, BySystem, Command, Sentence, UnlessFrozen, UnlessInstalled
+from ..._advice import DOCTOR, FIX, Advice, advise
+from ..contexts import (
+    INTEL_GPU,
+    NOT_ON_INTEL_GPU,
+    OTHER_GPU,
+    TRACEBACK,
+    USES_INTEL_GPU,
+    XPU_UNAVAILABLE,
+)
+from ..signs import LONG_REACH, Context, Problem, Sign, join_contexts, match_text, mention
 from . import ze_results
-from .loading import HELPER_LOAD, LINUX_DRIVER
-from .patterns import IN_THE_FRAME, NOT_INTELS, USES_INTELS, XPU_UNAVAILABLE
+from .loading import HELPER_LOAD, NEWEST_DRIVER
+from .loading import WINDOWS_DRIVER as WINDOWS_DRIVER
+from .patterns import IN_THE_FRAME
 
-_NEWEST_DRIVER = BySystem(linux=LINUX_DRIVER, windows=WINDOWS_DRIVER)
+# The user of a frozen application cannot run doctor, so the best advice is a new driver.
+_UPDATE_FOR_APPLICATION = advise(
+    "Check that this machine has an Intel GPU", audience="application"
+) + tuple(tip._replace(then=True) for tip in NEWEST_DRIVER)
 
 
-def _fix_installs(what: str) -> BySystem:
-    """Make the advice for a part of the GPU's driver that is missing."""
-    on_linux = Sentence(
-        "run {}, which installs {}, or fetches it for torch with no root", FIX, what
-    )
-    return BySystem(linux=UnlessFrozen(on_linux, LINUX_DRIVER), windows=WINDOWS_DRIVER)
+def _advise_driver_part(part: str) -> Advice:
+    """Create the advice to install a missing part of the GPU driver."""
+    text = f"Install {part}. Without root rights, this downloads a copy for torch"
+    return advise(text, FIX, audience="linux") + NEWEST_DRIVER
 
 
 DEVICE_SELECTOR = Problem(
     id="device-selector",
-    summary="SYCL cannot read the value of ONEAPI_DEVICE_SELECTOR",
-    advice=BySystem(
-        linux=Sentence(
-            "run {}, or unset it", Command("export", "ONEAPI_DEVICE_SELECTOR=level_zero:0")
-        ),
-        windows="set ONEAPI_DEVICE_SELECTOR to level_zero:0 with no quotes or spaces, or unset it",
-    ),
+    summary="The environment variable ONEAPI_DEVICE_SELECTOR has an invalid value.",
+    advice=advise(
+        "Give it a valid value", ["export", "ONEAPI_DEVICE_SELECTOR=level_zero:0"], audience="linux"
+    )
+    + advise(
+        "Set ONEAPI_DEVICE_SELECTOR to level_zero:0, with no quotes or spaces", audience="windows"
+    )
+    + advise("Unset the variable"),
     symptom="Incomplete selector!",
-    signs=[phrase("incomplete selector!", "oneapi_device_selector parsing error")],
+    signs=[match_text("incomplete selector!", "oneapi_device_selector parsing error")],
 )
 
 
-_IS_THERE_ONE = Sentence("run {}, which says whether this machine has an Intel GPU", DOCTOR)
-_FIND_THE_GPU = UnlessFrozen(
-    BySystem(
-        linux=Sentence(
-            "{}, and why it is not seen; if its driver is missing or old, run {}",
-            _IS_THERE_ONE,
-            FIX,
-        ),
-        windows=Sentence("{}; if it has, {}", _IS_THERE_ONE, WINDOWS_DRIVER),
-    ),
-    instead=Sentence("check that this machine has an Intel GPU; if it has, {}", _NEWEST_DRIVER),
+_FIND_THE_GPU = (
+    advise("Find out whether this machine has an Intel GPU, and why it is not detected", DOCTOR)
+    + advise("Install the GPU driver, if it is missing or old", FIX, audience="linux", then=True)
+    + advise(
+        "If there is an Intel GPU, install the newest graphics driver from Intel's Download Center",
+        audience="windows",
+        then=True,
+    )
+    + _UPDATE_FOR_APPLICATION
 )
-_JOIN_RENDER = Sentence(
-    "run {} and log in again; for a container, pass the device's numeric group ID to Docker "
-    "with {}",
-    Command("usermod", "-aG", "render", "$USER", as_root=True),
-    Command("--group-add", "$(stat -c %g /dev/dri/renderD128)"),
+_JOIN_RENDER_GROUP = advise(
+    "Add yourself to the `render` group, and log in again",
+    ["usermod", "-aG", "render", "$USER"],
+    as_root=True,
+    verbatim=True,
+) + advise(
+    "For a Docker container, start it with the option "
+    "`--group-add $(stat -c %g /dev/dri/renderD128)`"
 )
 _DRIVER_STARTED = Context(
     "libze_intel_gpu",
     r"init driver [\w/.-]{0,200}?libze_intel_gpu[^:]{0,90}?returning ze_result_success",
 )
 
-# The driver warns of this and goes on. With the kernel's xe driver it then drops the GPU, and with
-# i915 the GPU works. So the warning counts only where no GPU is seen.
+# The driver prints this warning and continues. With the kernel's xe driver it then ignores the GPU,
+# but with i915 the GPU works. So the warning counts only if no GPU is detected.
 _SMALL_BAR_WARNING = "resizable bar not detected|small bar detected"
-_ENABLE_RESIZABLE_BAR = (
-    "turn on Resizable BAR and Above 4G Decoding in the computer's firmware settings, and turn "
-    "off CSM; for a virtual machine, do so for the host and the guest"
+ENABLE_RESIZABLE_BAR = advise(
+    "In the computer's firmware (BIOS) settings, turn on Resizable BAR and Above 4G Decoding, and "
+    "turn off CSM. For a virtual machine, do this on both the host and the guest"
 )
 _SMALL_BAR = Sign(
     _SMALL_BAR_WARNING,
     _SMALL_BAR_WARNING,
     without=(mention("driver in use: i915"),),
-    summary="no Intel GPU is seen, and the driver warns that Resizable BAR is off",
-    advice=_ENABLE_RESIZABLE_BAR,
+    summary="No Intel GPU was detected, and the driver warns that Resizable BAR is off.",
+    advice=ENABLE_RESIZABLE_BAR,
 )
-# A listing that is empty, which without that warning is no error.
-_EMPTY_LISTING = any_of(
+# An empty list of devices. Without that warning, it is not an error.
+_EMPTY_LISTING = join_contexts(
     XPU_UNAVAILABLE,
     mention("no platforms found"),
     Context("number of platforms", r"number of platforms 0"),
     Context("torch.xpu.", r"xpu\.(is_available\(\)\)?'false|device_count\(\)\)?'0(?![\d.]))"),
     Context("xpu", r"xpu[._]?device[_]?count(\(\))?[:=]0(?![\d.])"),
 )
+_NO_GPU = "Level Zero did not detect an Intel GPU. The SDK is not the cause."
 
 NO_DEVICE = Problem(
     id="no-device",
-    summary="Level Zero sees no Intel GPU; the SDK is not to blame",
+    summary=_NO_GPU,
     advice=_FIND_THE_GPU,
     symptom="Triton Error [ZE]: 0x78000001",
     signs=[
@@ -91,14 +102,15 @@ NO_DEVICE = Problem(
             "/dev/dri/",
             r"permission denied:'/dev/dri/|/dev/dri/\w+':? permission denied",
             given=(INTEL_GPU,),
-            advice=_JOIN_RENDER,
+            summary="You do not have permission to use the GPU.",
+            advice=_JOIN_RENDER_GROUP,
         ),
         Sign(
             "could not open device directory",
             "opendir failed: could not open device directory",
-            summary="oneCCL cannot find the GPUs, because /dev/dri/by-path is missing",
-            advice=Sentence(
-                "give the container {}", Command("-v", "/dev/dri/by-path:/dev/dri/by-path")
+            summary="oneCCL cannot find the GPUs, because /dev/dri/by-path is missing.",
+            advice=advise(
+                "Start the container with the option `-v /dev/dri/by-path:/dev/dri/by-path`"
             ),
         ),
         # The loader's trace. It tries several folders, and the NPU's driver too.
@@ -106,14 +118,14 @@ NO_DEVICE = Problem(
             "libze_intel_gpu",
             r"load library of [\w/.-]{0,200}?libze_intel_gpu\.so\.1 failed",
             without=(_DRIVER_STARTED,),
-            summary="the GPU driver's library, or one that it needs, did not load",
-            advice=_fix_installs("the driver if this machine has an Intel GPU"),
+            summary="The GPU driver's library, or a library that it needs, could not be loaded.",
+            advice=_advise_driver_part("the GPU driver, if this machine has an Intel GPU"),
         ),
         _SMALL_BAR._replace(is_detail=True),
         _SMALL_BAR._replace(given=(_EMPTY_LISTING,), is_last_resort=True),
-        *ze_results.signs([ze_results.UNINITIALIZED], _FIND_THE_GPU),
-        phrase("no xpu devices are available", "failed to initialize xpu devices"),
-        phrase("no device of requested type", "dpcpp devices should be greater than zero"),
+        *ze_results.match_codes([ze_results.UNINITIALIZED], _NO_GPU),
+        match_text("no xpu devices are available", "failed to initialize xpu devices"),
+        match_text("no device of requested type", "dpcpp devices should be greater than zero"),
         Sign("_error_uninitialized", r"\((pi|ur_result)_error_uninitialized\)"),
         # An XPU build of torch warns of this on any machine, and may then use another device.
         Sign("xpu device count is zero", "xpu device count is zero", without=(OTHER_GPU,)),
@@ -121,54 +133,56 @@ NO_DEVICE = Problem(
 )
 
 
-def enable_resizable_bar() -> str:
-    """Say how to turn on Resizable BAR."""
-    return _ENABLE_RESIZABLE_BAR
+def enable_resizable_bar() -> str:  # Transitional.
+    return ENABLE_RESIZABLE_BAR[0].text
 
 
-def small_bar_warning(output: str) -> str:
-    """Return the line in which the driver warns that Resizable BAR is off, or nothing."""
+def find_small_bar_warning(output: str) -> str:
+    """Return the line in which the driver warns that Resizable BAR is off, or "" if it does not."""
     for line in output.splitlines():
         if re.search(_SMALL_BAR_WARNING, line, re.IGNORECASE):
             return line.strip()
     return ""
 
 
+small_bar_warning = find_small_bar_warning  # Transitional.
+
 OPENCL_MISSING = Problem(
     id="opencl-missing",
-    summary="oneDNN cannot use the GPU: OpenCL is missing or hidden, or torch or the driver is "
-    "older than the GPU; the log does not say which",
-    advice=UnlessFrozen(
-        Sentence("run {}, which checks each of these and tries a matrix product", DOCTOR),
-        instead=_NEWEST_DRIVER,
-    ),
+    summary="oneDNN cannot use the GPU. OpenCL may be missing or hidden, or torch or the driver "
+    "may be too old for the GPU. The log does not say which.",
+    advice=advise("Check each of these, and test a matrix multiplication", DOCTOR)
+    + _UPDATE_FOR_APPLICATION,
     symptom="xpu:0 RuntimeError: could not create an engine",
-    signs=[phrase("could not create an engine", given=(INTEL_GPU,))],
+    signs=[match_text("could not create an engine", given=(INTEL_GPU,))],
 )
 
 
-_DO_WITHOUT_OCLOC = UnlessInstalled(
-    "install level-zero-sdk in this Python, which lets Inductor do without it",
-    instead="set TORCHINDUCTOR_XPU_KERNEL_FORMAT to spv, which lets Inductor do without it",
+_AVOID_OCLOC = advise(
+    "Set TORCHINDUCTOR_XPU_KERNEL_FORMAT=spv, so that Inductor does not need ocloc",
+    audience="python",
 )
-_INSTALL_OCLOC = "install intel-ocloc, which older systems have in intel-opencl-icd"
-
+_AVOID_OCLOC_WITH_PACKAGE = advise(
+    "Install level-zero-sdk in the Python that runs torch, so that Inductor does not need ocloc",
+    audience="python",
+)
+_INSTALL_OCLOC = advise(
+    "Install the intel-ocloc package. On older systems, ocloc is in intel-opencl-icd",
+    audience="linux",
+)
+_UPDATE_OCLOC = advise("Install a newer ocloc")
 _OLD_OCLOC = Context("ocloc", r"invalid option(\(arg \d+\))?: -o(?!pt|ut)")
 
 OCLOC_MISSING = Problem(
     id="ocloc-missing",
-    summary="Intel's offline kernel compiler is not on PATH",
-    advice=BySystem(
-        linux=UnlessFrozen(
-            Sentence("{}; or {}", _DO_WITHOUT_OCLOC, _INSTALL_OCLOC), instead=_INSTALL_OCLOC
-        ),
-        windows=WINDOWS_DRIVER,
-    ),
+    summary="ocloc, Intel's offline kernel compiler, is not on PATH.",
+    advice=WINDOWS_DRIVER + _AVOID_OCLOC + _INSTALL_OCLOC,
+    advice_without_package=WINDOWS_DRIVER + _AVOID_OCLOC_WITH_PACKAGE + _INSTALL_OCLOC,
     symptom="[Errno 2] No such file or directory: 'ocloc'",
     signs=[
-        phrase("opencl backend not found and ocloc is not in path")._replace(
-            summary="Triton needs OpenCL or ocloc to ask what the GPU can do, and finds neither",
-            advice=_fix_installs("intel-opencl-icd"),
+        match_text("opencl backend not found and ocloc is not in path")._replace(
+            summary="Triton needs OpenCL or ocloc to query the GPU's features, and found neither.",
+            advice=_advise_driver_part("intel-opencl-icd"),
         ),
         Sign(
             "ocloc",
@@ -177,30 +191,30 @@ OCLOC_MISSING = Problem(
         ),
         Sign(
             *_OLD_OCLOC,
-            summary="the ocloc on PATH is too old for Inductor, as Debian 12's is",
-            advice=UnlessFrozen(
-                Sentence("{}; or install a newer ocloc", _DO_WITHOUT_OCLOC),
-                instead="install a newer ocloc",
-            ),
+            summary="The ocloc on PATH is too old for Inductor. Debian 12 has such a version.",
+            advice=_AVOID_OCLOC + _UPDATE_OCLOC,
+            advice_without_package=_AVOID_OCLOC_WITH_PACKAGE + _UPDATE_OCLOC,
         ),
     ],
 )
 
 
-_GET_IGC = _fix_installs("IGC (libigc and libigdfcl)")
+_NO_IGC = "The GPU driver cannot load its kernel compiler, IGC."
 
 KERNEL_COMPILER_MISSING = Problem(
     id="kernel-compiler-missing",
-    summary="the GPU driver cannot load its kernel compiler, IGC",
-    advice=_GET_IGC,
+    summary=_NO_IGC,
+    advice=_advise_driver_part("IGC (libigc and libigdfcl)"),
     symptom="L0 build module failed. Triton Error [ZE]: 0x70020000",
     signs=[
-        # The code says only that some library is missing. In building a kernel, it is that one.
-        Sign(
-            "70020000|1879179264|dependency_unavailable",
-            r"(l0 build|load_?binary|zemodulecreate|\[ze\]).{0,80}?"
-            r"(?P<value>70020000|1879179264|ze_result_error_dependency_unavailable)",
-            advise=ze_results.naming_the_result(_GET_IGC),
+        # The code only says that a library is missing. During a kernel build, that library is IGC.
+        ze_results.add_code_to_summary(
+            Sign(
+                "70020000|1879179264|dependency_unavailable",
+                r"(l0 build|load_?binary|zemodulecreate|\[ze\]).{0,80}?"
+                r"(?P<value>70020000|1879179264|ze_result_error_dependency_unavailable)",
+            ),
+            _NO_IGC,
         ),
         Sign("libigc.so|libigdfcl.so", r"libig(c|dfcl)\.so(\.\d+)?: cannot open"),
     ],
@@ -210,15 +224,18 @@ KERNEL_COMPILER_MISSING = Problem(
 
 FORKED = Problem(
     id="forked-process",
-    summary="a process was forked after its parent had begun to use the GPU",
-    advice=UnlessFrozen(
-        Sentence(
-            'call `torch.multiprocessing.set_start_method("spawn")` first; for vLLM run {}',
-            Command("export", "VLLM_WORKER_MULTIPROC_METHOD=spawn"),
-        )
+    summary="A process was forked after its parent had started to use the GPU.",
+    advice=advise(
+        'Call `torch.multiprocessing.set_start_method("spawn")` at the start of your program',
+        audience="python",
+    )
+    + advise(
+        "For vLLM, select that start method with a variable",
+        ["export", "VLLM_WORKER_MULTIPROC_METHOD=spawn"],
+        audience="python",
     ),
     symptom="Cannot re-initialize XPU in forked subprocess",
-    signs=[phrase("cannot re-initialize xpu in forked")],
+    signs=[match_text("cannot re-initialize xpu in forked")],
 )
 
 
@@ -257,17 +274,14 @@ _HANG = (
     # What people write under the log.
     r"|(hangs|hung|stuck) (here|forever|indefinitely)|no (further|more)? output (for|after)"
 )
-_ALLOW_PIDFD = Sentence(
-    "start the container with {} and {}; outside a container, use Linux 5.6 or newer",
-    Command("--cap-add", "SYS_PTRACE"),
-    Command("-v", "/dev/dri/by-path:/dev/dri/by-path"),
-)
 
 GPU_SHARING = Problem(
     id="gpu-sharing",
-    summary="one GPU's memory cannot be opened from another process or GPU",
-    advice="look at the host's kernel and its GPU module, not at your own code: try a newer one; "
-    "meanwhile use one GPU",
+    summary="A GPU's memory cannot be opened from another process or another GPU.",
+    advice=advise(
+        "Try a newer kernel and GPU kernel module on the host. The cause is there, and not in your "
+        "code. Until then, use only one GPU"
+    ),
     symptom="ze error at zeMemOpenIpcHandle, code: ZE_RESULT_ERROR_INVALID_ARGUMENT",
     signs=[
         Sign(
@@ -282,19 +296,20 @@ GPU_SHARING = Problem(
             "backend failed|api failed|ur_result_error|ur error|ze_result_error|ze error at",
             rf"({_IN_A_COLLECTIVE}){IN_THE_FRAME}{{0,400}}?(?P<show>{_DRIVER_ERROR})"
             r"(?!.{0,40}out_of_(device|host)_memory)",
-            summary="the driver failed while GPUs exchanged data",
-            advice="run on one GPU; if that works, look at the host's kernel and its GPU module, "
-            "not at your own code, and try a newer one",
+            summary="The driver failed while GPUs were exchanging data.",
+            advice=advise(
+                "Run your program on one GPU. If that works, the cause is not in your code, so try "
+                "a newer kernel and GPU kernel module on the host"
+            ),
         ),
         Sign(
             "pidfd",
             r"pidfd_getfd failed.{0,200}?operation not permitted",
-            given=(any_of(INTEL_GPU, mention("ccl_error", "oneccl")),),
+            given=(join_contexts(INTEL_GPU, mention("ccl_error", "oneccl")),),
             must_be_fatal=True,
-            summary="oneCCL is not permitted to share GPU memory between processes",
-            advice=Sentence(
-                "run all ranks in one container, and start it with {}",
-                Command("--cap-add", "SYS_PTRACE"),
+            summary="oneCCL does not have permission to share GPU memory between processes.",
+            advice=advise(
+                "Run all ranks in one container, started with the option `--cap-add SYS_PTRACE`"
             ),
         ),
         Sign(
@@ -302,9 +317,13 @@ GPU_SHARING = Problem(
             rf"(?P<show>{_NO_PIDFD})(?:(?!{_NO_PIDFD}|{_PROGRESS}).){{0,5000}}?({_HANG})",
             reach=LONG_REACH,
             is_last_resort=True,
-            summary="the processes stopped responding after oneCCL found that it cannot use pidfd "
-            "to share GPU memory",
-            advice=_ALLOW_PIDFD,
+            summary="The processes stopped responding after oneCCL found that it cannot use pidfd "
+            "to share GPU memory.",
+            advice=advise(
+                "Start the container with the options `--cap-add SYS_PTRACE` and "
+                "`-v /dev/dri/by-path:/dev/dri/by-path`"
+            )
+            + advise("Use Linux 5.6 or newer, if you are not in a container"),
         ),
     ],
     explains=("driver-kernel",),
@@ -313,11 +332,14 @@ GPU_SHARING = Problem(
 
 DRIVER_FEATURE = Problem(
     id="driver-feature",
-    summary="the GPU driver cannot answer a query that the program needs, such as free memory",
-    advice=Sentence(
-        "update the GPU driver; if it still cannot, as on some integrated GPUs and in WSL, {}",
-        UnlessFrozen("have the program do without `torch.xpu.mem_get_info`"),
-    ),
+    summary="The GPU driver cannot report something that the program needs, such as free memory.",
+    advice=advise("Update the GPU driver")
+    + advise(
+        "Change the program so that it does not call `torch.xpu.mem_get_info`. On some integrated "
+        "GPUs and in WSL, a newer driver does not help",
+        audience="python",
+    )
+    + advise("Send this message to the application's developers", audience="application"),
     symptom="RuntimeError: The device doesn't support querying the available free memory",
     signs=[
         Sign(
@@ -325,7 +347,7 @@ DRIVER_FEATURE = Problem(
             r"(error|exception|what\(\)): (the device.{0,120}?)?(doesn't|does not) "
             r"(support querying the available free memory|have the ext_intel_free_memory)",
         ),
-        # Some programs only warn of it, and go on.
+        # Some programs only print this as a warning, and continue.
         Sign(
             "support querying the",
             r"(doesn't|does not) support querying the available free memory",
@@ -351,7 +373,7 @@ _FAILED_QUERY = Context(
     r"(?P<show>runtimeerror:.{0,30}?(api failed|backend failed|(pi|ur_result)_error|ur error))",
 )
 
-_NO_FLOAT64 = phrase(
+_NO_FLOAT64 = match_text(
     "double type is not supported on this",
     "aspect fp64 is not supported",
     "fp64 data type is unsupp",
@@ -366,52 +388,39 @@ _OUT_OF_MEMORY = Sign(
 )
 
 _RUNTIME_ERROR = "device_lost|build_program_failure|program_build_failure"
-# Triton builds a kernel again with more registers, and the run goes on.
+# Triton builds the kernel again with more registers, and the program continues.
 _RECOVERED = mention("recovered by retrying")
-_REFUSALS = [
+_ERROR_CODES = [
     code
     for code in ze_results.NAMES
     if code >= ze_results.FIRST_ERROR and code != ze_results.UNINITIALIZED
 ]
-_UPDATE_DRIVER = UnlessFrozen(
-    BySystem(
-        linux=Sentence(
-            "update the GPU driver's packages, or run {}, which can fetch a newer driver for "
-            "torch with no root",
-            FIX,
-        ),
-        windows=Sentence("run {} to check for a known-bad driver, and try the newest one", DOCTOR),
-    ),
-    instead=_NEWEST_DRIVER,
-)
-_UPDATE_OR_SHRINK = Sentence(
-    "{}; for scratch space or memory, use a smaller block or batch", _UPDATE_DRIVER
-)
+_REJECTED = "The GPU driver rejected a kernel or a call. The SDK is not the cause."
 
 DRIVER_KERNEL = Problem(
     id="driver-kernel",
-    summary="the GPU driver refused a kernel or a call; the SDK is not to blame",
-    advice=_UPDATE_OR_SHRINK,
+    summary=_REJECTED,
+    advice=advise(
+        "Download a newer driver for torch, which needs no root rights", FIX, audience="linux"
+    )
+    + NEWEST_DRIVER
+    + advise("Check whether your driver has a known bug", DOCTOR, audience="windows")
+    + advise("Use a smaller block or batch size, if the error mentions scratch space or memory"),
     symptom="Triton Error [ZE]: 0x78000011",
     signs=[
         _NO_FLOAT64._replace(
-            summary="this GPU has no float64; the SDK is not to blame",
-            advice=UnlessFrozen("use float32, or move that step to the CPU"),
+            summary="This GPU does not support float64. The SDK is not the cause.",
+            advice=advise("Use float32, or run that step on the CPU", audience="python"),
         ),
         _OUT_OF_MEMORY._replace(
-            summary="the GPU ran out of memory or resources; the SDK is not to blame",
-            advice="use a smaller batch, model or data type; failing that, update the driver",
+            summary="The GPU ran out of memory or other resources. The SDK is not the cause.",
+            advice=advise("Use a smaller batch, model or data type")
+            + advise("Update the GPU driver, if that does not help"),
         ),
-        Sign(
-            "error [ze]",
-            r"\[ze\]: 0x(?!78000001)(?P<value>7[0-9a-f]{7}|1)",
-            advise=ze_results.naming_the_result(_UPDATE_OR_SHRINK),
+        ze_results.add_code_to_summary(
+            Sign("error [ze]", r"\[ze\]: 0x(?!78000001)(?P<value>7[0-9a-f]{7}|1)"), _REJECTED
         ),
-        *ze_results.signs(
-            _REFUSALS,
-            _UPDATE_OR_SHRINK,
-            without=(_RECOVERED, _FAILED_QUERY),
-        ),
+        *ze_results.match_codes(_ERROR_CODES, _REJECTED, without=(_RECOVERED, _FAILED_QUERY)),
         Sign("unknown extension", r"unknown extension 'spv_intel"),
         Sign("unknown extension", r"unknown extension 'spv_", given=(INTEL_GPU,)),
         Sign(
@@ -438,11 +447,12 @@ DRIVER_KERNEL = Problem(
 
 TRITON_INACTIVE = Problem(
     id="triton-inactive",
-    summary="Triton found no active driver; the log does not say why",
-    advice=UnlessFrozen(
-        Sentence("run {} in that Python: it tells a wrong wheel from an unseen GPU", DOCTOR),
-        instead=_FIND_THE_GPU,
-    ),
+    summary="Triton found no active GPU driver. The log does not say why.",
+    advice=advise(
+        "In the Python that failed, check whether a package is wrong or the GPU is not detected",
+        DOCTOR,
+    )
+    + _UPDATE_FOR_APPLICATION,
     symptom="platform xpu: Triton is installed but 0 active driver(s) found",
     signs=[
         Sign(
@@ -462,19 +472,18 @@ _DEATH = (
     "(windows fatal exception: (access violation|stack overflow|code 0xc)"
     "|fatal python error: (segmentation fault|aborted|illegal instruction|bus error))"
 )
-_ANY_CRASH = any_of(
+_ANY_CRASH = join_contexts(
     Context("fatal", _DEATH),
     mention("segmentation fault", "sigsegv", "0xc0000005", "exit code -1073741819"),
 )
-_UNSET_PERSISTENT_CACHE = "unset SYCL_CACHE_PERSISTENT, with which some SYCL runtimes crash"
+_UNSET_PERSISTENT_CACHE = advise(
+    "Unset SYCL_CACHE_PERSISTENT, which makes some SYCL runtimes crash"
+)
 
 DEVICE_CRASH = Problem(
     id="device-crash",
-    summary="a query of the devices crashed or failed; the log does not say why",
-    advice=UnlessFrozen(
-        Sentence("run {}, which asks the driver and torch in turn, in separate processes", DOCTOR),
-        instead=_NEWEST_DRIVER,
-    ),
+    summary="The program crashed or failed while querying the GPUs. The log does not say why.",
+    advice=advise("Test the driver and torch separately", DOCTOR) + _UPDATE_FOR_APPLICATION,
     symptom="Fatal Python error: Aborted. Current thread: "
     "File torch/xpu/__init__.py, line 6 in device_count",
     signs=[
@@ -482,22 +491,20 @@ DEVICE_CRASH = Problem(
             "persistentdevicecodecache",
             "persistentdevicecodecache",
             given=(_ANY_CRASH,),
-            summary="SYCL crashed in its persistent cache of kernels",
+            summary="SYCL crashed in its persistent kernel cache.",
             advice=_UNSET_PERSISTENT_CACHE,
         ),
-        # Many guides set this variable, so it is only a suspect.
+        # Many guides set this variable, so it is only a possible cause.
         Sign(
             "sycl_cache_persistent",
             r"sycl_cache_persistent'\]?[:=]'1",
             given=(_ANY_CRASH,),
             is_last_resort=True,
-            summary="the program crashed with SYCL_CACHE_PERSISTENT set; the log does not say "
-            "whether that is why",
-            advice=Sentence(
-                "{}; if it still crashes, {}",
-                _UNSET_PERSISTENT_CACHE,
-                UnlessFrozen(Sentence("run {}", DOCTOR), instead=_NEWEST_DRIVER),
-            ),
+            summary="The program crashed while SYCL_CACHE_PERSISTENT was set. The log does not say "
+            "whether that is the cause.",
+            advice=_UNSET_PERSISTENT_CACHE
+            + advise("Check your setup, if the program still crashes", DOCTOR, then=True)
+            + _UPDATE_FOR_APPLICATION,
         ),
         # The innermost frame of the thread that died comes first.
         Sign(
@@ -521,11 +528,6 @@ DEVICE_CRASH = Problem(
 )
 
 
-def unset_persistent_cache() -> str:
-    """Say what to do about a crash that SYCL's persistent cache causes."""
-    return _UNSET_PERSISTENT_CACHE
-
-
 _WANTS_CUDA = mention(
     "torch not compiled with cuda enabled",
     "pytorch is not linked with support for cuda devices",
@@ -546,13 +548,13 @@ _RAISED = (
 )
 # ComfyUI writes a report only for an error that stopped a node.
 _NODE_REPORT = mention("node type:")
-_GOES_ON = mention("warn", "falling back", "fallback", "ignor", "skip", "continuing", "caught")
+_CONTINUES = mention("warn", "falling back", "fallback", "ignor", "skip", "continuing", "caught")
 _CUDA_ERROR = Sign(
     f"{_WANTS_CUDA.keywords}|requires cuda|'cuda' backend",
     rf"{_RAISED}({_WANTS_CUDA.pattern}|[\w.]{{1,40}}? requires cuda"
     r"|could not run '[\w:.]{1,99}' with arguments from the 'cuda' backend)(?!\))",
-    given=(USES_INTELS,),
-    without=(NOT_INTELS,),
+    given=(USES_INTEL_GPU,),
+    without=(NOT_ON_INTEL_GPU,),
     unless=("torch-without-xpu",),
 )
 _NO_SUCH_DEVICE = Sign(
@@ -561,30 +563,32 @@ _NO_SUCH_DEVICE = Sign(
     r"(invalid|unknown|unsupported|unrecognized) "
     r"(cuda|accelerator|(autocast)? device|choice)( name|_?type)?:? '(accelerator=|device=)?'xpu"
     r"|(device|accelerator)( type)? 'xpu' is not (supported|recog))",
-    summary="the program, or its framework, does not know the device `xpu`",
-    advice="take a release of it that supports Intel GPUs, or ask its makers for one",
+    summary="The program, or a framework that it uses, does not support the device `xpu`.",
+    advice=advise("Use a release of it that supports Intel GPUs, or ask its developers for one"),
 )
 
 PROGRAM_LACKS_XPU = Problem(
     id="program-lacks-xpu",
-    summary="the program asks for CUDA on a machine that uses an Intel GPU",
-    advice=UnlessFrozen(
-        Sentence(
-            "run {}, since a program that sees no Intel GPU may fall back to CUDA; if it passes, "
-            "the program or plug-in in the traceback needs `xpu` where it has `cuda`",
-            DOCTOR,
-        )
+    summary="The program asks for CUDA, but this machine uses an Intel GPU.",
+    advice=advise(
+        "Check that torch detects the Intel GPU, because a program may fall back to CUDA if not",
+        DOCTOR,
+    )
+    + advise(
+        "If the checks pass, change `cuda` to `xpu` in the program or plug-in that the traceback "
+        "shows",
+        then=True,
     ),
     symptom="Device: xpu:0 AssertionError: Torch not compiled with CUDA enabled",
     signs=[
-        _CUDA_ERROR._replace(given=(USES_INTELS, any_of(TRACEBACK, _NODE_REPORT))),
-        _CUDA_ERROR._replace(without=(NOT_INTELS, _GOES_ON)),
+        _CUDA_ERROR._replace(given=(USES_INTEL_GPU, join_contexts(TRACEBACK, _NODE_REPORT))),
+        _CUDA_ERROR._replace(without=(NOT_ON_INTEL_GPU, _CONTINUES)),
         _NO_SUCH_DEVICE,
     ],
 )
 
 
-# A cause comes before its consequences, and a failure that does not say why after those that do.
+# A cause comes before its consequences. Problems that do not identify a cause come last.
 PROBLEMS = [
     DEVICE_SELECTOR,
     NO_DEVICE,

@@ -1,26 +1,21 @@
-"""Declares the problems that a program's own set-up shows: its settings, compiler and runtime."""
+"""Problems in a program's own setup: its settings, its compiler and its SYCL runtime."""
 
-from ..patterns import HELPER, INTEL_GPU, NEW_HELPER, NO_LIBSYCL, TORCH_IMPORT, TRACEBACK
-from ..signs import Problem, Sign, mention, phrase
-from ..wording import BySystem, Command, OwnCommand, Sentence, UnlessFrozen
+from ..._advice import advise
+from ..contexts import HELPER, IN_PYTHON, INTEL_GPU, NEW_HELPER, TORCH_IMPORT, TRACEBACK
+from ..signs import Problem, Sign, match_text, mention
 from .loading import REMOVE_CACHES
-from .patterns import IN_PYTHON
+from .patterns import NO_LIBSYCL
 
 BAD_SETTING = Problem(
     id="bad-setting",
-    summary="an LZ_SDK_ variable has a value that level-zero-sdk cannot read",
-    advice=UnlessFrozen(
-        Sentence(
-            "correct that variable or unset it; {} shows how",
-            OwnCommand("doctor", "--only", "settings"),
-        ),
-        instead="correct that variable or unset it",
-    ),
-    symptom="LZ_SDK_OFFLINE='maybe' is neither on nor off",
+    summary="An LZ_SDK_ environment variable has an invalid value.",
+    advice=advise("Correct or unset that variable")
+    + advise("Check the settings", ["lz-sdk", "doctor", "--only", "settings"], then=True),
+    symptom="LZ_SDK_OFFLINE='maybe' is not a valid value",
     signs=[
         Sign(
             "lz_sdk_",
-            r"lz_sdk_\w{1,20}=.{0,200}? is neither on nor off"
+            r"lz_sdk_\w{1,20}=.{0,200}? is (not a valid value|neither on nor off)"
             r"|lz_sdk_version.{0,200}? is not a level zero release"
             r"|lz_sdk_(mirror|torch_index) (has the unknown|is not a valid) url",
         )
@@ -28,13 +23,17 @@ BAD_SETTING = Problem(
 )
 
 
-_USE_GCC = Sentence("run {} and {}", Command("export", "CC=gcc", "CXX=g++"), REMOVE_CACHES)
-_UPDATE_TORCH = UnlessFrozen("update to torch 2.9, whose Triton 3.5 does not crash")
-
 COMPILER_CLANG = Problem(
     id="compiler-clang",
-    summary="Triton 3.4's helper crashes when clang++ has built it",
-    advice=BySystem(linux=Sentence("{}; or {}", _USE_GCC, _UPDATE_TORCH), windows=_UPDATE_TORCH),
+    summary="The helper of Triton 3.4 crashes if it was built with clang++.",
+    advice=advise(
+        "Use g++ instead, and delete the caches of Triton and Inductor",
+        ["export", "CC=gcc", "CXX=g++"],
+        REMOVE_CACHES,
+        audience="linux",
+        verbatim=True,
+    )
+    + advise("Update to torch 2.9, whose Triton 3.5 does not have this bug", audience="python"),
     symptom="Assertion 'binary_ptr should not be NULL' failed",
     signs=[
         Sign(
@@ -48,14 +47,14 @@ COMPILER_CLANG = Problem(
 
 MSVC_LANGUAGE = Problem(
     id="msvc-language",
-    summary="Inductor accepts only an MSVC that speaks English",
-    advice=Sentence(
-        "add the English language pack in the Visual Studio Installer, run {}, and open a new "
-        "terminal",
-        Command("setx", "VSLANG", "1033"),
-    ),
+    summary="MSVC is not set to English, which Inductor requires.",
+    advice=advise(
+        "Add the English language pack in the Visual Studio Installer, and select it",
+        ["setx", "VSLANG", "1033"],
+    )
+    + advise("Open a new terminal", then=True),
     symptom="only support MSVC with English language pack",
-    signs=[phrase("msvc with english language pack")],
+    signs=[match_text("msvc with english language pack")],
     any_vendor=True,
 )
 
@@ -68,20 +67,23 @@ NO_SYCL_DLL = Sign(
     r"(sycl\d{0,2}|ur_win_proxy_loader|mkl_sycl[\w.]{1,20})\.dll'"
     r"(was not found|not found|is missing|: cannot open)",
 )
-_LOAD_ONEAPI = BySystem(
-    linux=Command("source", "/opt/intel/oneapi/setvars.sh"),
-    windows=Sentence(
-        "{} in cmd", Command("call", r'"%ProgramFiles(x86)%\Intel\oneAPI\setvars.bat"')
-    ),
-)
 
-# oneAPI's environment cures a native program alone. In Python it would clash with pip's runtime,
-# so there the same errors are signs of addon-mismatch.
+# Loading oneAPI's environment fixes only a native program. In Python it would conflict with the
+# runtime that pip installed, so there the same errors are signs of addon-mismatch.
 SYCL_RUNTIME = Problem(
     id="sycl-runtime",
-    summary="a native program cannot find oneAPI's SYCL runtime",
-    advice=Sentence(
-        "run {} first, from the oneAPI release that the program was built with", _LOAD_ONEAPI
+    summary="A native program cannot find oneAPI's SYCL runtime.",
+    advice=advise(
+        "Load the oneAPI release that the program was built with, before you start the program",
+        ["source", "/opt/intel/oneapi/setvars.sh"],
+        audience="linux",
+    )
+    + advise(
+        "In a Command Prompt (cmd), load the oneAPI release that the program was built with, "
+        "before you start the program",
+        ["call", r'"%ProgramFiles(x86)%\Intel\oneAPI\setvars.bat"'],
+        audience="windows",
+        verbatim=True,
     ),
     symptom="error while loading shared libraries: libsycl.so.8",
     signs=[
@@ -91,7 +93,7 @@ SYCL_RUNTIME = Problem(
             rf"shared libraries: lib{_RUNTIME_LIBRARY}\.so",
             given=(INTEL_GPU,),
         ),
-        # A program has no other code to load the runtime for it, as a library may have.
+        # ldd on a program. For a library this proves nothing: its host may load the runtime.
         Sign(
             "libsycl.so",
             r"ldd \.?/(?![^=]{0,300}?\.so[.\d]{0,9}(lib|linux-vdso|\|))"

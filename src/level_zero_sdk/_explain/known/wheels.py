@@ -1,27 +1,30 @@
-"""Declares the problems of installing torch and Triton, and of importing them."""
+"""Problems of installing and importing torch and Triton."""
 
+from ..._advice import DOCTOR, FIX, advise
 from ..._settings import TORCH_INDEX
-from ..._system.advice import ASK_THE_MAKERS, INSTALL_REDISTRIBUTABLE
-from ..patterns import INTEL_GPU
-from ..signs import Context, Problem, Sign, any_of, mention, phrase
-from ..wording import DOCTOR, FIX, RUN_WITHOUT_ONEAPI, BySystem, Command, Sentence, UnlessFrozen
-from . import helper_packages
+from ..contexts import INTEL_GPU, NOT_ON_INTEL_GPU, USES_XPU
+from ..signs import Context, Problem, Sign, join_contexts, match_text, mention
+from . import build, loading
 from .add_ons import CORE_MODULE, CORE_NAME, TRITON_KEYWORDS
-from .patterns import IN_THE_FRAME, NOT_INTELS, USES_XPU, no_wheel, not_found
+from .patterns import IN_THE_FRAME
 
 _TORCH_LIBRARY = r"(torch\\lib\\\w+|_xpu|c10|intel-ext-pt-gpu)\.dll"
-_INSTALL_RUNTIME = Sentence("run {}", Command(*INSTALL_REDISTRIBUTABLE))
+# Without `--source`, winget also searches the Microsoft Store, and asks for consent to its terms.
+INSTALL_REDISTRIBUTABLE = (
+    *("winget", "install", "--id", "Microsoft.VCRedist.2015+.x64"),
+    *("-e", "--source", "winget"),
+)
 
 MSVC_RUNTIME = Problem(
     id="msvc-runtime",
-    summary="a msvcp140.dll older than torch needs was loaded first",
-    advice=UnlessFrozen(
-        Sentence("run {}, which finds the copy at fault; {} updates the system's", DOCTOR, FIX),
-        instead=Sentence("{}; or {}", _INSTALL_RUNTIME, ASK_THE_MAKERS),
-    ),
+    summary="The loaded copy of msvcp140.dll (Microsoft's C++ runtime) is too old for torch.",
+    advice=advise("Find out which copy is too old", DOCTOR)
+    + advise("Update the system's copy, if that is the old one", FIX, then=True)
+    + advise("Update Microsoft's C++ runtime", INSTALL_REDISTRIBUTABLE, audience="application")
+    + advise("Send this message to the application's developers", audience="application"),
     symptom="python.exe: Faulting module name: MSVCP140.dll, version: 14.29.30153.0",
     signs=[
-        # Windows' event log speaks the user's language, so only the name and the number count.
+        # Windows translates its event log, so match only the file name and the version.
         Sign(
             "msvcp140.dll",
             r"(?<![\\/])msvcp140\.dll,?[^\d\\/]{0,20}14\.([0-3]?\d)\.\d",
@@ -31,13 +34,13 @@ MSVC_RUNTIME = Problem(
             "winerror 1114",
             rf"winerror 1114\].{{0,400}}?{_TORCH_LIBRARY}"
             r"|_load_dll_libraries.{0,500}?(?P<show>winerror 1114\])",
-            summary="one of torch's libraries failed to start, most often over an old msvcp140.dll",
+            summary="One of torch's libraries failed to start. The usual cause is an old copy of "
+            "msvcp140.dll (Microsoft's C++ runtime).",
         ),
-        phrase("visual c++ redistributable is not installed")._replace(
-            summary="Microsoft's C++ runtime is not installed",
-            advice=UnlessFrozen(
-                Sentence("run {}, or {}", FIX, _INSTALL_RUNTIME), instead=_INSTALL_RUNTIME
-            ),
+        match_text("visual c++ redistributable is not installed")._replace(
+            summary="Microsoft's C++ runtime is not installed.",
+            advice=advise("Install it automatically", FIX)
+            + advise("Install it with winget", INSTALL_REDISTRIBUTABLE),
         ),
     ],
     any_vendor=True,
@@ -45,35 +48,35 @@ MSVC_RUNTIME = Problem(
 )
 
 
-_NEW_ENVIRONMENT = Sentence(
-    "run {} in a new environment, from a shell without oneAPI's variables", FIX
-)
-_CHECK_WINDOWS_FIRST = Sentence(
-    "run {}, which checks the GPU driver, Microsoft's C++ runtime and other copies of SYCL's DLLs; "
-    "if those checks pass, {}",
-    DOCTOR,
-    _NEW_ENVIRONMENT,
-)
-_FIND_THE_OLDER_DLL = Sentence(
-    r"run {}, which looks for an older SYCL DLL in the Library\bin folders of the base Python and "
-    "of your user account; torch searches those from every venv, so uninstall the package that "
-    "owns that DLL; if there is no such DLL, run {}",
-    DOCTOR,
-    RUN_WITHOUT_ONEAPI,
-)
+_IN_NEW_ENVIRONMENT = "a new environment, in a shell without oneAPI's environment variables"
 
 TORCH_DLL = Problem(
     id="torch-dll",
-    summary="PyTorch cannot load one of its own libraries",
-    advice=UnlessFrozen(BySystem(linux=_NEW_ENVIRONMENT, windows=_CHECK_WINDOWS_FIRST)),
+    summary="PyTorch cannot load one of its own libraries.",
+    advice=advise(f"Install torch in {_IN_NEW_ENVIRONMENT}", FIX, audience="linux")
+    + advise(
+        "Check the GPU driver, Microsoft's C++ runtime and other copies of the SYCL DLLs",
+        DOCTOR,
+        audience="windows",
+    )
+    + advise(f"If those checks pass, install torch in {_IN_NEW_ENVIRONMENT}", FIX, then=True),
     symptom="[WinError 126] Error loading c10_xpu.dll",
     signs=[
         Sign(
             "[winerror",
             rf"winerror 127\].{{0,400}}?{_TORCH_LIBRARY}",
-            summary="PyTorch cannot load one of its own libraries, because Windows found another "
-            "version of a DLL that the library needs",
-            advice=UnlessFrozen(_FIND_THE_OLDER_DLL),
+            summary="PyTorch cannot load one of its own libraries, because Windows found the "
+            "wrong version of a DLL that the library needs.",
+            advice=advise(
+                r"Look for an older SYCL DLL in the Library\bin folders of the base Python and of "
+                "your user account, which torch searches from every venv",
+                DOCTOR,
+            )
+            + advise("Uninstall the package that owns that DLL", then=True)
+            + advise(
+                "Run your program without oneAPI, if there is no such DLL",
+                loading.RUN_WITHOUT_ONEAPI,
+            ),
         ),
         Sign("[winerror", rf"winerror (126|182)\].{{0,400}}?{_TORCH_LIBRARY}"),
         Sign(
@@ -86,82 +89,107 @@ TORCH_DLL = Problem(
 )
 
 
-# As an index, and not in the URL of one wheel.
+def match_no_wheel(keywords: str, requirement: str) -> Sign:
+    """Create a sign that matches an installer's error that no wheel fits this Python or system."""
+    version = r"[\d.*]{1,12}((a|b|rc|post|dev)\d{1,8})?(\+(xpu|cpu|git[\da-f]{1,40}))?"
+    versions = rf"(\{{[^}}]{{0,99}}\}})?([=<>~!,]{{1,3}}{version}){{0,2}}"
+    forms = (
+        rf"{requirement}{versions}(@[^\x27]{{1,300}}?)?' can't be installed because",
+        rf"{requirement}{versions} ha(s|ve) no (usable wheels|wheels (are available)? with a)",
+        rf"{requirement}[\w.+%-]{{1,99}}?\.whl is not a supported wheel",
+    )
+    return Sign(keywords, "|".join(forms))
+
+
+def match_not_found(keywords: str, requirement: str) -> Sign:
+    """Create a sign that matches an installer's error that no index has the `requirement`."""
+    forms = (
+        rf"(no matching distribution found for|satisfies the requirement) {requirement}",
+        rf"(there is no version of|there are no versions of|candidates for) {requirement}",
+        rf"no candidate is found for '{requirement}",
+        rf"not available from current channels: - {requirement}",
+        rf"{requirement} was not found in the (package registry|provided package locations)",
+        rf"depends on {requirement}[^,;]{{0,30}}? which doesn't match any versions",
+        rf"no matching distributions available for your environment: {requirement}",
+    )
+    return Sign(keywords, "|".join(forms))
+
+
+# The URL of the index itself, not of one wheel in it.
 _XPU_INDEX = Context("/whl/", r"/whl/(nightly/|test/)?xpu(?!/[\w.%+-]{1,200}?\.whl)")
-_ADD_XPU_INDEX = Sentence(
-    "install again with {}; in a uv or Poetry project, make that index the source of torch and of "
-    "its Triton",
-    Command("--extra-index-url", TORCH_INDEX),
-)
 
 
-def _not_on_the_index(keywords: str, requirement: str) -> list[Sign]:
-    """Make the signs of an XPU wheel that the installer cannot find.
+def _match_missing_xpu_package(keywords: str, requirement: str) -> list[Sign]:
+    """Create the signs of an XPU package that the installer cannot find.
 
-    The program has asked for that wheel, so `lz-sdk fix` cannot help.
+    The first sign is for an installer that was not given PyTorch's XPU index, and the second is for
+    one that was. The program itself asked for the package, so `lz-sdk fix` cannot help.
     """
-    sign = not_found(keywords, requirement)
+    sign = match_not_found(keywords, requirement)
     return [
         sign._replace(
             without=(_XPU_INDEX,),
-            summary="the installer looked for an XPU wheel that only PyTorch's XPU index has",
-            advice=UnlessFrozen(_ADD_XPU_INDEX),
+            summary="The installer cannot find a package that is only on PyTorch's XPU index.",
+            advice=advise(
+                f"Install again with the option `--extra-index-url {TORCH_INDEX}`. In a uv or "
+                "Poetry project, make that index the source of torch and its Triton",
+                audience="python",
+            ),
         ),
         sign._replace(
             given=(_XPU_INDEX,),
-            summary="the installer found no such XPU wheel for this Python and system",
-            advice=UnlessFrozen(
-                f"take a release that {TORCH_INDEX} lists for this Python, and check that the "
-                "installer reaches that index and may use it for torch's Triton too"
+            summary="The installer found no XPU wheel of that version for this Python and system.",
+            advice=advise(
+                f"Choose a version that {TORCH_INDEX} lists for your Python. Check that the "
+                "installer can reach that index, and is allowed to use it for Triton too",
+                audience="python",
             ),
         ),
     ]
 
 
-# The wheels of Intel's runtime, which torch's XPU build requires. An installer puts a version or
-# its own words after a name, and so tells `oneccl` from `oneccl-bind-pt`.
+# The packages of Intel's runtime, which torch's XPU build requires. An installer prints a version
+# or its own text after a name, and that distinguishes `oneccl` from `oneccl-bind-pt`.
 _END_OF_NAME = r"(?=[=~<>({]|was not|error|$)"
 _RUNTIME_KEYWORDS = "intel-|intel_|onemkl|oneccl|dpcpp|impi|tcmlib|umf"
-_RUNTIME_WHEEL = (
+_RUNTIME_PACKAGE = (
     r"(intel[-_](cmplr[-_](lib[-_](rt|ur)|lic[-_]rt)|sycl[-_]rt|opencl[-_]rt|pti)"
     r"|onemkl[-_](sycl[-_][a-z]{3,12}?|license)|oneccl([-_]devel)?|dpcpp[-_]cpp[-_]rt"
     rf"|impi[-_]rt|tcmlib|umf){_END_OF_NAME}"
 )
 # Many other packages require these too.
 _COMMON_KEYWORDS = "mkl|tbb|intel-openmp|intel_openmp"
-_COMMON_WHEEL = rf"(mkl|tbb|intel[-_]openmp){_END_OF_NAME}"
+_COMMON_PACKAGE = rf"(mkl|tbb|intel[-_]openmp){_END_OF_NAME}"
 _TORCH_REQUIRES_IT = Context(
     _COMMON_KEYWORDS,
-    rf"requirement {_COMMON_WHEEL}[^()]{{0,150}}\(from torch[)=-]"
-    rf"|torch[=<>(\d][^,;]{{0,40}}? depends on {_COMMON_WHEEL}",
+    rf"requirement {_COMMON_PACKAGE}[^()]{{0,150}}\(from torch[)=-]"
+    rf"|torch[=<>(\d][^,;]{{0,40}}? depends on {_COMMON_PACKAGE}",
 )
 
 
-def _runtime_not_on_the_index(keywords: str, wheel: str, *given: Context) -> Sign:
-    """Make the sign of a wheel of Intel's runtime that the installer cannot find."""
-    return not_found(keywords, wheel)._replace(
-        given=(any_of(USES_XPU, _XPU_INDEX), *given),
-        summary="the installer cannot find Intel's runtime, which torch's XPU build requires",
-        advice=UnlessFrozen(
-            Sentence(
-                "run {}, which takes torch from PyTorch's XPU index and its runtime from PyPI; or "
-                "let the installer use both indexes",
-                FIX,
-            )
-        ),
+def _match_missing_runtime(keywords: str, package: str, *given: Context) -> Sign:
+    """Create a sign that matches an installer's error that it cannot find Intel's `package`."""
+    return match_not_found(keywords, package)._replace(
+        given=(join_contexts(USES_XPU, _XPU_INDEX), *given),
+        summary="The installer cannot find Intel's runtime packages, which the XPU build of torch "
+        "requires.",
+        advice=advise("Install torch from PyTorch's XPU index, and its runtime from PyPI", FIX)
+        + advise("Let your installer use both indexes", audience="python"),
     )
 
 
 WITHOUT_XPU = Problem(
     id="torch-without-xpu",
-    summary="this PyTorch was built without Intel GPU support",
-    advice=UnlessFrozen(Sentence("run {}, which installs the XPU build of the same release", FIX)),
+    summary="This PyTorch was built without Intel GPU support.",
+    advice=advise("Install the XPU build of the same version", FIX),
     symptom="Torch not compiled with XPU enabled",
     signs=[
-        phrase("not compiled with xpu enabled", "not linked with support for xpu devices"),
-        *_not_on_the_index("+xpu", r"torch(vision|audio)?(\{[^}]{0,99}\})?(==|\()[\d.]{3,12}\+xpu"),
-        _runtime_not_on_the_index(_RUNTIME_KEYWORDS, _RUNTIME_WHEEL),
-        _runtime_not_on_the_index(_COMMON_KEYWORDS, _COMMON_WHEEL, _TORCH_REQUIRES_IT),
+        match_text("not compiled with xpu enabled", "not linked with support for xpu devices"),
+        *_match_missing_xpu_package(
+            "+xpu", r"torch(vision|audio)?(\{[^}]{0,99}\})?(==|\()[\d.]{3,12}\+xpu"
+        ),
+        _match_missing_runtime(_RUNTIME_KEYWORDS, _RUNTIME_PACKAGE),
+        _match_missing_runtime(_COMMON_KEYWORDS, _COMMON_PACKAGE, _TORCH_REQUIRES_IT),
     ],
 )
 
@@ -177,7 +205,8 @@ _FILES_MISSING = Sign(
     rf"|no module named \x27triton\.{CORE_MODULE}\x27(?!; 'triton' is not a package)"
     r"|cannot import name '\w{1,60}' from \x27triton(\.[\w.]{1,60})?' \(unknown location)",
     must_be_fatal=True,
-    summary="files of Intel's Triton are missing, as after uninstalling another Triton package",
+    summary="Some files of Intel's Triton are missing. Uninstalling another Triton package can "
+    "cause this.",
 )
 # The last frame is torch's or Triton's own, so no add-on is to blame.
 _NOT_TORCHS_TRITON = Sign(
@@ -190,17 +219,17 @@ _NOT_TORCHS_TRITON = Sign(
 )
 _WRONG_TRITON_IN_A_PROGRAM = [
     _FILES_MISSING._replace(given=(USES_XPU,)),
-    _FILES_MISSING._replace(given=(INTEL_GPU,), without=(NOT_INTELS, _OTHER_BUILD)),
+    _FILES_MISSING._replace(given=(INTEL_GPU,), without=(NOT_ON_INTEL_GPU, _OTHER_BUILD)),
     _NOT_TORCHS_TRITON._replace(given=(USES_XPU,)),
-    _NOT_TORCHS_TRITON._replace(given=(INTEL_GPU,), without=(NOT_INTELS, _OTHER_BUILD)),
-    # Programs that run on without Triton print the same words in a warning.
+    _NOT_TORCHS_TRITON._replace(given=(INTEL_GPU,), without=(NOT_ON_INTEL_GPU, _OTHER_BUILD)),
+    # Programs that continue without Triton print the same text in a warning.
     Sign(
         "no module named",
         r"(modulenotfound|import)error: no module named \x27triton\x27",
         given=(INTEL_GPU,),
     ),
     Sign("triton_key", r"cannot import name 'triton_key", unless=("addon-mismatch",)),
-    phrase("cannot find a working triton installation"),
+    match_text("cannot find a working triton installation"),
     # pip's report after an install, `pip check`, and `uv pip check`.
     Sign(
         "triton-xpu|triton_xpu",
@@ -208,76 +237,68 @@ _WRONG_TRITON_IN_A_PROGRAM = [
         r".{0,200}?(but you have|which is not installed|but it.s not installed"
         r"|\x27is installed)",
     ),
-    *_not_on_the_index("triton-xpu|triton_xpu", "(pytorch[-_])?triton[-_]xpu"),
+    *_match_missing_xpu_package("triton-xpu|triton_xpu", "(pytorch[-_])?triton[-_]xpu"),
     # pip's and uv's report of a conflict.
     Sign(
         "triton-xpu|triton_xpu",
         r"torch[^,;]{0,80}? depends on (pytorch[-_])?triton[-_]xpu",
         given=(mention("the conflict is caused by", "no solution found when resolving"),),
-        summary="the installer cannot get the Triton that this PyTorch needs",
-        advice=UnlessFrozen(
-            Sentence(
-                "take every Triton out of the program's requirements, and run {}, which installs "
-                "torch's own from PyTorch's XPU index",
-                FIX,
-            )
-        ),
+        summary="The installer cannot get the Triton version that this PyTorch needs.",
+        advice=advise("Remove every Triton package from your requirements", audience="python")
+        + advise("Install the Triton that torch needs from PyTorch's XPU index", FIX, then=True),
     ),
-    # Programs print this wherever they find none, and it matters only on Intel's GPU.
-    phrase("detected no triton", given=(INTEL_GPU,))._replace(
+    # Programs print this on any machine without Triton, but it matters only with an Intel GPU.
+    match_text("detected no triton", given=(INTEL_GPU,))._replace(
         without=(_ON_CPU,),
         unless=("torch-without-xpu",),
-        summary="the program could not import Triton; the log does not say why",
-        advice=UnlessFrozen(
-            Sentence("run {}; if Intel's Triton is missing or overwritten, run {}", DOCTOR, FIX)
-        ),
+        summary="The program could not import Triton. The log does not say why.",
+        advice=advise("Check Triton", DOCTOR)
+        + advise("Reinstall Intel's Triton, if it is missing or overwritten", FIX, then=True),
     ),
 ]
-# A helper's build shows this problem too, but by none of the signs above.
-WRONG_TRITON = helper_packages.WRONG_TRITON._replace(
-    signs=[*helper_packages.WRONG_TRITON.signs, *_WRONG_TRITON_IN_A_PROGRAM]
+# build.py has the signs of this problem that a failed helper build can show.
+WRONG_TRITON = build.WRONG_TRITON._replace(
+    signs=[*build.WRONG_TRITON.signs, *_WRONG_TRITON_IN_A_PROGRAM]
 )
 
 
 _IPEX = r"intel[-_]extension[-_]for[-_]pytorch"
 _IPEX_KEYWORDS = "intel-extension-for|intel_extension_for"
 _IPEX_INDEX = r"(pytorch-extension\.intel\.com|ipex[-_]stable|ipex-whl)"
-_REFUSED = r"(http error 403|403 client error|403 forbidden)"
+_FORBIDDEN = r"(http error 403|403 client error|403 forbidden)"
 
 IPEX_RETIRED = Problem(
     id="ipex-retired",
-    summary="Intel Extension for PyTorch is retired, and the installer cannot get it",
-    advice=UnlessFrozen(
-        Sentence(
-            "take it out of the program's requirements: torch has XPU support of its own, and {} "
-            "installs that build",
-            FIX,
-        )
-    ),
+    summary="The installer cannot get Intel Extension for PyTorch, which is discontinued.",
+    advice=advise(
+        "Remove it from your requirements, because torch now supports Intel GPUs itself",
+        audience="python",
+    )
+    + advise("Install the XPU build of torch", FIX, then=True),
     symptom="HTTP error 403 while getting .../intel_extension_for_pytorch-2.7.10+xpu.whl",
     signs=[
         Sign(
             "error 403|403 client error|403 forbidden",
-            rf"{_REFUSED}(?:(?!collecting|downloading|\.whl).){{0,200}}?({_IPEX}|{_IPEX_INDEX})",
+            rf"{_FORBIDDEN}(?:(?!collecting|downloading|\.whl).){{0,200}}?({_IPEX}|{_IPEX_INDEX})",
         ),
         Sign("403 forbidden", rf"{_IPEX_INDEX}[^()]{{0,80}}\) could not be queried.{{0,80}}?403"),
-        not_found(_IPEX_KEYWORDS, _IPEX),
-        no_wheel(_IPEX_KEYWORDS, _IPEX),
-        # Only its index had these two.
-        not_found("oneccl-bind|oneccl_bind", "oneccl[-_]bind[-_]pt"),
-        no_wheel("oneccl-bind|oneccl_bind", "oneccl[-_]bind[-_]pt"),
-        not_found("+cxx11.abi", r"torch(vision|audio)?(==|\()[\w.]{3,20}\+cxx11\.abi"),
+        match_not_found(_IPEX_KEYWORDS, _IPEX),
+        match_no_wheel(_IPEX_KEYWORDS, _IPEX),
+        # Only the extension's own index had these packages.
+        match_not_found("oneccl-bind|oneccl_bind", "oneccl[-_]bind[-_]pt"),
+        match_no_wheel("oneccl-bind|oneccl_bind", "oneccl[-_]bind[-_]pt"),
+        match_not_found("+cxx11.abi", r"torch(vision|audio)?(==|\()[\w.]{3,20}\+cxx11\.abi"),
     ],
 )
 
 
 # A cause comes before its consequences.
 PROBLEMS = [
-    helper_packages.CXX_RUNTIME,
+    loading.CXX_RUNTIME,
     MSVC_RUNTIME,
     TORCH_DLL,
     WITHOUT_XPU,
     WRONG_TRITON,
     IPEX_RETIRED,
-    helper_packages.CLASH,
+    loading.CLASH,
 ]

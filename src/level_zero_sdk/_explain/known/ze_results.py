@@ -1,11 +1,9 @@
-"""Names the values of `ze_result_t`, as of Level Zero API 1.17, and finds them in a log."""
+"""The result codes of Level Zero (`ze_result_t`, as of API 1.17), and signs that match them."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 
 from ..signs import Context, Sign
-from ..wording import Advice, Sentence
 
 _CODES = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 NAMES: dict[int, str] = {int(code, 16): name for name, code in _CODES.items()}
@@ -20,7 +18,7 @@ _CALLS = (
 )
 _CALL_KEYWORDS = "|".join(_CALLS) + "|error [ze]|l0 build|l0 error|level_zero|level-zero|level zero"
 _AFTER_ZE = "|".join(call.removeprefix("ze") for call in _CALLS)
-# `optimize init` is no call. hwloc reports a failed zeInit wherever it finds no GPU, and goes on.
+# `optimize init` is not a call. hwloc reports a failed zeInit if it finds no GPU, and continues.
 # Each alternative starts with a plain letter, which makes the search ten times as fast.
 _CALL = (
     rf"ze(?<!ize)(?<!initializeinze)({_AFTER_ZE})"
@@ -29,45 +27,40 @@ _CALL = (
 )
 _BEFORE_NUMBER = r"(?<!at)0x|error|code|with|returned|result|status|failed|[:=(]"
 _REPORT = r"error:|error during|exception:|fail(ed|ure)|returned|result:|status:|not initialized"
-# It stays within one message, and off Sysman, without which programs run on.
+# A gap stays within one message. It excludes Sysman, because programs work without Sysman.
 _GAP = r"(?<!zesinit)(?<!zesinitfailed)(?:(?!sysman|zesinit)[^;|/\\]){0,50}?"
 
 
 def describe(code: int) -> str:
-    """Give a result's name and its number."""
+    """Return the name of a result code, followed by its number in hexadecimal."""
     return f"{NAMES.get(code, 'an unknown ze_result_t')} ({code:#x})"
 
 
-def read(text: str) -> int:
-    """Read a result from its name, its decimal digits or its hexadecimal ones."""
+def _describe_logged_code(text: str) -> str:
+    """Return the name and number of a result code that is given by name, in decimal or in hex."""
     if text.upper() in _CODES:
-        return int(_CODES[text.upper()], 16)
-    if len(text) == _DECIMAL_DIGITS:
-        return int(text)
-    return int(text, 16)
+        return describe(int(_CODES[text.upper()], 16))
+    return describe(int(text, 10 if len(text) == _DECIMAL_DIGITS else 16))
 
 
-def naming_the_result(advice: Advice) -> Callable[[str], Advice]:
-    """Make a sign's `advise`, which adds the name of the result in the log to this advice."""
-
-    def advise(result: str) -> Advice:
-        return Sentence("{}. Level Zero returned {}", advice, describe(read(result)))
-
-    return advise
+def add_code_to_summary(sign: Sign, summary: str) -> Sign:
+    """Return the sign with this summary, followed by the result code in its `value` group."""
+    summary += " Level Zero returned {value}."
+    return sign._replace(summary=summary, format_value=_describe_logged_code)
 
 
-def signs(codes: list[int], advice: Advice, without: tuple[Context, ...] = ()) -> list[Sign]:
-    """Make the signs of these results.
+def match_codes(codes: list[int], summary: str, without: tuple[Context, ...] = ()) -> list[Sign]:
+    """Create signs that match these result codes, by number and by name.
 
-    A number counts only where a Level Zero call reports it, and a name only in a failure.
+    A number counts only if a Level Zero call reports it. A name counts only in an error message.
     """
     numbers = [f"{code:x}" for code in codes] + [str(code) for code in codes]
     names = [NAMES[code].lower() for code in codes if "ERROR" in NAMES[code]]
     first_digits = "|".join(sorted({number[:7] for number in numbers}))
     by_number = rf"({_CALL}){_GAP}({_BEFORE_NUMBER})(?P<value>{'|'.join(numbers)})"
     by_name = rf"({_REPORT}|\[ze\].{{0,200}}?:){_GAP}(?P<value>{'|'.join(names)})"
-    advise = naming_the_result(advice)
-    return [
-        Sign(first_digits, by_number, companions=_CALL_KEYWORDS, without=without, advise=advise),
-        Sign("ze_result_e", by_name, without=without, advise=advise),
+    signs = [
+        Sign(first_digits, by_number, companions=_CALL_KEYWORDS, without=without),
+        Sign("ze_result_e", by_name, without=without),
     ]
+    return [add_code_to_summary(sign, summary) for sign in signs]
