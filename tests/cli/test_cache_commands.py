@@ -177,7 +177,7 @@ class TestInstall:
 
     def test_warning_names_the_sdk_that_is_used_instead(self, machine):
         file, own = machine.add_zip("1.21.1"), machine.add_sdk("own")
-        assert f"SDK in {own} outranks" in machine.cli("install", file, ZE_PATH=own).err
+        assert f"SDK in {own} takes priority" in machine.cli("install", file, ZE_PATH=own).err
         assert "pins release 1.22.1" in machine.cli("install", file, LZ_SDK_VERSION="1.22.1").err
 
     def test_pinned_release_is_downloaded_but_not_chosen(self, machine, mirror):

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from .. import _log
 from .._advice import DOCTOR, advise
+from .._advice.render import add_label, render
 from .._errors import SdkError, describe_error
-from .._explain.known import table
-from .._results import Finding
+from .._explain.diagnosis import Diagnosis, diagnose_log
 from .._settings import as_path
 from . import console
 
@@ -34,7 +34,7 @@ def run(args: Namespace) -> int:
         advice += advise("Let lz-sdk read your program's output", run_and_explain)
         raise SdkError(f"Cannot read {args.log}: {describe_error(error)}.", advice) from None
     if args.json:
-        console.print_json({"causes": [finding._asdict() for finding in findings]})
+        console.print_json({"causes": [finding.to_finding()._asdict() for finding in findings]})
     else:
         for line in format_findings(findings):
             console.print_text(line)
@@ -43,22 +43,22 @@ def run(args: Namespace) -> int:
     return 0 if findings else 1
 
 
-def _read_findings(name: str) -> list[Finding]:
+def _read_findings(name: str) -> list[Diagnosis]:
     """Find the known problems in a file, or in standard input if the name is `-`."""
     if name != "-":
         with open(as_path(name), "rb") as file:
-            return table.explain(file)
+            return diagnose_log(file)
     if sys.stdin is None:
         raise OSError("standard input is closed")
     if sys.stdin.isatty():
         keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         _log.info(f"Paste the log, then press {keys}.")
-    return table.explain(sys.stdin.buffer)
+    return diagnose_log(sys.stdin.buffer)
 
 
-def format_findings(findings: list[Finding]) -> Iterator[str]:
+def format_findings(findings: list[Diagnosis]) -> Iterator[str]:
     """Yield the lines that show each finding. They are not wrapped, so scripts can read them."""
     for finding in findings:
         yield f"{finding.id}: {finding.summary}"
         yield f"  evidence: {finding.evidence}"
-        yield f"  fix: {finding.fix}"
+        yield add_label(render(finding.advice, windows=finding.windows), "  fix: ")

@@ -10,7 +10,7 @@ from .._cache.entry import Entry
 from .._cache.files import hash_bytes
 from .._download.mirror import add_file
 from .._errors import SdkError, redact
-from .._explain.known.helper_packages import WRONG_TRITON
+from .._explain.known.build import WRONG_TRITON
 from .._prebuilt import cached, known_helpers
 from .._prebuilt.mirrors import FOLDER, path_in_mirror
 from .._system import packages
@@ -33,7 +33,7 @@ def run(args: Namespace) -> int:
     mirror = _settings.as_path(args.into) if args.into else None
     installed = known_helpers.inspect_installed()
     if not installed.helpers:
-        raise SdkError("Intel's Triton is not installed in this Python.", WRONG_TRITON.fix_here)
+        raise SdkError("Intel's Triton is not installed in this Python.", WRONG_TRITON.advice)
 
     helpers = _build_helpers.build_missing(cache)
     rows = [

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, TextIO
 
 from .._doctor import other_python
-from .._explain.known import table
+from .._explain.diagnosis import diagnose_log
 from .._explain.known.device import DEVICE_CRASH, TRITON_INACTIVE
 from .._settings import Environ
 from .._system import process, text
@@ -87,7 +87,7 @@ def run_and_explain(program: str, command: list[str] | str, environ: dict[str, s
 
 def _print_cause(log: IO[bytes], program: str, environ: Environ) -> None:
     """Print the known problems in the log. If they do not show the cause, run `doctor --quick`."""
-    findings = table.explain(log)
+    findings = diagnose_log(log)
     if findings:
         console.print_message("\n".join(explain.format_findings(findings)))
         if findings[0].id not in _SYMPTOMS_ONLY:

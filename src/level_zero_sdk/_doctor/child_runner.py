@@ -8,11 +8,11 @@ from typing import Any
 import _level_zero_sdk_hook as hook
 
 from .. import _settings
-from .._advice import Advice, advise
+from .._advice import Advice
 from .._cache import Cache
 from .._cache.cache import SCRATCH_VARIABLE
 from .._errors import SdkError, redact
-from .._explain.known import table
+from .._explain.diagnosis import diagnose_child
 from .._settings import Changes, Environ
 from .._system import FROZEN, process
 from . import other_python
@@ -113,11 +113,11 @@ def _explain_failure(
         return ChildFailed("The test process stopped responding.", advice)
 
     before_answer = outcome.stdout.partition(_ANSWER_MARK)[0]
-    findings = table.explain_child(before_answer + b"\n" + outcome.stderr)
+    findings = diagnose_child(before_answer + b"\n" + outcome.stderr)
     if findings:
         cause = findings[0]
         if cause.id not in _VAGUE:
-            advice = getattr(cause, "advice", None) or advise(cause.fix)
+            advice = cause.advice
         summary = cause.summary.removesuffix(".")
         problem = f"{summary} ({cause.id}). The error was: {cause.evidence}"
         return ChildFailed(problem, advice, cause.id)

@@ -139,7 +139,7 @@ def ok(detail: str) -> Result:
 
 def report_problem(problem: Problem, status: Status, detail: str, fix: Advice = ()) -> Result:
     """Create the result for a known problem. Without `fix`, it gets the problem's usual advice."""
-    return Result(status, detail, fix or getattr(problem, "fix_here", None) or problem.advice)
+    return Result(status, detail, fix or problem.advice)
 
 
 def report_only_for(system: str) -> Result:
