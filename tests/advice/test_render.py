@@ -5,7 +5,14 @@ import os
 
 import pytest
 
-from level_zero_sdk._advice import FIX, advice_from_json, advise, advise_packages, local
+from level_zero_sdk._advice import (
+    FIX,
+    advice_from_json,
+    advise,
+    advise_packages,
+    join_in_order,
+    local,
+)
 from level_zero_sdk._advice.render import render, render_inline
 
 SET_CACHE = advise("Set LZ_SDK_CACHE")
@@ -22,6 +29,11 @@ def test_each_command_is_on_its_own_line():
 def test_inline_advice_has_its_commands_in_backticks():
     advice = advise("Update it", ["a"], ["b"]) + advise("Restart Python", then=True)
     assert render_inline(advice) == "Update it: `a`, then `b`. Then restart Python."
+
+
+def test_advice_for_two_problems_is_not_shown_as_alternatives():
+    advice = join_in_order(advise("Unset A"), (), SET_CACHE)
+    assert render_inline(advice) == "Unset A. Then set LZ_SDK_CACHE."
 
 
 def test_a_repeated_tip_is_shown_once():

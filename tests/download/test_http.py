@@ -143,13 +143,13 @@ class TestAtImport:
         first = machine.import_triton(HURRY)
         assert first.code == 0, first.err
         assert first.out == "/usr/local\n"
-        assert first.err.count("level-zero-sdk:") == 1
+        assert first.err.count("Cannot get") == 1
         assert "the time allowed ran out" in first.err
         assert first.err.startswith("level-zero-sdk: Downloading the Level Zero SDK (waiting for")
         mirror.requests.clear()
         second = machine.import_triton()
         assert second.code == 0, second.err
-        assert second.err.count("level-zero-sdk:") == 1
+        assert second.err.count("Cannot get") == 1
         assert mirror.requests == []
 
     @pytest.mark.linux

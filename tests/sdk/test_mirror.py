@@ -35,7 +35,7 @@ def test_an_unusable_mirror_folder_is_reported(machine, folder):
     (folder / "SHA256SUMS").mkdir(parents=True)
     machine.cli("path").refused("Cannot read", "SHA256SUMS")
     (folder / "SHA256SUMS").rmdir()
-    machine.cli("path").refused("the mirror does not have it")
+    machine.cli("path").refused("The mirror does not have it")
     with open(folder / NAME, "wb") as file:
         file.truncate(65 << 20)
     machine.cli("path").refused("larger than 64 MB")

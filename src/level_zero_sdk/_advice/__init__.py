@@ -53,6 +53,14 @@ def advise_packages(text: str, *debian_names: str, then: bool = False) -> Advice
     return (Tip(text, audience="linux", as_root=True, then=then, packages=debian_names),)
 
 
+def join_in_order(*pieces: Advice) -> Advice:
+    """Join the advice for several problems, all of which the user must fix."""
+    joined: Advice = ()
+    for piece in filter(None, pieces):
+        joined += (piece[0]._replace(then=bool(joined)), *piece[1:])
+    return joined
+
+
 def advice_from_json(data: Any) -> Advice:
     """Rebuild advice that was written with `json.dumps`."""
     return tuple(Tip(*fields) for fields in data)
