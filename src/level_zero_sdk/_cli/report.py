@@ -139,7 +139,7 @@ def format_next_step(results: Results) -> Iterator[str]:
         elsewhere = advise("Prepare this environment for another machine", [*FIX, "--skip", "gpu"])
         yield from format_advice("next", first.fix + elsewhere)
     elif len(names) > 1:
-        text = f"To fix {_join_names(names)}, run this (it shows its plan and asks first)"
+        text = f"To fix {_join_names(names)}, run"
         yield from format_advice("next", advise(text, FIX))
     else:
         yield from _format_fix("next", first)
