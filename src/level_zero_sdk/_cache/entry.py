@@ -41,18 +41,18 @@ class Kind(NamedTuple):
 
     def entry_at(self, root: Path) -> "Entry | None":
         """Return the entry in this folder, or None if the folder's name is not of this kind."""
-        if not root.name.startswith(self.prefix):
-            return None
+        # There is no regular expression here, because compiling one would slow down every import.
+        prefix, _, rest = root.name.partition("-")
+        label, _, checksum = rest.rpartition("-")
         # A number follows the checksum if an entry in a newer format already has the name.
-        name = rf"{self.prefix}-(?P<label>.+)-[0-9a-f]{{{CHECKSUM_LENGTH}}}(-[0-9]+)?"
-        match = re.fullmatch(name, root.name)
-        if match is None:
+        if len(checksum) != CHECKSUM_LENGTH and checksum.isascii() and checksum.isdigit():
+            label, _, checksum = label.rpartition("-")
+        is_checksum = len(checksum) == CHECKSUM_LENGTH and set(checksum) <= set("0123456789abcdef")
+        if prefix != self.prefix or not label or not is_checksum:
             return None
-        if match["label"] == NO_LABEL:
+        if label == NO_LABEL:
             return Entry(root, self, None)
-        if self.is_label(match["label"]):
-            return Entry(root, self, match["label"])
-        return None
+        return Entry(root, self, label) if self.is_label(label) else None
 
 
 class Manifest:
