@@ -1,4 +1,4 @@
-"""The check `add-ons`, on packages with real libraries that need the ones a real add-on would."""
+"""The check `add-ons`, on packages whose libraries are linked like those of real add-ons."""
 
 import random
 
@@ -15,17 +15,17 @@ pytestmark = pytest.mark.linux
 NEEDS_TORCH = "Requires-Dist: torch>=2\n"
 
 
-def needing(folder, name):
+def library_linked_with(folder, name):
     needed = shared_library(folder / "needed" / name)
     return shared_library(folder / "made.so", "", "-Wl,--no-as-needed", needed).read_bytes()
 
 
 @pytest.fixture
 def check(machine):
-    """Call it with an add-on's files. This torch uses libsycl.so.8."""
+    """Return a function that installs an add-on and runs the check. torch uses libsycl.so.8."""
     add_torch(machine, "2.9.1+xpu")
     machine.add_triton()
-    own = {"torch/lib/libc10_xpu.so": needing(machine.folder, "libsycl.so.8")}
+    own = {"torch/lib/libc10_xpu.so": library_linked_with(machine.folder, "libsycl.so.8")}
     write_tree(machine.site, {**own, "triton/compiler/compiler.py": "def triton_key(): ..."})
 
     def check(files, requires=NEEDS_TORCH):
@@ -37,9 +37,9 @@ def check(machine):
 
 
 @pytest.mark.parametrize(
-    ("needs", "words"),
+    ("needs", "expected"),
     [
-        (["libsycl.so.7"], "libsycl.so.7, and torch uses libsycl.so.8"),
+        (["libsycl.so.7"], "libsycl.so.7, but torch uses libsycl.so.8"),
         (["libcudart.so.12", "libsycl.so.9"], "libsycl.so.9"),
         (["libtorch_cuda.so", "libm.so.6"], "CUDA"),
         (["libcudart.so.12", "libsycl.so.8", "libsycl.so.9"], None),
@@ -47,10 +47,15 @@ def check(machine):
         (["libtorch_cpu.so"], None),
     ],
 )
-def test_by_its_libraries(machine, check, needs, words):
-    report = check({f"extra/_for_{name}.so": needing(machine.folder, name) for name in needs})
-    if words:
-        report.expect("add-ons", "warning", "extra 1.0", words, "uninstall")
+def test_add_on_is_reported_unless_one_of_its_libraries_is_compatible(
+    machine, check, needs, expected
+):
+    report = check(
+        {f"extra/_for_{name}.so": library_linked_with(machine.folder, name) for name in needs}
+    )
+    if expected:
+        report.expect("add-ons", "warning", "extra 1.0", expected)
+        assert "uninstall" in report["add-ons"]["fix"].lower()
     else:
         report.expect("add-ons", "ok")
 
@@ -58,13 +63,13 @@ def test_by_its_libraries(machine, check, needs, words):
 @pytest.mark.parametrize(
     "requires", ["", "Requires-Dist: torch; extra == 'all'\n", "Requires-Dist: torch-like\n"]
 )
-def test_a_package_that_does_not_require_torch_is_none(machine, check, requires):
-    files = {"extra/_C.so": needing(machine.folder, "libcudart.so.12")}
+def test_package_that_does_not_require_torch_is_not_checked(machine, check, requires):
+    files = {"extra/_C.so": library_linked_with(machine.folder, "libcudart.so.12")}
     check(files, requires).expect("add-ons", "ok")
 
 
 @pytest.mark.parametrize(
-    ("source", "is_named"),
+    ("source", "is_reported"),
     [
         ("from triton.ops.matmul_perf_model import prune", True),
         ("from triton import (\n    jit,\n    ops,\n)", True),
@@ -78,26 +83,34 @@ def test_a_package_that_does_not_require_torch_is_none(machine, check, requires)
         ("import triton.ops as", False),
     ],
 )
-def test_by_its_imports(check, source, is_named):
+def test_add_on_that_imports_a_removed_triton_module_is_reported(check, source, is_reported):
     report = check({"extra/kernels.py": source})
-    if is_named:
+    if is_reported:
         report.expect("add-ons", "warning", "extra/kernels.py", "supports this Triton")
     else:
         report.expect("add-ons", "ok")
 
 
-def test_a_windows_library_is_read_too(tmp_path):
+def test_advice_for_two_add_ons_is_not_presented_as_a_choice(machine, check):
+    cuda = library_linked_with(machine.folder, "libcudart.so.12")
+    add_distribution(machine, "second", "2.0", {"second/_C.so": cuda}, NEEDS_TORCH)
+    report = check({"extra/_C.so": cuda})
+    report.expect("add-ons", "warning", "extra 1.0", "second 2.0")
+    assert report["add-ons"]["fix"].count(". Then ") == 1
+
+
+def test_dependencies_of_a_windows_library_are_read(tmp_path):
     rigs.tool(mingw("gcc"), "-shared", "-xc", "-", "-o", tmp_path / "a.dll", input="int a;")
     assert "KERNEL32.dll" in linkage.read(tmp_path / "a.dll").needs
 
 
-def test_a_damaged_library_is_read_or_passed_over(tmp_path):
-    whole = needing(tmp_path, "libsycl.so.8")
+def test_damaged_library_does_not_raise(tmp_path):
+    intact = library_linked_with(tmp_path, "libsycl.so.8")
     assert linkage.read(tmp_path / "made.so").name == "made.so"
     rng = random.Random(31)
     outcomes = set()
     for _ in range(500):
-        content = bytearray(whole[: rng.choice([0, 70, 900, len(whole), len(whole)])])
+        content = bytearray(intact[: rng.choice([0, 70, 900, len(intact), len(intact)])])
         for _ in range(min(len(content), 12)):
             content[rng.randrange(min(len(content), 600))] = rng.randrange(256)
         (tmp_path / "damaged.so").write_bytes(content)

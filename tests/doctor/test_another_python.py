@@ -19,17 +19,17 @@ def other(machine):
     return python
 
 
-def test_without_torch_the_report_names_its_environment_and_the_flag(machine):
+def test_report_without_torch_names_the_environment_and_the_python_option(machine):
     quick(machine).expect("torch", "warning", sys.prefix, "--python")
     assert sys.executable in machine.cli("doctor", "--quick").out.splitlines()[0]
 
 
-def test_it_checks_the_other_environment_and_writes_nothing_there(machine, other):
+def test_other_environment_is_checked_and_not_changed(machine, other):
     machine.install("1.21.1")
     machine.set_loader("1.21.1")
     before = machine.snapshot(other.parents[1])
-    for word in (other, "my env"):
-        report = doctor(machine, "--python", word)
+    for value in (other, "my env"):
+        report = doctor(machine, "--python", value)
         report.expect("torch", "ok", "2.13.0+xpu")
         report.expect("hook", "failure", "not installed in this Python", str(other))
         report.expect("devices", "failure", "asking the loader")  # A child process of that Python.
@@ -48,21 +48,21 @@ def test_the_callers_packages_are_not_seen(machine, other):
     assert "no Triton" in done.out
 
 
-def test_another_release_of_python(machine):
+def test_python_3_10_can_be_checked(machine):
     python = rigs.rig("pythons") / "3.10/bin/python"
     done = machine.cli("doctor", "--json", "--python", python, COVERAGE_PROCESS_START=None)
     assert done.json["python"].startswith("3.10.")
     assert "itself failed" not in done.out
 
 
-def test_what_is_no_usable_python(machine):
+def test_unusable_python_is_rejected(machine):
     write_tree(machine.folder, {"old": "#!/bin/sh\necho python 3 8\n"})
     (machine.folder / "old").chmod(0o755)
-    for word, words in [
-        ("gone", "there is no Python"),
-        ("", "there is no Python"),
-        ("home", "there is no Python"),
-        ("/bin/true", "does not run as a Python"),
+    for value, message in [
+        ("gone", "There is no Python"),
+        ("", "There is no Python"),
+        ("home", "There is no Python"),
+        ("/bin/true", "is not a working Python"),
         ("./old", "Python 3.8"),
     ]:
-        machine.cli("doctor", "--python", word).refused(words)
+        machine.cli("doctor", "--python", value).refused(message)

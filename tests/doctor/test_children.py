@@ -18,7 +18,7 @@ def _triton(machine):
     use_standin(machine)
 
 
-def test_a_python_without_this_package_fails_as_its_programs_do(machine):
+def test_python_without_this_package_fails_as_its_programs_do(machine):
     other = rigs.new_venv(machine.folder / "other")
     assert "ze_api.h" in machine.run(other, "-c", PROGRAM).err
     # `lz-sdk` itself starts with the hook, which exports the SDK once Triton has used it.
@@ -28,14 +28,14 @@ def test_a_python_without_this_package_fails_as_its_programs_do(machine):
     assert report["spirv-utils"]["fix"] == report["hook"]["fix"]
 
 
-def test_a_python_without_this_package_passes_in_a_shell_that_env_has_set_up(machine):
+def test_python_without_this_package_passes_after_lz_sdk_env(machine):
     other = rigs.new_venv(machine.folder / "other")
     machine.env.update(machine.cli("env", "--shell", "json").json)
     assert machine.run(other, "-c", PROGRAM).code == 0
     doctor(machine, *CHECKS, "--python", other).expect("spirv-utils", "ok")
 
 
-def test_a_python_without_this_package_passes_with_an_sdk_of_its_own(machine):
+def test_python_without_this_package_passes_with_its_own_sdk(machine):
     other = rigs.new_venv(machine.folder / "other")
     link = machine.folder / "driver/libze_loader.so"
     link.symlink_to("libze_loader.so.1")
@@ -44,7 +44,7 @@ def test_a_python_without_this_package_passes_with_an_sdk_of_its_own(machine):
     doctor(machine, *CHECKS, "--python", other).expect("spirv-utils", "ok")
 
 
-def test_a_disabled_hook_stays_disabled(machine):
+def test_disabled_hook_stays_disabled(machine):
     report = doctor(machine, *CHECKS, LZ_SDK_DISABLE="1")
     report.expect("spirv-utils", "failure", "sdk-missing", "unset LZ_SDK_DISABLE")
 

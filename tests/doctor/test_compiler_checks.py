@@ -1,3 +1,5 @@
+"""The checks of compilers, headers, oneAPI and Triton's cache, and the test builds."""
+
 import os
 import shutil
 import sysconfig
@@ -16,7 +18,7 @@ from support.machine import SCRIPTS
 from support.windows import VisualStudio, calls
 from support.zips import write_tree
 
-# Inductor's trial builds for each instruction set, and its precompiled header, take most of a run.
+# Inductor's test builds for each instruction set, and its precompiled header, take most of a run.
 QUICK_INTERPRETER = {
     "TRITON_INTERPRET": "1",
     "TORCHINDUCTOR_VEC_ISA_OK": "0",
@@ -26,7 +28,7 @@ QUICK_INTERPRETER = {
 
 class TestToolchain:
     @pytest.mark.linux
-    def test_the_compiler(self, machine):
+    def test_missing_or_misnamed_compiler_is_reported(self, machine):
         quick(machine).expect("compiler", "failure", "no C compiler")
         quick(machine, CC="cc").expect("compiler", "failure", "no C++ compiler")
         machine.use_system_programs()
@@ -34,11 +36,11 @@ class TestToolchain:
         quick(machine, CXX="gone++").expect("compiler", "warning", "gone++")
 
     @pytest.mark.linux
-    def test_python_h(self, machine):
+    def test_missing_python_header_is_a_failure(self, machine):
         machine.wrapper = rigs.with_mounts(f"mount -t tmpfs none {sysconfig.get_path('include')}")
         quick(machine).expect("python-dev", "failure", "Python.h")
 
-    def test_a_system_oneapi_over_pips_runtime(self, machine):
+    def test_system_oneapi_is_reported_only_if_it_conflicts_with_pips_runtime(self, machine):
         add_distribution(machine, "intel-sycl-rt", "2025.3.1", {"include/sycl/sycl.hpp": "x"})
         report = quick(machine)
         report.expect("sycl-headers", "ok", "intel-sycl-rt 2025.3.1")
@@ -48,34 +50,36 @@ class TestToolchain:
         report.expect("oneapi", "warning", "another SYCL runtime", "--without-oneapi")
         report = quick(machine, ONEAPI_ROOT=other)
         report.expect("sycl-headers", "ok", "intel-sycl-rt 2025.3.1")
-        report.expect("oneapi", "ok", "holds no compiler", "will be repaired")
+        report.expect("oneapi", "ok", "holds no compiler", "handled automatically")
         report = quick(machine, ONEAPI_ROOT=other, LZ_SDK_REPAIR="0")
         report.expect("sycl-headers", "failure", "under ONEAPI_ROOT")
-        machine.add_triton(version="3.9.0")  # It passes over such a root.
+        machine.add_triton(version="3.9.0")  # This version ignores such a folder.
         report = quick(machine, ONEAPI_ROOT=other, LZ_SDK_REPAIR="0")
         report.expect("sycl-headers", "ok", "intel-sycl-rt 2025.3.1")
-        report.expect("oneapi", "ok", "only pip's")
+        report.expect("oneapi", "ok", "The only SYCL runtime in use")
         assert "setvars" not in str(report).lower()
 
     @pytest.mark.linux
     @pytest.mark.parametrize("variable", ["TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"])
-    def test_a_helper_whose_runtime_is_gone(self, machine, variable):
+    def test_cached_helper_whose_runtime_is_gone_is_stale(self, machine, variable):
         top, gcc = machine.folder / "kernels", [rigs.program("gcc"), "-shared", "-xc", os.devnull]
         key = top / ("KEY" if variable == "TRITON_CACHE_DIR" else "triton/0/KEY")
         key.mkdir(parents=True)
         rigs.tool(*gcc, "-o", top / "libsycl.so.8")
         needs = ["-Wl,--no-as-needed", f"-L{top}", "-l:libsycl.so.8", f"-Wl,-rpath,{top}"]
         rigs.tool(*gcc, *needs, "-o", key / "spirv_utils.so")
-        quick(machine, **{variable: top}).expect("triton-cache", "ok", "none of 1")
+        quick(machine, **{variable: top}).expect(
+            "triton-cache", "ok", "no stale helpers (1 checked)"
+        )
         (top / "libsycl.so.8").unlink()
-        quick(machine, **{variable: top}).expect("triton-cache", "ok", "will be repaired")
+        quick(machine, **{variable: top}).expect("triton-cache", "ok", "handled automatically")
         report = quick(machine, LZ_SDK_REPAIR="0", **{variable: top})
         report.expect("triton-cache", "warning", "libsycl.so.8")
 
 
 @pytest.mark.linux
-class TestProof:
-    def test_the_probe_without_a_working_sdk_or_loader(self, machine):
+class TestBuilds:
+    def test_probe_fails_without_a_working_sdk_or_loader(self, machine):
         own = machine.add_sdk("own")
         doctor(machine, ZE_PATH=own).expect("probe", "skipped", "no C++ compiler")
         machine.use_system_programs()
@@ -86,7 +90,7 @@ class TestProof:
         report.expect("probe", "failure", "does not load", "the loader check")
 
     @pytest.mark.usefixtures("real_triton")
-    def test_real_triton_and_icpx_healthy_and_broken(self, machine):
+    def test_real_triton_passes_with_icpx_and_fails_when_a_part_is_missing(self, machine):
         add_real_sdk(machine)
         report = doctor(machine, PATH=f"{rigs.rig('icpx')}/bin:{machine.env['PATH']}")
         for name in ("compiler", "sycl-headers", "probe"):
@@ -100,7 +104,7 @@ class TestProof:
         report.expect("probe", "ok")
         report.expect("spirv-utils", "failure", "oneapi-clash", "sycl.hpp")
 
-    def test_the_kernel_in_tritons_interpreter(self, machine):
+    def test_kernel_check_passes_in_tritons_interpreter(self, machine):
         use_real_triton(machine)
         del machine.env["TRITON_CACHE_DIR"]
         shutil.rmtree(machine.site / "torch")
@@ -113,22 +117,25 @@ class TestProof:
 
     @pytest.mark.usefixtures("real_triton")
     @pytest.mark.parametrize(
-        ("fault", "status", "words"),
-        [(", other=7.0", "warning", "masked lanes non-zero"), (" - 1", "failure", "wrong values")],
+        ("fault", "status", "message"),
+        [
+            (", other=7.0", "warning", "non-zero values for masked"),
+            (" - 1", "failure", "wrong values"),
+        ],
     )
-    def test_the_kernel_check_can_fail(self, machine, fault, status, words):
+    def test_kernel_check_notices_wrong_values(self, machine, fault, status, message):
         """The kernel is changed to do what a faulty device would."""
         file = machine.own_copy() / "_doctor/kernel.py"
         edit(file, "offsets < active", f"offsets < active{fault}")
         # The test above runs Inductor, which takes half a minute.
-        edit(file.with_name("child.py"), "torch.compile(function, fullgraph=True)", "function")
+        edit(file.with_name("child.py"), "torch.compile(compute, fullgraph=True)", "compute")
         shutil.rmtree(machine.site / "torch")
         machine.env["PYTHONPATH"] += f":{rigs.packages('torch')}"
         machine.env.update(ZE_PATH=machine.add_sdk("own"), COVERAGE_PROCESS_START=None)
         report = doctor(machine, "--only", "kernel", **QUICK_INTERPRETER)
-        report.expect("kernel", status, words)
+        report.expect("kernel", status, message)
 
-    def test_skip_gpu_gates_a_container_build(self, machine):
+    def test_skip_gpu_needs_a_compiler_but_no_loader(self, machine):
         use_standin(machine)
         add_real_sdk(machine)
         del machine.env["LD_LIBRARY_PATH"]
@@ -140,7 +147,7 @@ class TestProof:
 
 @pytest.mark.wine
 class TestWindows:
-    def test_the_compiler_as_the_import_would_leave_it(self, machine):
+    def test_msvc_is_checked_as_the_import_of_triton_would_set_it_up(self, machine):
         machine.install("1.21.1")
         write_tree(machine.folder / "home", {".triton/cache/KEY/spirv_utils.pyd": "stale"})
         quick(machine, LZ_SDK_COMPILER=None).expect("compiler", "failure", "lz-sdk fix", "MSVC")

@@ -4,9 +4,16 @@ import pytest
 
 pytestmark = pytest.mark.portable
 OWN_AND_PASSED = """
-import os
-from level_zero_sdk._tool.commands.doctor import _without_own_export
-print(os.environ["ZE_PATH"], _without_own_export().get("ZE_PATH"), sep="|")
+import os, runpy, sys
+from level_zero_sdk._system import host
+
+def print_instead_of_running(argv, environ):
+    print(os.environ["ZE_PATH"], environ.get("ZE_PATH"), sep="|")
+    return 0
+
+host.run_in_terminal = print_instead_of_running
+sys.argv[1:] = ["doctor", "--python", sys.executable]
+runpy.run_module("level_zero_sdk", run_name="__main__")
 """
 
 

@@ -10,8 +10,9 @@ from support.helpers import commands
 
 pytestmark = [pytest.mark.linux, pytest.mark.usefixtures("real_torch")]
 WRONG_VALUES = (
-    "a masked load and torch.compile gave wrong values on the GPU; "
-    "a graph with a part on the CPU compiled, and gave wrong values too"
+    "In a test, a Triton kernel and torch.compile gave wrong values on the GPU. "
+    "The GPU or its driver is the cause. "
+    "A graph with a part on the CPU compiled, and also gave wrong values."
 )
 
 

@@ -1,26 +1,28 @@
-"""Checks that the packages which require torch were built for this one. None is imported."""
+"""Checks that add-ons (packages that require torch) are compatible. No add-on is imported."""
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
-from typing import NamedTuple
 
-from .._explain.known.add_ons import drop_or_replace, match_torch, match_triton
-from .._explain.wording import Advice, reader_of_this_process, render
-from .._system import host, packages, sycl, wheels
-from .._system import linkage as libraries
+from .._explain.known.add_ons import (
+    advise_for_other_torch,
+    advise_for_other_triton,
+    advise_for_other_vendor,
+)
+from .._system import host, linkage, packages, sycl, wheels
 from .._torch_install import requirements
 from .facts import AN_EARLIER_CHECK, Facts, Result, ok
+from .sdk import join_in_order
 
 _LIBRARY_FILE = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll)$")
 _SYCL = re.compile(r"libsycl\.so\.[0-9]+|sycl[0-9]+\.dll")
 _CUDA = re.compile(r"(lib)?(cudart|cublas|nvcuda|torch_cuda|c10_cuda|cuda\.so)")
-_TORCHS_XPU = re.compile(r"(lib)?(torch|c10)_xpu\.")
-# Parts of Triton that add-ons have used, and that newer releases lack: a module, or a name in one.
-_GONE = (
+_TORCH_XPU = re.compile(r"(lib)?(torch|c10)_xpu\.")
+# Parts of Triton that add-ons use and newer releases have removed: a module, or a name in a module.
+_REMOVED_FROM_TRITON = (
     ("triton.ops", ""),
     ("triton.common", ""),
     ("triton.compiler.compiler", "AttrsDescriptor"),
@@ -28,127 +30,124 @@ _GONE = (
     ("triton.backends.compiler", "AttrsDescriptor"),
     ("triton.runtime.jit", "get_cuda_stream"),
 )
-# An import under a condition with one of these has been written with several Tritons in mind.
-_CAREFUL = re.compile(r"(?i)version|hasattr|find_spec|TYPE_CHECKING|__main__|[<>]")
-
-
-class _Misfit(NamedTuple):
-    finding: str
-    cure: Advice
+# An `if` with one of these probably guards an import against other versions of Triton.
+_GUARD = re.compile(r"(?i)version|hasattr|find_spec|TYPE_CHECKING|__main__|[<>]")
 
 
 def check_add_ons(facts: Facts) -> Result:
-    """Name each add-on that is for another SYCL runtime, for CUDA alone, or for another Triton."""
+    """Warn about each add-on that needs another SYCL runtime, another Triton, or CUDA."""
     if not host.torch_has_xpu():
-        return Result("skipped", "there is no XPU build of torch", AN_EARLIER_CHECK)
-    own_runtime = _torchs_runtime()
-    gone = _gone_from_this_triton()
-    add_ons = list(_add_ons())
-    misfits = []
-    for wheel in add_ons:
-        site = wheels.site_of(wheel)
-        names = list(packages.recorded_files(wheel))
-        misfit = _by_its_libraries(wheel, site, names, own_runtime)
-        misfit = misfit or _by_its_imports(wheel, site, names, gone)
-        if misfit:
-            misfits.append(misfit)
-    if not misfits:
-        return ok(f"none of the {len(add_ons)} packages that require torch is for another build")
-    findings = [misfit.finding for misfit in misfits]
-    cures = [render(misfit.cure, reader_of_this_process()) for misfit in misfits]
-    return Result("warning", "; ".join(findings), ". Also, ".join(cures))
+        return Result("skipped", "The XPU build of torch is not installed.", AN_EARLIER_CHECK)
+    torchs_runtime = _find_torchs_sycl_runtime()
+    removed = _list_removed_triton_names()
+    add_ons = list(_find_add_ons())
+    warnings = []
+    for package in add_ons:
+        name, version = package.name, package.version
+        site = wheels.site_of(package)
+        files = list(packages.recorded_files(package))
+
+        # A package may have libraries for several GPUs. One compatible library is enough.
+        needed = _read_dependencies(site / file for file in files if _LIBRARY_FILE.search(file))
+        runtimes = sorted(filter(_SYCL.fullmatch, needed))
+        has_xpu_code = bool(runtimes) or any(map(_TORCH_XPU.match, needed))
+        if runtimes and torchs_runtime and torchs_runtime not in runtimes:
+            problem = f"was built for {' and '.join(runtimes)}, but torch uses {torchs_runtime}"
+            fix = advise_for_other_torch(name)
+        elif not has_xpu_code and any(map(_CUDA.match, needed)):
+            problem = "was built for NVIDIA GPUs (CUDA), so this torch cannot run its GPU code"
+            fix = advise_for_other_vendor(name)
+        elif found := _find_import_of(removed, site, files):
+            problem = f"imports {found[0]} (in {found[1]}), which this Triton does not have"
+            fix = advise_for_other_triton(name)
+        else:
+            continue
+        warnings.append(Result("warning", f"{name} {version} {problem}.", fix))
+
+    if not warnings:
+        return ok(f"No package that requires torch is incompatible ({len(add_ons)} checked).")
+    detail = " ".join(warning.detail for warning in warnings)
+    return Result("warning", detail, join_in_order(*(warning.fix for warning in warnings)))
 
 
-def _add_ons() -> Iterator[Distribution]:
-    """Yield the packages that require torch. Most are ruled out without parsing their metadata."""
-    for wheel in distributions():
+def _find_add_ons() -> Iterator[Distribution]:
+    """Yield each installed package that requires torch."""
+    for package in distributions():
         with suppress(OSError, UnicodeError):
-            metadata = wheel.read_text("METADATA") or ""
-            lines = re.findall(r"(?mi)^Requires-Dist: *(torch\b.*)", metadata.partition("\n\n")[0])
-            if any(need.name == "torch" for need in requirements.parsed(lines)):
-                yield wheel
+            # A regular expression is much faster than parsing the metadata of every package.
+            headers = (package.read_text("METADATA") or "").partition("\n\n")[0]
+            lines = re.findall(r"(?mi)^Requires-Dist: *(torch\b.*)", headers)
+            if any(requirement.name == "torch" for requirement in requirements.parsed(lines)):
+                yield package
 
 
-def _torchs_runtime() -> str | None:
-    """Name the SYCL runtime that torch is linked with, or else the one that pip has installed."""
+def _find_torchs_sycl_runtime() -> str | None:
+    """Return the file name of the SYCL runtime that torch is linked with, or else of pip's."""
     torch = packages.folder("torch")
-    own_libraries = torch.glob("lib/*c10_xpu.*") if torch else ()
-    for need in _needs_of(list(own_libraries)):
-        if _SYCL.fullmatch(need):
-            return need
+    for name in _read_dependencies(torch.glob("lib/*c10_xpu.*") if torch else ()):
+        if _SYCL.fullmatch(name):
+            return name
     runtime = sycl.from_pip()
-    if runtime and runtime.library:
-        return runtime.library.name
-    return None
+    return runtime.library.name if runtime and runtime.library else None
 
 
-def _needs_of(files: Sequence[Path]) -> set[str]:
-    linkages = map(libraries.read, files)
-    return {need.lower() for linkage in linkages if linkage for need in linkage.needs}
+def _read_dependencies(libraries: Iterable[Path]) -> set[str]:
+    """Return the lowercase names of the shared libraries that these libraries are linked with."""
+    linkages = map(linkage.read, libraries)
+    return {name.lower() for each in linkages if each for name in each.needs}
 
 
-def _by_its_libraries(
-    wheel: Distribution, site: Path, names: Sequence[str], own_runtime: str | None
-) -> _Misfit | None:
-    """Judge a package by what its libraries need. One that fits is enough."""
-    needs = _needs_of([site / name for name in names if _LIBRARY_FILE.search(name)])
-    runtimes = sorted(filter(_SYCL.fullmatch, needs))
-    if runtimes and own_runtime and own_runtime not in runtimes:
-        finding = f"was built for {' and '.join(runtimes)}, and torch uses {own_runtime}"
-        return _Misfit(f"{wheel.name} {wheel.version} {finding}", match_torch(wheel.name))
-    is_for_xpu = bool(runtimes) or any(map(_TORCHS_XPU.match, needs))
-    if not is_for_xpu and any(map(_CUDA.match, needs)):
-        finding = "has compiled code for CUDA and none for XPU, and this torch cannot run that"
-        return _Misfit(f"{wheel.name} {wheel.version} {finding}", drop_or_replace(wheel.name))
-    return None
-
-
-def _gone_from_this_triton() -> list[str]:
-    """Name the parts in the table that the installed Triton's files show it to lack."""
+def _list_removed_triton_names() -> list[str]:
+    """List the dotted names in `_REMOVED_FROM_TRITON` that the installed Triton does not have."""
     triton = packages.folder("triton")
     if triton is None:
         return []
-    gone = []
-    for module, name in _GONE:
-        path = triton.parent.joinpath(*module.split("."))
-        file = path.with_suffix(".py")
-        if not name and not path.is_dir() and not file.is_file():
-            gone.append(module)
+    removed = []
+    for module, name in _REMOVED_FROM_TRITON:
+        folder = triton.parent.joinpath(*module.split("."))
+        file = folder.with_suffix(".py")
+        if not name and not folder.is_dir() and not file.is_file():
+            removed.append(module)
         elif name and file.is_file() and name.encode() not in file.read_bytes():
-            gone.append(f"{module}.{name}")
-    return gone
+            removed.append(f"{module}.{name}")
+    return removed
 
 
-def _by_its_imports(
-    wheel: Distribution, site: Path, names: Sequence[str], gone: Sequence[str]
-) -> _Misfit | None:
-    """Find a module of the package that cannot be imported beside this Triton."""
-    if not gone:
+def _find_import_of(
+    triton_names: Sequence[str], site: Path, files: Sequence[str]
+) -> tuple[str, str] | None:
+    """Find a Python file that always imports one of these dotted names from Triton.
+
+    `files` are relative to `site`. Return the imported name and the file, or None.
+    """
+    if not triton_names:
         return None
-    last_words = "|".join(part.rpartition(".")[2] for part in gone)
-    suspect = re.compile(rf"(from|import) triton\b(\([^)]*|[^\n(])*?\b({last_words})\b".encode())
-    for name in names:
-        if not name.endswith(".py") or re.search(r"(^|/)(tests?|benchmarks?|examples?)/", name):
+    # Parsing is slow, so only files that match this pattern are parsed.
+    last_parts = "|".join(name.rpartition(".")[2] for name in triton_names)
+    pattern = re.compile(rf"(from|import) triton\b(\([^)]*|[^\n(])*?\b({last_parts})\b".encode())
+    for file in files:
+        if not file.endswith(".py") or re.search(r"(^|/)(tests?|benchmarks?|examples?)/", file):
             continue
-        with suppress(OSError, SyntaxError, ValueError), open(f"{site}/{name}", "rb") as file:
-            source = file.read()
-            if b"triton" not in source or not suspect.search(source):
+        with suppress(OSError, SyntaxError, ValueError), open(f"{site}/{file}", "rb") as stream:
+            source = stream.read()
+            if b"triton" not in source or not pattern.search(source):
                 continue
-            for imported in _certain_imports(ast.parse(source).body):
-                for part in gone:
-                    if f"{imported}.".startswith(f"{part}."):
-                        finding = f"imports {part} in {name}, and this Triton does not have that"
-                        cure = match_triton(wheel.name)
-                        return _Misfit(f"{wheel.name} {wheel.version} {finding}", cure)
+            for imported in _list_unguarded_imports(ast.parse(source).body):
+                for name in triton_names:
+                    if f"{imported}.".startswith(f"{name}."):
+                        return name, file
     return None
 
 
-def _certain_imports(statements: Sequence[ast.stmt]) -> Iterator[str]:
-    """Yield the full names that a module imports as it loads, with no thought of their absence."""
+def _list_unguarded_imports(statements: Sequence[ast.stmt]) -> Iterator[str]:
+    """Yield the dotted names that a module's top-level statements import.
+
+    Imports inside a function, a `try`, or an `if` that looks like a version check are left out.
+    """
     for statement in statements:
         if isinstance(statement, ast.Import):
             yield from (alias.name for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom) and not statement.level:
             yield from (f"{statement.module}.{alias.name}" for alias in statement.names)
-        elif isinstance(statement, ast.If) and not _CAREFUL.search(ast.unparse(statement.test)):
-            yield from _certain_imports([*statement.body, *statement.orelse])
+        elif isinstance(statement, ast.If) and not _GUARD.search(ast.unparse(statement.test)):
+            yield from _list_unguarded_imports([*statement.body, *statement.orelse])

@@ -1,7 +1,7 @@
-"""Works out how much of the installed Triton its prebuilt helpers cover.
+"""Finds out which of Triton's helpers are prebuilt, so that Triton does not compile them.
 
-Triton's files tell which helpers there are. Only its own function tells which variants it would
-build, so a child process asks that, unless no helper at hand is for this Triton.
+A helper is a small C++ library that Triton normally compiles on first use. Some helpers have
+several variants, and a helper counts as prebuilt only if all of its variants are.
 """
 
 from collections.abc import Callable
@@ -16,73 +16,71 @@ from .._settings import Environ
 from .._system import FROZEN
 
 
-class Cover(NamedTuple):
-    """Names the helpers that are at hand in every variant, and the rest.
+class Coverage(NamedTuple):
+    """Which helpers are prebuilt. Both lists are empty if there is none for this Triton."""
 
-    Both lists are empty where no helper at hand is for this Triton.
-    """
-
-    served: list[str]
-    lacking: list[str]
-    doubt: SdkError | None = None  # Why Triton may compile more than those that are lacking.
+    prebuilt: list[str]
+    missing: list[str]
+    error: SdkError | None = None  # Why Triton may compile more than the missing helpers.
 
     @property
-    def is_whole(self) -> bool:
-        """Tell whether Triton would compile nothing, but for launchers."""
-        return bool(self.served) and not self.lacking and self.doubt is None
+    def is_complete(self) -> bool:
+        """Whether every helper is prebuilt. An older Triton still compiles its kernel launchers."""
+        return bool(self.prebuilt) and not self.missing and self.error is None
+
+    @property
+    def is_whole(self) -> bool:  # Transitional.
+        return self.is_complete
 
 
-_NONE = Cover([], [])
+def measure_coverage(
+    environ: Environ, cache: Cache, ask: Callable[[str], dict[str, Any]] | None
+) -> Coverage:
+    """Compare the available prebuilt helpers with the helpers that the installed Triton needs.
 
-
-def assess(environ: Environ, cache: Cache, ask: Callable[[str], dict[str, Any]] | None) -> Cover:
-    """Compare the helpers at hand with those that Triton asks for.
-
-    `ask` runs a task in a child. Without it, or with no Python to start, Triton's files must do.
+    `ask` runs a task in a child process, where Triton itself reports the variants that it needs.
+    Without a child process, the variants are only counted, from the table of known helpers.
     """
-    if not _settings.repair(environ) or not _any_is_for_this_triton(environ, cache):
-        return _NONE
-    names = known_helpers.list_names()
+    if not _settings.repair(environ) or not _has_helper_for_this_triton(environ, cache):
+        return Coverage([], [])
+
+    helpers, unknown_build = known_helpers.inspect_installed()
+    missing = set()
     if ask is None or FROZEN:
-        return _by_tritons_files(environ, cache)
+        for helper in helpers:
+            if not lookup.has_variants(helper, helper.variants, environ, cache):
+                missing.add(helper.name)
+    else:
+        try:
+            labels = ask("helper_labels")["labels"]
+        except SdkError as error:
+            problem = f"Cannot find out which helpers Triton needs. {error.problem}"
+            return Coverage([], [], SdkError(problem, error.advice))
+        for label in labels:
+            try:
+                library = lookup.find(label, environ, cache)
+            except SdkError:
+                library = None
+            if library is None:
+                missing.add(name_in(label))
 
-    try:
-        labels = ask("helper_labels")["labels"]
-    except SdkError as error:
-        problem = f"Triton does not say what it would build: {error.problem}"
-        return Cover([], [], SdkError(problem, error.fix))
-    missing = {name_in(label) for label in labels if not _is_at_hand(label, environ, cache)}
-    served = [name for name in names if name not in missing]
-    lacking = [name for name in names if name in missing]
-    return Cover(served, lacking, known_helpers.inspect_installed().doubt)
+    return Coverage(
+        prebuilt=[helper.name for helper in helpers if helper.name not in missing],
+        missing=[helper.name for helper in helpers if helper.name in missing],
+        error=unknown_build,
+    )
 
 
-def _by_tritons_files(environ: Environ, cache: Cache) -> Cover:
-    """Count each helper's variants, by the switches that its call names."""
-    survey = known_helpers.inspect_installed()
-    lacking = []
-    for helper in survey.helpers:
-        if not lookup.has_variants(helper, helper.variants, environ, cache):
-            lacking.append(helper.name)
-    served = [name for name in known_helpers.list_names() if name not in lacking]
-    return Cover(served, lacking, survey.doubt)
-
-
-def _any_is_for_this_triton(environ: Environ, cache: Cache) -> bool:
-    """Tell whether a variant of one of this Triton's helpers is at hand."""
+def _has_helper_for_this_triton(environ: Environ, cache: Cache) -> bool:
+    """Return whether at least one variant of one of the installed Triton's helpers is prebuilt."""
     try:
         if not lookup.has_any(environ, cache):
             return False
-        return any(
-            lookup.has_variants(helper, 1, environ, cache)
-            for helper in known_helpers.inspect_installed().helpers
-        )
+        helpers = known_helpers.inspect_installed().helpers
+        return any(lookup.has_variants(helper, 1, environ, cache) for helper in helpers)
     except (SdkError, OSError):
         return False
 
 
-def _is_at_hand(label: str, environ: Environ, cache: Cache) -> bool:
-    try:
-        return lookup.find(label, environ, cache) is not None
-    except SdkError:
-        return False
+Cover = Coverage  # Transitional.
+assess = measure_coverage  # Transitional.

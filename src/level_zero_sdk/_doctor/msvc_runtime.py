@@ -1,116 +1,101 @@
-"""Checks Microsoft's C++ runtime. A process loads one msvcp140.dll: the first that is asked for."""
+"""Checks Microsoft's C++ runtime. A process loads only one msvcp140.dll: the first it needs."""
 
 import sys
-from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
+from .._advice import Advice, advise
 from .._explain.known.wheels import MSVC_RUNTIME
 from .._release import Release
-from .._system import advice, host, packages
+from .._system import host, packages
 from .._torch_install import requirements
 from . import system_packages
-from .facts import Facts, Remedy, Result, ok, only_on
+from .facts import Facts, Result, ok, report_only_for
 
 _DLL = "msvcp140.dll"
 _OPENMP = "vcomp140.dll"
-_NEEDED = Release(14, 40, 0)
-_FROM_TORCH = (2, 9)
+_OLDEST = Release(14, 40, 0)
+_FROM_TORCH = (2, 9)  # Older versions of torch work with an older runtime.
 
 
 def check_msvc_runtime(facts: Facts) -> Result:
-    """Check that each copy which this Python could load is new enough for torch."""
+    """Check that each copy of msvcp140.dll that this Python could load is new enough for torch."""
     if sys.platform != "win32":
-        return only_on("Windows")
+        return report_only_for("Windows")
     from .._system import windows
 
-    places = [*_searched_first(), windows.system32(facts.environ) / _DLL]
-    searched = [path for path in places if path.is_file()]
-    brought = {path: name for path, name in _in_packages() if path not in searched[:1]}
-    versions = {path: windows.file_version(path) for path in [*searched, *brought]}
-    remedy = system_packages.redistributable(facts, MSVC_RUNTIME.id)
-
-    torch = host.torch_version()
-    if not torch:  # The newest torch, which `fix` would install, must be able to import.
-        result = _judge("the newest torch", versions, searched, {}, remedy)
-        return result if result.status == "ok" else result._replace(status="warning")
-    release = requirements.minor_release(torch)
-    if release and release >= _FROM_TORCH:
-        result = _judge(f"torch {torch}", versions, searched, brought, remedy)
-    else:
-        result = ok(f"no installed torch needs a newer one: {_listed(versions) or 'there is none'}")
-
-    has_openmp = any(path.with_name(_OPENMP).is_file() for path in places)
-    if result.status == "ok" and not has_openmp:
-        detail = f"there is no {_OPENMP}, which the C++ that Inductor builds for the CPU needs"
-        return Result("warning", detail).with_remedy(remedy)
-    return result
-
-
-def _judge(
-    torch: str,
-    versions: dict[Path, Release | None],
-    searched: list[Path],
-    brought: dict[Path, str],
-    redistributable: Remedy,
-) -> Result:
-    """Judge the copy that is loaded first, and those that a package may load before torch."""
-    needs = f"{torch} needs {_DLL} 14.40 or later"
-    if not searched:
-        return Result("failure", f"{needs}, and there is none").with_remedy(redistributable)
-    old = [path for path, version in versions.items() if version and version < _NEEDED]
-    first = searched[0]
-    if first in old:
-        detail = f"{needs}, and {first}, which is {versions[first]}, is loaded"
-        if first.parent.name == "System32":
-            return Result("failure", detail).with_remedy(redistributable)
-        return Result("failure", detail, _replace(first, _owner(first)))
-    at_risk = [path for path in old if path in brought]
-    if at_risk:
-        copies = "; ".join(f"{brought[path]} brings {versions[path]} in {path}" for path in at_risk)
-        names = " and ".join(dict.fromkeys(brought[path] for path in at_risk))
-        return Result(
-            "warning", f"{needs}; {copies}", f"import torch before {names}, or update that"
-        )
-    return ok(_listed(versions))
-
-
-def _listed(versions: dict[Path, Release | None]) -> str:
-    return "; ".join(f"{path} {versions[path] or 'of unknown version'}" for path in versions)
-
-
-def _searched_first() -> list[Path]:
-    """List the places beside the program that really runs, then in the folders that torch adds."""
-    program = Path(getattr(sys, "_base_executable", sys.executable))
-    torch = packages.folder("torch")
-    folders = [program.parent, *([torch / "lib"] if torch else [])]
+    # The search order: the real python.exe's folder, the folders that torch adds, and System32.
+    torch_folder = packages.folder("torch")
+    folders = [Path(getattr(sys, "_base_executable", sys.executable)).parent]
+    folders += [torch_folder / "lib"] if torch_folder else []
     folders += [Path(prefix, "Library/bin") for prefix in (sys.prefix, sys.base_prefix)]
-    return [folder / _DLL for folder in folders]
+    folders.append(windows.system32(facts.environ))
+    on_search_path = [folder / _DLL for folder in folders if (folder / _DLL).is_file()]
+    first = on_search_path[0] if on_search_path else None
+    owners = _find_copies_in_packages()
+    versions = {path: windows.file_version(path) for path in [*on_search_path, *owners]}
+    too_old = [path for path, version in versions.items() if version and version < _OLDEST]
+    install = system_packages.redistributable(facts, MSVC_RUNTIME.id)
+
+    # Without torch, check for the newest torch, because `fix` would install that version.
+    torch = host.torch_version()
+    release = requirements.minor_release(torch) if torch else _FROM_TORCH
+    if release and release >= _FROM_TORCH:
+        needs = f"{f'torch {torch}' if torch else 'The newest torch'} needs {_DLL} 14.40 or newer"
+        result = Result("failure" if torch else "warning", f"{needs}, but it is not installed.")
+        if first is None:
+            return result.with_step(install)
+        if first in too_old:
+            detail = f"{needs}, but Python loads version {versions[first]} from {first}."
+            result = result._replace(detail=detail)
+            if first.parent.name == "System32":
+                return result.with_step(install)
+            return result._replace(fix=_advise_replacing(first, owners.get(first.resolve())))
+        in_packages = [path for path in too_old if path in owners]
+        if torch and in_packages:
+            detail = f"{needs}, but a package that is imported first may load an older copy."
+            for path in in_packages:
+                detail += f" {owners[path]} has version {versions[path]} in {path}."
+            names = " and ".join(dict.fromkeys(owners[path] for path in in_packages))
+            fix = advise(f"In your program, import torch before {names}")
+            return Result("warning", detail, fix + advise(f"Update {names}"))
+        detail = f"{_DLL} is new enough for torch."
+    else:
+        detail = f"The installed torch does not need a newer {_DLL}."
+
+    if torch and not any((folder / _OPENMP).is_file() for folder in folders):
+        detail = f"{_OPENMP} is missing. Inductor needs it for graphs with a part on the CPU."
+        return Result("warning", detail).with_step(install)
+    for path, version in versions.items():
+        detail += f" {path} is version {version}." if version else f" {path} has no version."
+    return ok(detail)
 
 
-def _in_packages() -> Iterator[tuple[Path, str]]:
-    """Yield each copy that a package has brought, with its name. Renamed ones do no harm."""
-    for wheel in metadata.distributions():
-        for file in packages.recorded_files(wheel):
+def _find_copies_in_packages() -> dict[Path, str]:
+    """Map each msvcp140.dll in an installed package to that package's name.
+
+    A copy with another file name does no harm, so it is left out.
+    """
+    owners = {}
+    for package in metadata.distributions():
+        for file in packages.recorded_files(package):
             if file.lower().rpartition("/")[2] != _DLL:
                 continue
-            path = Path(str(wheel.locate_file(file)))
+            path = Path(str(package.locate_file(file)))
             if path.is_file():
-                yield path.resolve(), wheel.name
+                owners[path.resolve()] = package.name
+    return owners
 
 
-def _owner(copy: Path) -> str:
-    return dict(_in_packages()).get(copy.resolve(), "")
-
-
-def _replace(copy: Path, package: str) -> str:
-    """Say how to replace a copy that is found before the system's."""
+def _advise_replacing(dll: Path, package: str | None) -> Advice:
+    """Create advice to replace an old DLL that hides the system's. `package` installed the DLL."""
     if package:
-        return f"update or remove the package {package}, which put it there"
+        return advise(f"Update or uninstall the package {package}, which installed that file")
     for prefix in (sys.prefix, sys.base_prefix):
-        records = Path(prefix, "conda-meta")
-        if records.is_dir() and copy.is_relative_to(prefix):
-            name = "vc14_runtime" if any(records.glob("vc14_runtime-*")) else "vs2015_runtime"
-            command = advice.command(["conda", "install", "--prefix", prefix, f"{name}>=14.40"])
-            return f"run {command}, or use a Python from python.org"
-    return "move that file away, so that the system's is loaded, or use another Python"
+        conda_meta = Path(prefix, "conda-meta")
+        if conda_meta.is_dir() and dll.is_relative_to(prefix):
+            name = "vc14_runtime" if any(conda_meta.glob("vc14_runtime-*")) else "vs2015_runtime"
+            command = ["conda", "install", "--prefix", prefix, f"{name}>=14.40"]
+            return advise("Update it with conda", command) + advise("Use Python from python.org")
+    move = advise("Move that file to another folder, so that Windows loads the system's copy")
+    return move + advise("Use another Python installation", audience="python")

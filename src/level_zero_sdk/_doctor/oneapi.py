@@ -1,93 +1,92 @@
-"""Checks where Triton takes SYCL from: pip's runtime, or a system oneAPI that may clash with it."""
+"""Checks where Triton gets SYCL from: pip's runtime, or a system oneAPI that may conflict."""
 
 from pathlib import Path
 
+from .._advice import advise
 from .._explain.known.build import SYCL_HEADERS
-from .._explain.known.helper_packages import CLASH
+from .._explain.known.loading import CLASH
 from .._settings import path_list, text
 from .._system import WINDOWS, packages, sycl
 from .._system.paths import which
 from .._triton import oneapi
-from .facts import Facts, Result, found, ok
+from .facts import Facts, Result, ok, report_problem
 
 _HEADER = f"include/{sycl.HEADER}"
 
 
 def check_clash(facts: Facts) -> Result:
-    """Check that no system oneAPI gets in the way of pip's SYCL runtime."""
+    """Check that no system oneAPI conflicts with the SYCL runtime that pip installed for torch."""
     runtime = sycl.from_pip()
     if runtime is None:
-        return ok("pip has installed no SYCL runtime to clash with")
-    beside = f"beside pip's intel-sycl-rt {runtime.version}"
-    on_search_path = _another_on_the_search_path(runtime, facts)
-    if on_search_path:
-        return found(CLASH, "warning", f"{beside}, {on_search_path} has another SYCL runtime")
-    root = _used_oneapi(facts)
-    if root is None or root.resolve() == runtime.prefix:
-        return ok(f"only pip's intel-sycl-rt {runtime.version} is in use")
+        return ok("There is no conflict, because pip has not installed a SYCL runtime.")
+    pips_runtime = f"intel-sycl-rt {runtime.version} from pip"
 
-    clash = oneapi.certain_clash(root, facts.environ)
-    if clash:
-        repair = "Triton's helpers are built against torch's own SYCL runtime"
-        return facts.repaired(CLASH, clash, repair)
-    detail = f"{beside}, Triton builds against {root}"
-    if facts.repairs:
-        return ok(f"{detail}, or against pip's if that does not load")
-    return found(CLASH, "warning", detail)
-
-
-def _another_on_the_search_path(runtime: sycl.Runtime, facts: Facts) -> str:
-    """Name a folder from which torch itself may load another runtime, before our code runs."""
+    # torch itself may load a runtime from the search path, before any of our code runs.
     variable = "PATH" if WINDOWS else "LD_LIBRARY_PATH"
     library = "sycl[0-9]*.dll" if WINDOWS else "libsycl.so*"
     for folder in map(Path, path_list(facts.environ, variable)):
         if any(folder.glob(library)) and folder.resolve().parent != runtime.prefix:
-            return f"{folder} on {variable}"
-    return ""
+            detail = (
+                f"The folder {folder} on {variable} has another SYCL runtime. "
+                f"torch may load that runtime instead of {pips_runtime}."
+            )
+            return report_problem(CLASH, "warning", detail)
+
+    root = _find_tritons_oneapi(facts)
+    if root is None or root.resolve() == runtime.prefix:
+        return ok(f"The only SYCL runtime in use is {pips_runtime}.")
+    clash = oneapi.certain_clash(root, facts.environ)
+    if clash:
+        repair = "Triton's helpers will be built with torch's own SYCL runtime."
+        return facts.report_repairable(CLASH, clash, repair)
+    detail = f"Triton builds with the oneAPI in {root}, but torch uses {pips_runtime}."
+    if facts.repairs:
+        return ok(f"{detail} If a helper does not load, it will be rebuilt with torch's runtime.")
+    return report_problem(CLASH, "warning", detail)
 
 
 def check_headers(facts: Facts) -> Result:
-    """Check that SYCL's headers are where Triton looks, or where a repair makes it look."""
+    """Check that the SYCL headers are where Triton will look for them."""
     chosen = text(facts.environ, "TRITON_INTEL_SYCL_COMPILER")
     if chosen.startswith("dpclang") and packages.triton_version() >= (3, 8):
-        return Result("skipped", f"Triton asks pkg-config for those of {chosen}")
+        return Result("skipped", f"Triton finds the SYCL headers of {chosen} with pkg-config.")
     runtime = sycl.from_pip()
-    if runtime and runtime.version.startswith("2024"):  # Triton refuses these.
+    if runtime and runtime.version.startswith("2024"):  # Triton rejects these versions.
         runtime = None
-    root = _used_oneapi(facts)
-    is_repaired = runtime is not None and facts.repairs
-    if root and ((root / _HEADER).is_file() or not is_repaired):
-        return _in_oneapi(root, facts, has_pips=runtime is not None)
+
+    root = _find_tritons_oneapi(facts)
+    if root:
+        has_icpx = bool(which(facts.environ, "icpx"))
+        where = "next to icpx" if has_icpx else "under ONEAPI_ROOT"
+        if (root / _HEADER).is_file():
+            return ok(f"Triton finds the SYCL headers {where} ({root / _HEADER}).")
+        detail = f"Triton looks for the SYCL headers {where}, but {root / _HEADER} is missing."
+        if runtime is None:
+            fix = advise("Remove the folder of icpx from PATH" if has_icpx else "Unset ONEAPI_ROOT")
+            return report_problem(CLASH, "failure", detail, fix + advise("Reinstall oneAPI"))
+        if not facts.repairs:  # The repair would make Triton use pip's runtime instead.
+            return report_problem(CLASH, "failure", detail)
 
     if runtime is None:
-        detail = "there is no icpx, ONEAPI_ROOT, or intel-sycl-rt of 2025 or later"
-        return found(SYCL_HEADERS, "failure" if packages.intel_backend() else "warning", detail)
-    if not (runtime.prefix / _HEADER).is_file():
-        return found(SYCL_HEADERS, "failure", f"{runtime.prefix / _HEADER} is missing")
-    return ok(f"{runtime.prefix / _HEADER}, from intel-sycl-rt {runtime.version}")
+        detail = (
+            "The SYCL headers were not found. Triton needs intel-sycl-rt 2025 or newer, "
+            "icpx on PATH, or ONEAPI_ROOT."
+        )
+        has_triton = packages.intel_backend() is not None
+        return report_problem(SYCL_HEADERS, "failure" if has_triton else "warning", detail)
+    header = runtime.prefix / _HEADER
+    if not header.is_file():
+        return report_problem(SYCL_HEADERS, "failure", f"The SYCL header {header} is missing.")
+    return ok(f"Triton uses the SYCL headers of intel-sycl-rt {runtime.version} ({header}).")
 
 
-def _in_oneapi(root: Path, facts: Facts, *, has_pips: bool) -> Result:
-    """Judge the headers of the system oneAPI that Triton builds against."""
-    if which(facts.environ, "icpx"):
-        where, way_out = "beside icpx", "take icpx off PATH"
-    else:
-        where, way_out = "under ONEAPI_ROOT", "unset ONEAPI_ROOT"
-    if (root / _HEADER).is_file():
-        return ok(f"{root / _HEADER}, {where}")
-    detail = f"Triton looks {where}, but {root / _HEADER} is missing"
-    if has_pips:
-        return found(CLASH, "failure", detail)
-    return found(CLASH, "failure", detail, f"{way_out}, or repair that oneAPI")
-
-
-def _used_oneapi(facts: Facts) -> Path | None:
-    """Find the system oneAPI that the installed Triton takes SYCL from."""
+def _find_tritons_oneapi(facts: Facts) -> Path | None:
+    """Return the folder of the system oneAPI that the installed Triton takes SYCL from, if any."""
     root = sycl.named_oneapi(facts.environ)
     if root is None or which(facts.environ, "icpx"):
         return root
-    # After 3.8.0 Triton passes over a ONEAPI_ROOT that holds no compiler.
-    looks_inside = packages.intel_backend() and packages.triton_version() > (3, 8, 0)
-    if looks_inside and not (root / _HEADER).is_file():
+    # After 3.8.0, Triton ignores a ONEAPI_ROOT that has no SYCL headers.
+    checks_the_folder = packages.intel_backend() and packages.triton_version() > (3, 8, 0)
+    if checks_the_folder and not (root / _HEADER).is_file():
         return None
     return root

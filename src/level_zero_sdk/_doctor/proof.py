@@ -1,199 +1,227 @@
-"""Proves that a helper builds and loads, and that a kernel and a compiled graph run."""
+"""Checks that builds really work: a test library, Triton's helper, a kernel and `torch.compile`."""
 
 from functools import partial
 from pathlib import Path
 
+from .._advice import advise, advise_packages
 from .._compiler import gxx, python_headers, sample_build, toolchain
 from .._explain.known.build import LOADER_LINK, SDK_MISSING
 from .._explain.known.device import DRIVER_KERNEL
-from .._explain.known.loading import HELPER_LOAD, LOADER_MISSING
-from .._sdk import Sdk
+from .._explain.known.loading import HELPER_LOAD, LOADER_MISSING, RUN_WITHOUT_ONEAPI
 from .._settings import Changes
-from .._system import WINDOWS, advice, interpreter, packages
+from .._system import WINDOWS, interpreter, packages
 from .._system.paths import which
 from . import driver_remedies, fix_helpers, gpu
-from .facts import AN_EARLIER_CHECK, ChildFailed, Facts, Result, ok
+from .child_runner import ChildFailed
+from .facts import AN_EARLIER_CHECK, Facts, Result, ok
 from .sdk import NO_SDK
 from .system_packages import advise_newer_driver
 
-_REPORT_TO_TORCH = "update torch and the GPU driver; if it persists, report it to PyTorch"
-_NO_TRITON = Result("skipped", "Intel's Triton is not installed", AN_EARLIER_CHECK)
-_NO_COMPILER = Result("skipped", "there is no C++ compiler", AN_EARLIER_CHECK)
-_NO_PYTHON_FILES = Result("skipped", "Python's headers are not here yet", AN_EARLIER_CHECK)
+_UPDATE_TORCH = advise("Update torch and the GPU driver. If it still fails, report it to PyTorch")
+_NO_TRITON = Result("skipped", "Intel's Triton is not installed.", AN_EARLIER_CHECK)
+_NO_COMPILER = Result("skipped", "There is no C++ compiler.", AN_EARLIER_CHECK)
+_NO_PYTHON_HEADERS = Result("skipped", "Python's headers are not installed yet.", AN_EARLIER_CHECK)
+_NOT_LOADED = "It was not loaded, because there is no Level Zero loader."
 
 
 def check_probe(facts: Facts) -> Result:
-    """Compile a small library against the SDK, link it with the loader, and load it."""
+    """Compile a small test library against the SDK, link it with the loader, and load it."""
     if facts.sdk is None:
         return NO_SDK
     cxx = toolchain.in_use(facts.activated).cxx
     if cxx is None:
         return _NO_COMPILER
-    try:
-        command, library = sample_build.prepare(cxx, _probe(facts.sdk, facts), facts.scratch)
-        facts.run(command)
-    except ChildFailed as failure:
-        return _failed(facts, failure)
-    if _leaves_loader_out(facts):
-        return ok(f"compiled and linked with {cxx}")
 
-    error = facts.ask("load", str(library))["errors"].get(str(library))
-    if error is None:
-        return ok(f"compiled, linked and loaded with {cxx}")
-    fix = f"try {advice.lz_sdk('run', '--without-oneapi', '--', 'python', 'YOUR_SCRIPT')}"
-    if facts.loader is None:
-        fix = AN_EARLIER_CHECK
-    return Result("failure", f"it compiles and links, but does not load: {error}", fix)
-
-
-def _probe(sdk: Sdk, facts: Facts) -> sample_build.Library:
-    """Describe the library with the folders that Triton would give its compiler."""
     icpx = which(facts.activated, "icpx")
-    return sample_build.Library(
+    probe = sample_build.Library(  # With the folders that Triton would give its compiler.
         Path(__file__).with_name("probe.cpp").read_text(),
-        include_dirs=[sdk.include_dir],
-        library_dirs=[sdk.library_dir] if WINDOWS else [],
+        include_dirs=[facts.sdk.include_dir],
+        library_dirs=[facts.sdk.library_dir] if WINDOWS else [],
         libraries=["ze_loader"],
         run_paths=[Path(icpx).parents[1] / "lib"] if icpx else [],
     )
+    try:
+        command, library = sample_build.prepare(cxx, probe, facts.scratch)
+        facts.run(command)
+    except ChildFailed as error:
+        return _report_failed_build(facts, "A test library", error)
+    if _is_loader_optional(facts):
+        return ok(f"A test library was compiled and linked with {cxx}. {_NOT_LOADED}")
+
+    load_error = facts.ask("load", str(library))["errors"].get(str(library))
+    if load_error is None:
+        return ok(f"A test library was compiled with {cxx}, and it loads.")
+    detail = f"A test library compiles and links, but does not load: {load_error}"
+    if facts.loader is None:
+        return Result("failure", detail, AN_EARLIER_CHECK)
+    return Result("failure", detail, advise("Try your program without oneAPI", RUN_WITHOUT_ONEAPI))
 
 
 def check_spirv_utils(facts: Facts) -> Result:
-    """Have Triton get its main helper in an empty cache, and load it."""
-    skipped = _not_installed(facts) or _awaited(facts)
+    """Check that Triton can build and load its main helper, spirv_utils, with an empty cache."""
+    skipped = _skip_without_triton_or_sdk(facts) or _skip_if_triton_needs_downloads(facts)
     if skipped:
         return skipped
     fix_helpers.prebuild(facts)
-    # A prebuilt helper that cannot load is followed by a compile, which would show nothing new.
-    if facts.helpers or "spirv_utils" in facts.cover.served:
-        if _leaves_loader_out(facts):
-            return ok("it is prebuilt; there is no loader here to go further")
+    is_prebuilt = "spirv_utils" in facts.cover.prebuilt
+    # If a prebuilt helper cannot load, Triton compiles it again, which would show nothing new.
+    if facts.helpers or is_prebuilt:
+        if _is_loader_optional(facts):
+            return ok(f"Triton's main helper is prebuilt. {_NOT_LOADED}")
         if facts.has_failed("loader"):
-            return Result("skipped", "it is prebuilt, but needs a working loader", AN_EARLIER_CHECK)
+            detail = "Triton's main helper is prebuilt, but it needs a working Level Zero loader."
+            return Result("skipped", detail, AN_EARLIER_CHECK)
     try:
         facts.ask("spirv_utils")
-    except ChildFailed as failure:
-        return _failed(facts, failure)
-    verb = "got" if "spirv_utils" in facts.cover.served else "built"
-    return ok(f"Triton {verb} and loaded it in an empty cache")
+    except ChildFailed as error:
+        return _report_failed_build(facts, "Triton's main helper", error)
+    if is_prebuilt:
+        return ok("Triton loaded its prebuilt main helper.")
+    return ok("Triton built and loaded its main helper.")
 
 
 def check_kernel(facts: Facts) -> Result:
-    """Run a Triton kernel and `torch.compile`, and compare their values with the host's."""
-    skipped = _not_installed(facts)
+    """Run a Triton kernel and a `torch.compile` graph, and check the values that they compute."""
+    skipped = _skip_without_triton_or_sdk(facts)
     if skipped:
         return skipped
     is_interpreted = facts.environ.get("TRITON_INTERPRET") == "1"
     if packages.folder("torch") is None or not (is_interpreted or gpu.torch_sees_gpu(facts)):
-        return Result("skipped", "it needs torch and a GPU that torch sees", AN_EARLIER_CHECK)
-    if is_interpreted:  # Then no helper is built, and the whole graph is Inductor's C++.
-        where = "in Triton's interpreter, not on a GPU"
-        return _awaited_by_inductor(facts) or _run_kernels(facts, "cpu", where, {})
-    awaited = _awaited(facts)
-    if awaited:
-        return awaited
+        detail = "This check needs torch, and a GPU that torch can see."
+        return Result("skipped", detail, AN_EARLIER_CHECK)
+    if is_interpreted:  # Triton then builds no helper, and Inductor compiles the graph as C++.
+        return _skip_if_inductor_cannot_build(facts) or _run_kernels(facts, "cpu", {})
+    skipped = _skip_if_triton_needs_downloads(facts)
+    if skipped:
+        return skipped
 
     fix_helpers.prebuild(facts)
-    on_gpu = partial(_run_kernels, facts, "xpu", "on the GPU")
-    if facts.has_failed("spirv-utils", "kernel-compiler"):  # Another GPU would fare no better.
-        return on_gpu({})
-    result = gpu.run_link(facts, on_gpu)
+    if facts.has_failed("spirv-utils", "kernel-compiler"):  # Trying other GPUs would not help.
+        return _run_kernels(facts, "xpu", {})
+    result = gpu.run_link(facts, partial(_run_kernels, facts, "xpu"))
     if result.status != "failure":
-        return _with_a_part_on_the_cpu(result, facts)
-    if result.fix == _blame_the_driver(facts):  # Wrong values. The C++ build can still be tried.
-        result = _with_a_part_on_the_cpu(result, facts)
+        return _run_graph_with_cpu_part(facts, result)
+    has_wrong_values = result.fix == advise_newer_driver(facts)
+    if has_wrong_values:  # The kernels compiled, so Inductor's C++ build can still be tested.
+        result = _run_graph_with_cpu_part(facts, result)
     return driver_remedies.try_newer_runtime(result, facts, "kernel", DRIVER_KERNEL.id)
 
 
-def _run_kernels(facts: Facts, device: str, where: str, changes: Changes) -> Result:
-    fix = AN_EARLIER_CHECK if facts.has_failed("spirv-utils") else _REPORT_TO_TORCH
-    kernel = facts.ask("kernel", device, fix=fix, changes=changes)
-    graph = facts.ask("compiled", device, fix=fix, changes=changes)
-    answers = {"a masked load": kernel, "torch.compile": graph}
+def _run_kernels(facts: Facts, device: str, changes: Changes) -> Result:
+    """Run a Triton kernel and a `torch.compile` graph on `device`, and report their values.
+
+    Each runs in a child process, with `changes` applied to its environment variables.
+    """
+    where = "on the GPU" if device == "xpu" else "in Triton's interpreter, not on a GPU"
+    fix = AN_EARLIER_CHECK if facts.has_failed("spirv-utils") else _UPDATE_TORCH
+    answers = {}
+    for name, task in [("a Triton kernel", "kernel"), ("torch.compile", "compiled")]:
+        try:
+            answers[name] = facts.ask(task, device, fix=fix, changes=changes)
+        except ChildFailed as error:
+            detail = f"A test of {name} failed {where}. {error.problem}"
+            return Result("failure", detail, error.advice, cause=error.cause)
+
     wrong = " and ".join(name for name, answer in answers.items() if not answer["correct"])
     if wrong:
-        return Result("failure", f"{wrong} gave wrong values {where}", _blame_the_driver(facts))
-    if not kernel["masked_are_zero"]:
-        fix = "pass `other=0` to tl.load; update torch if Inductor asserts `index out of bounds`"
-        return Result("warning", f"a masked load left its masked lanes non-zero {where}", fix)
-    return ok(f"a masked load and torch.compile gave the right values {where}")
+        detail = (
+            f"In a test, {wrong} gave wrong values {where}. The GPU or its driver is the cause."
+        )
+        return Result("failure", detail, advise_newer_driver(facts))
+    if not answers["a Triton kernel"]["masked_are_zero"]:
+        detail = f"In a test, tl.load returned non-zero values for masked elements {where}."
+        fix = advise(
+            "In your own Triton kernels, pass other=0 to tl.load. "
+            "If torch.compile fails with 'index out of bounds', update torch"
+        )
+        return Result("warning", detail, fix)
+    return ok(f"A Triton kernel and torch.compile gave the right values {where}.")
 
 
-def _blame_the_driver(facts: Facts) -> str:
-    return f"the driver or the GPU is at fault: {advise_newer_driver(facts)}"
+def _run_graph_with_cpu_part(facts: Facts, gpu_result: Result) -> Result:
+    """Test a graph that runs partly on the CPU, and add the outcome to the GPU test's result.
 
-
-def _with_a_part_on_the_cpu(result: Result, facts: Facts) -> Result:
-    """Add a graph for which Inductor builds C++ of its own, as one scalar on the CPU makes it."""
-    subject = f"{result.detail}; a graph with a part on the CPU"
-    awaited = _awaited_by_inductor(facts)
-    if awaited:
-        return result._replace(detail=f"{subject} was not tried, as {awaited.detail}")
+    Inductor compiles such a part with a C++ compiler. One scalar on the CPU is enough to need it.
+    """
+    detail = f"{gpu_result.detail} A graph with a part on the CPU"
+    has_gpu_failed = gpu_result.status == "failure"  # Then the GPU's advice is kept.
+    skipped = _skip_if_inductor_cannot_build(facts)
+    if skipped:
+        return gpu_result._replace(detail=f"{detail} was not tested. {skipped.detail}")
     try:
-        answer = facts.ask("compiled", "xpu", "cpu", fix=_REPORT_TO_TORCH)
-    except ChildFailed as failure:
-        detail = f"{subject} fails: {failure.problem}"
-        if result.status == "failure":  # The advice stays that for the GPU's wrong values.
-            return result._replace(detail=detail)
+        answer = facts.ask("compiled", "xpu", "cpu", fix=_UPDATE_TORCH)
+    except ChildFailed as error:
+        detail += f" fails. {error.problem}"
+        if has_gpu_failed:
+            return gpu_result._replace(detail=detail)
         # Inductor runs this program to compute the checksum of its precompiled header.
-        if "'openssl'" in failure.problem and not which(facts.environ, "openssl"):
-            return Result("failure", detail, advice.install_advice(["openssl"], facts.environ))
-        return Result("failure", detail, failure.fix, cause=failure.cause)
+        if "'openssl'" in error.problem and not which(facts.environ, "openssl"):
+            return Result("failure", detail, advise_packages("Install openssl", "openssl"))
+        return Result("failure", detail, error.advice, cause=error.cause)
     if answer["correct"]:
-        return result._replace(detail=f"{subject} works")
-    if result.status == "failure":
-        return result._replace(detail=f"{subject} compiled, and gave wrong values too")
-    return Result("failure", f"{subject} gave wrong values", _REPORT_TO_TORCH)
+        return gpu_result._replace(detail=f"{detail} works.")
+    if has_gpu_failed:
+        return gpu_result._replace(detail=f"{detail} compiled, and also gave wrong values.")
+    return Result("failure", f"{detail} gave wrong values.", _UPDATE_TORCH)
 
 
-def _leaves_loader_out(facts: Facts) -> bool:
-    """Say whether no loader is expected, as in a container's build under `--skip gpu`."""
+def _is_loader_optional(facts: Facts) -> bool:
+    """Return whether the Level Zero loader is missing, but the user skipped the GPU checks.
+
+    That is normal while a container image is built with `--skip gpu`.
+    """
     return facts.loader is None and not facts.checks_the_gpu
 
 
-def _failed(facts: Facts, failure: ChildFailed) -> Result:
+def _report_failed_build(facts: Facts, library: str, error: ChildFailed) -> Result:
+    """Report that `library` did not build or load. A missing optional loader is no failure."""
     after_compiling = (LOADER_LINK.id, LOADER_MISSING.id, HELPER_LOAD.id)
-    if _leaves_loader_out(facts) and failure.cause in after_compiling:
-        return ok("it compiles; there is no loader here to go further")
+    if _is_loader_optional(facts) and error.cause in after_compiling:
+        return ok(f"{library} compiles. {_NOT_LOADED}")
+    fix = error.advice
     hook = facts.results.get("hook")
-    if hook and hook.fix and failure.cause in (SDK_MISSING.id, LOADER_LINK.id):
-        return Result("failure", failure.problem, hook.fix)  # The hook would set the variables.
-    return Result("failure", failure.problem, failure.fix)
+    if hook and hook.fix and error.cause in (SDK_MISSING.id, LOADER_LINK.id):
+        fix = hook.fix  # A working hook would set the variables that the build lacks.
+    return Result("failure", f"{library} could not be built or loaded. {error.problem}", fix)
 
 
-def _not_installed(facts: Facts) -> Result | None:
+def _skip_without_triton_or_sdk(facts: Facts) -> Result | None:
+    """Return a skipped result if Triton is missing, or the SDK that it needs. Else return None."""
     if packages.intel_backend() is None:
         return _NO_TRITON
-    if facts.sdk is None and not facts.cover.is_whole:
+    if facts.sdk is None and not facts.cover.is_complete:
         return NO_SDK
     return None
 
 
-def _awaited(facts: Facts) -> Result | None:
-    """Name what Triton's first build would fetch. doctor does not, so a build would only fail."""
+def _skip_if_triton_needs_downloads(facts: Facts) -> Result | None:
+    """Return a skipped result if Triton's first build must download g++ or Python's headers.
+
+    doctor downloads nothing, so its test build would fail although the user's build may work.
+    """
     if facts.triton_builds_nothing:
         return None
-    is_needed = facts.repairs and gxx.is_needed(facts.activated)
-    if is_needed and not gxx.find_skip_reason(facts.environ, facts.cache):
+    needs_gxx = facts.repairs and gxx.is_needed(facts.activated)
+    if needs_gxx and not gxx.find_skip_reason(facts.environ, facts.cache):
         return _NO_COMPILER
-    if facts.cover.is_whole:
-        return None
-    return _awaited_python_files(facts)
+    if not facts.cover.is_complete and _lacks_python_headers(facts):
+        return _NO_PYTHON_HEADERS
+    return None
 
 
-def _awaited_by_inductor(facts: Facts) -> Result | None:
-    """Name what Inductor's C++ lacks. The compiler's and Python's own checks report that."""
+def _skip_if_inductor_cannot_build(facts: Facts) -> Result | None:
+    """Return a skipped result if Inductor lacks a C++ compiler or Python's headers, else None."""
     if WINDOWS:
         has_compiler = not toolchain.in_use(facts.activated).needs_msvc
     else:
-        has_fetched = facts.repairs and gxx.find_cached(facts.cache) is not None
-        has_compiler = has_fetched or not gxx.is_needed_by_inductor(facts.activated)
+        has_cached_gxx = facts.repairs and gxx.find_cached(facts.cache) is not None
+        has_compiler = has_cached_gxx or not gxx.is_needed_by_inductor(facts.activated)
     if not has_compiler:
         return _NO_COMPILER
-    return _awaited_python_files(facts)
+    return _NO_PYTHON_HEADERS if _lacks_python_headers(facts) else None
 
 
-def _awaited_python_files(facts: Facts) -> Result | None:
-    if interpreter.lacking(facts.activated) and not python_headers.find_cached(facts.cache):
-        return _NO_PYTHON_FILES
-    return None
+def _lacks_python_headers(facts: Facts) -> bool:
+    """Return whether Python's headers are neither installed nor in the cache."""
+    is_incomplete = bool(interpreter.lacking(facts.activated))
+    return is_incomplete and not python_headers.find_cached(facts.cache)

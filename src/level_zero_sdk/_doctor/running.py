@@ -1,67 +1,49 @@
-"""Finds out whether this process is older than the packages, as a notebook's kernel often is.
+"""Checks whether this process must be restarted because torch or Triton was replaced.
 
-What the checks read on disk, or learn from a new child process, is then not true of this one.
+This is common in a notebook. The files on disk, and any new process, then have the new package,
+but this process still uses the old package that it imported.
 """
 
 import sys
 
-import _level_zero_sdk_hook as hook
-
-from .. import _settings
-from .._system import FROZEN, packages, process
-from . import sdk, wheels
+from .._system import packages
+from . import wheels
 from .facts import Facts, Result
-
-_RESTART = "start Python again; in a notebook, restart the kernel"
-_SECONDS = 30.0
+from .sdk import RESTART
+from .sdk import check_hook as check_hook  # Transitional.
 
 
 def check_torch(facts: Facts) -> Result:
-    """Check the installed torch, and then that it is the one that this process holds."""
+    """Check the installed torch, and that this process has not imported a different version."""
     installed = packages.assigned_string("torch", "version.py", "__version__")
-    held = _held_version("torch.version") or _held_version("torch")
-    return _unless_replaced(wheels.check_torch(facts), "torch", held, installed)
+    imported = _read_imported_version("torch.version") or _read_imported_version("torch")
+    return _fail_if_replaced(wheels.check_torch(facts), "torch", imported, installed)
 
 
 def check_triton(facts: Facts) -> Result:
-    """Check the installed Triton, and then that it is the one that this process holds."""
+    """Check the installed Triton, and that this process has not imported a different Triton."""
     result = wheels.check_triton(facts)
-    # NVIDIA's Triton and Intel's share their numbers.
+    # NVIDIA's Triton and Intel's Triton have the same version numbers, but different backends.
     backends = getattr(sys.modules.get("triton.backends"), "backends", None)
-    if (
-        result.status == "ok"
-        and isinstance(backends, dict)
-        and backends.keys() == {"amd", "nvidia"}
-    ):
-        return Result("failure", "this process holds a Triton without Intel's backend", _RESTART)
+    imported_nvidias = isinstance(backends, dict) and backends.keys() == {"amd", "nvidia"}
+    if result.status == "ok" and imported_nvidias:
+        detail = "This process still uses a Triton that does not support Intel GPUs."
+        return Result("failure", detail, RESTART)
     installed = packages.assigned_string("triton", "__init__.py", "__version__")
-    return _unless_replaced(result, "Triton", _held_version("triton"), installed)
+    return _fail_if_replaced(result, "Triton", _read_imported_version("triton"), installed)
 
 
-def check_hook(facts: Facts) -> Result:
-    """Check that the hook runs. Where only this process lacks it, the cure is a restart."""
-    could_have_run = not (FROZEN or sys.flags.no_site or _settings.disabled(facts.environ))
-    if could_have_run and hook.SUPPORTED and not hook.armed and _runs_in_a_new_python(facts):
-        return Result("failure", "this process started before the hook was installed", _RESTART)
-    return sdk.check_hook(facts)
-
-
-def _held_version(module: str) -> str:
-    """Return the version of a module that this process has imported, or else nothing."""
+def _read_imported_version(module: str) -> str:
+    """Return a module's `__version__`, or "" if this process has not imported the module."""
     return str(getattr(sys.modules.get(module), "__version__", ""))
 
 
-def _unless_replaced(result: Result, name: str, held: str, installed: str) -> Result:
-    """Advise a restart if the versions differ, unless what is installed must be mended first."""
-    if result.status == "failure" or not held or not installed or held == installed:
+def _fail_if_replaced(result: Result, name: str, imported: str, installed: str) -> Result:
+    """Return a failure that advises a restart if a package's two versions differ, else `result`.
+
+    An existing failure is kept, because a restart does not fix a broken installation.
+    """
+    if result.status == "failure" or not imported or not installed or imported == installed:
         return result
-    detail = f"this process still holds {name} {held}, though {installed} is installed now"
-    return Result("failure", detail, _RESTART)
-
-
-def _runs_in_a_new_python(facts: Facts) -> bool:
-    flags = ["-B"]
-    if sys.flags.no_user_site:
-        flags.append("-s")
-    question = f"import sys; sys.exit(not sys.modules[{hook.__name__!r}].armed)"
-    return process.run([sys.executable, *flags, "-c", question], facts.environ, _SECONDS).code == 0
+    detail = f"This process still uses {name} {imported}, but {installed} is installed now."
+    return Result("failure", detail, RESTART)

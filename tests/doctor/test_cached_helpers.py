@@ -1,4 +1,4 @@
-"""`fix` stores Triton's helpers when it has changed something, and compiles each of them once."""
+"""`fix` caches Triton's helpers when it has changed something, and compiles each of them once."""
 
 import shutil
 
@@ -26,7 +26,7 @@ def compiled(machine):
     return sorted(name for line in commands(machine) for name in NAMES if name in line)
 
 
-def stored(machine):
+def cached(machine):
     return sorted(path.stem for path in machine.cache.glob("helper-*/*.so"))
 
 
@@ -38,7 +38,7 @@ def test_the_first_run_after_fix_compiles_nothing(machine):
     done = machine.cli(*FIX, "--yes")
     assert done.code == 0, done.err
     assert compiled(machine) == NAMES
-    assert stored(machine) == NAMES
+    assert cached(machine) == NAMES
     assert "prebuilt helpers" in check(done, "prebuilt")["detail"]
     assert check(done, "spirv-utils")["status"] == "ok"
     assert machine.temporary_files() == []
@@ -46,7 +46,7 @@ def test_the_first_run_after_fix_compiles_nothing(machine):
     assert compiled(machine) == []
 
 
-def test_the_entries_are_the_same_as_those_of_prebuild(machine):
+def test_prebuild_reuses_the_helpers_that_fix_cached(machine):
     machine.cli(*FIX, "--yes")
     rows = machine.cli("prebuild", "--json").json["helpers"]
     assert [row["built"] for row in rows] == [False] * 3
@@ -59,11 +59,11 @@ def test_helpers_that_the_checks_built_before_the_change_are_not_built_again(mac
     done = machine.cli(*FIX, "--dry-run")
     assert check(done, "spirv-utils")["status"] == "ok"
     assert compiled(machine) == NAMES
-    assert stored(machine) == []
+    assert cached(machine) == []
 
     assert statuses(machine.cli(*FIX, "--yes")) == {"sdk-missing": "done"}
     assert compiled(machine) == NAMES
-    assert stored(machine) == NAMES
+    assert cached(machine) == NAMES
 
 
 def test_an_image_build_without_a_loader_compiles_each_helper_once(machine):
@@ -75,21 +75,21 @@ def test_an_image_build_without_a_loader_compiles_each_helper_once(machine):
 
 
 @pytest.mark.parametrize("flags", [["--dry-run"], []])
-def test_nothing_is_stored_without_consent(machine, flags):
+def test_nothing_is_cached_without_consent(machine, flags):
     assert statuses(machine.cli(*FIX, *flags)) == {"sdk-missing": "planned"}
     assert not machine.cache.exists()
 
 
-def test_nothing_is_stored_if_there_is_nothing_to_fix(machine):
+def test_nothing_is_cached_if_there_is_nothing_to_fix(machine):
     machine.cli("install")
     assert machine.cli(*FIX, "--yes").json["steps"] == []
     assert compiled(machine) == ["spirv_utils"]
-    assert stored(machine) == []
+    assert cached(machine) == []
 
 
-def test_nothing_is_stored_if_the_repairs_are_off(machine):
+def test_nothing_is_cached_if_the_repairs_are_off(machine):
     assert machine.cli(*FIX, "--yes", LZ_SDK_REPAIR="0").code == 0
-    assert stored(machine) == []
+    assert cached(machine) == []
 
 
 def test_a_helper_that_does_not_compile_does_not_fail_fix(machine):
@@ -99,15 +99,15 @@ def test_a_helper_that_does_not_compile_does_not_fail_fix(machine):
     assert statuses(done) == {"sdk-missing": "done"}
 
 
-def test_a_helper_that_does_not_load_is_not_stored(machine):
+def test_a_helper_that_does_not_load_is_not_cached(machine):
     with open(machine.site / "triton/backends/intel/arch_parser.c", "a") as source:
         source.write("extern int missing; int *address = &missing;\n")
     assert machine.cli(*FIX, "--yes").code == 0
-    assert "arch_utils" not in stored(machine)
+    assert "arch_utils" not in cached(machine)
 
 
 def test_a_cache_that_rejects_the_helpers_does_not_fail_fix(machine):
     (machine.cache / ".lz-sdk/lock-helper").mkdir(parents=True)
     done = machine.cli(*FIX, "--yes")
     assert done.code == 0, done.err
-    assert "Triton's helpers were not stored" in done.err
+    assert "Triton's helpers were not cached" in done.err

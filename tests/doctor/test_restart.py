@@ -29,7 +29,7 @@ file.write_text(file.read_text().replace({old!r}, {new!r}))
 """
 
 
-def test_the_old_torch(machine):
+def test_replacing_an_imported_torch_needs_a_restart(machine):
     machine.env["PYTHONDONTWRITEBYTECODE"] = "1"  # The edit keeps the size, and often the second.
     add_torch(machine, "2.13.0+cpu", "from .version import __version__")
     swap = replace(machine.site / "torch/version.py", "+cpu", "+xpu")
@@ -38,20 +38,20 @@ def test_the_old_torch(machine):
     doctor_after(machine, "import torch", "torch").expect("torch", "ok")
 
 
-def test_a_torch_that_was_not_imported_needs_no_restart(machine):
+def test_torch_that_was_not_imported_needs_no_restart(machine):
     add_torch(machine, "2.13.0+cpu")
     swap = replace(machine.site / "torch/version.py", "+cpu", "+xpu")
     doctor_after(machine, swap, "torch").expect("torch", "ok")
 
 
-def test_a_restart_does_not_mend_the_wrong_torch(machine):
+def test_restart_is_not_advised_if_the_installed_torch_is_wrong(machine):
     add_torch(machine, "2.12.0+cpu", "from .version import __version__")
     swap = replace(machine.site / "torch/version.py", "2.12", "2.13")
     report = doctor_after(machine, f"import torch{swap}", "torch")
     report.expect("torch", "failure", "no XPU support")
 
 
-class TestTheOldTriton:
+class TestImportedTriton:
     @pytest.fixture(autouse=True)
     def _intels_triton(self, machine):
         machine.install("1.21.1")
@@ -59,12 +59,12 @@ class TestTheOldTriton:
         machine.add_triton(version="3.6.0")
         add_distribution(machine, "triton-xpu", "3.7.2")
 
-    def test_of_another_release(self, machine):
+    def test_older_version_needs_a_restart(self, machine):
         swap = replace(machine.site / "triton/__init__.py", "3.6.0", "3.7.2")
         report = doctor_after(machine, f"import triton{swap}", "triton")
         report.expect("triton", "failure", "3.6.0", RESTART)
 
-    def test_of_another_vendor(self, machine):
+    def test_nvidias_triton_needs_a_restart(self, machine):
         code = "import triton; triton.backends.backends = dict.fromkeys({})"
         report = doctor_after(machine, code.format(["nvidia", "amd"]), "triton")
         report.expect("triton", "failure", RESTART)
@@ -72,7 +72,7 @@ class TestTheOldTriton:
         report.expect("triton", "ok")
 
 
-def test_a_process_in_which_the_hook_has_not_run(machine):
+def test_process_that_started_without_the_hook_needs_a_restart(machine):
     forget = "import sys; del sys.modules['_level_zero_sdk_hook']"
     doctor_after(machine, forget, "hook").expect("hook", "failure", RESTART)
     armed = f"{forget}; import _level_zero_sdk_hook as hook; hook.install()"
