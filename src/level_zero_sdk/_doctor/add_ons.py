@@ -7,6 +7,7 @@ from contextlib import suppress
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
+from .._advice import join_in_order
 from .._explain.known.add_ons import (
     advise_for_other_torch,
     advise_for_other_triton,
@@ -15,7 +16,6 @@ from .._explain.known.add_ons import (
 from .._system import host, linkage, packages, sycl, wheels
 from .._torch_install import requirements
 from .facts import AN_EARLIER_CHECK, Facts, Result, ok
-from .sdk import join_in_order
 
 _LIBRARY_FILE = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll)$")
 _SYCL = re.compile(r"libsycl\.so\.[0-9]+|sycl[0-9]+\.dll")

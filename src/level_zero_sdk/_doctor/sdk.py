@@ -9,7 +9,7 @@ from pathlib import Path
 import _level_zero_sdk_hook as hook
 
 from .. import _settings
-from .._advice import Advice, advise
+from .._advice import Advice, advise, join_in_order
 from .._cache.entry import Entry
 from .._explain.known.build import SDK_MISSING, SDK_OLD
 from .._prebuilt.mirrors import find_mirror_error
@@ -245,11 +245,3 @@ def _advise_unset(*names: str) -> Advice:
     """Create advice to remove these environment variables."""
     text = f"Remove {' and '.join(names)} from your environment variables"
     return advise(text, ["unset", *names], audience="linux") + advise(text, audience="windows")
-
-
-def join_in_order(*pieces: Advice) -> Advice:
-    """Join the advice for several problems, all of which the user must fix."""
-    joined: Advice = ()
-    for piece in filter(None, pieces):
-        joined += (piece[0]._replace(then=bool(joined)), *piece[1:])
-    return joined
