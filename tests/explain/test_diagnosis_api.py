@@ -46,7 +46,7 @@ def test_explain_takes_text_and_bytes(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_bad_arguments(tmp_path):
+def test_bad_argument_raises_an_error_with_the_fix(tmp_path):
     with pytest.raises(level_zero_sdk.SdkError, match="read_bytes"):
         level_zero_sdk.explain(tmp_path / "a.log")
     with pytest.raises(level_zero_sdk.SdkError, match="did you mean `wheels`"):
@@ -54,7 +54,7 @@ def test_bad_arguments(tmp_path):
 
 
 @pytest.mark.linux
-def test_a_plain_pyinstaller_build(machine, mirror):
+def test_api_works_in_a_plain_pyinstaller_build(machine, mirror):
     write_tree(machine.folder, {"app.py": APPLICATION})
     scratch = {"PYINSTALLER_CONFIG_DIR": str(machine.folder / "pyinstaller")}
     rigs.tool(sys.executable, "-m", "PyInstaller", "app.py", cwd=machine.folder, env=scratch)

@@ -40,7 +40,7 @@ def test_a_search_by_name_that_also_fails_shows_that_the_loader_is_missing():
     assert ids(log) == ["loader-missing"]
 
 
-def test_torchs_own_error_around_it_is_recognised():
+def test_pyzes_error_is_recognized_when_torch_wraps_it():
     log = (
         f"{logs.FAILURES['loader-path'][0]}\n\n"
         "The above exception was the direct cause of the following exception:\n\n"
@@ -50,5 +50,5 @@ def test_torchs_own_error_around_it_is_recognised():
     assert ids(log) == ["loader-path"]
 
 
-def test_a_program_that_goes_on_without_pyzes_has_no_problem():
+def test_a_program_that_continues_without_pyzes_has_no_problem():
     assert ids(f"WARNING: pyzes is unavailable, falling back: {logs.NO_DEBIAN_LOADER}") == []

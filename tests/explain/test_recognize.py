@@ -1,3 +1,5 @@
+"""The known problems are recognized in logs, however they were saved, and nothing else is."""
+
 import random
 import re
 import textwrap
@@ -6,22 +8,19 @@ import pytest
 from support import add_on_logs, logs, rigs
 from support.logs import BUILD, CUDA, FAILURES, FRAME, HEALTHY, NOT_ON_THE_INDEX, WRAPPER, XPU
 
-import level_zero_sdk
+from level_zero_sdk import _settings, explain
+from level_zero_sdk._advice import local
+from level_zero_sdk._advice.render import render_inline
 from level_zero_sdk._explain import blocks, diagnosis
+from level_zero_sdk._explain.contexts import NEW_HELPER
 from level_zero_sdk._explain.known import ze_results
 from level_zero_sdk._explain.known.table import PROBLEMS
-from level_zero_sdk._explain.patterns import NEW_HELPER
 from level_zero_sdk._explain.reader import Squashed
-from level_zero_sdk._explain.wording import Reader, render
 
 
 @pytest.fixture(autouse=True)
 def _no_apt_to_ask(monkeypatch):
     monkeypatch.setenv("PATH", "")
-
-
-def explain(log):
-    return level_zero_sdk.explain(log)
 
 
 def ids(log):
@@ -51,7 +50,7 @@ SAVED = {
     "cp932": lambda text: text.encode("cp932", "replace"),
     "cp1252": lambda text: text.encode("cp1252", "replace"),
     "web page": lambda text: text.replace(" ", "\u00a0").encode(),
-    "colours": lambda text: text.replace(" ", "\x1b[0m \x1b[1;31m\x1b[K").encode(),
+    "colors": lambda text: text.replace(" ", "\x1b[0m \x1b[1;31m\x1b[K").encode(),
     "cut at 13": lambda text: cut(text, 13).encode(),
     "wrapped at words": lambda text: textwrap.fill(text, 30, subsequent_indent="   ").encode(),
     "doubled backslashes": lambda text: text.replace("\\", "\\\\").replace("'", "\\'").encode(),
@@ -76,7 +75,7 @@ LOGGERS = [
 
 
 @pytest.mark.parametrize("cause", PROBLEMS, ids=lambda cause: cause.id)
-def test_each_kind_however_it_was_saved(cause):
+def test_each_problem_is_recognized_however_the_log_was_saved(cause):
     for log in FAILURES[cause.id]:
         for how, save in SAVED.items():
             assert ids(save(f"starting\n{log}\n"))[:1] == [cause.id], (how, log)
@@ -92,7 +91,7 @@ def test_every_sign_has_a_sample():
 
 
 @pytest.mark.parametrize("log", HEALTHY, ids=range(len(HEALTHY)))
-def test_it_never_guesses(log):
+def test_log_of_a_successful_run_gives_no_finding(log):
     assert [how for how, save in SAVED.items() if ids(save(log))] == []
 
 
@@ -116,7 +115,7 @@ def healthy_line(rng):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_healthy_log_names_nothing_and_hides_nothing(seed):
+def test_harmless_lines_give_no_finding_and_hide_no_error(seed):
     rng = random.Random(seed)
     for _ in range(10):
         lines = [healthy_line(rng) for _ in range(60)]
@@ -144,16 +143,16 @@ def test_a_helper_that_was_just_built_is_not_called_stale():
     for log, cause in zip(
         FAILURES["stale-cache"][1:], ["helper-load", "oneapi-clash"], strict=True
     ):
-        findings = diagnosis.explain_helper(log.encode(), is_new=True)
+        findings = diagnosis.diagnose_helper(log.encode(), is_new=True)
         assert [finding.id for finding in findings] == [cause]
 
 
-def test_a_vague_sign_yields_to_a_known_cause():
+def test_weak_sign_is_ignored_when_another_problem_is_certain():
     log = f"{FAILURES['loader-missing'][0]}\n{FAILURES['triton-inactive'][0]}"
     assert ids(log) == ["loader-missing"]
 
 
-def test_a_log_about_two_vendors_is_ours():
+def test_log_that_mentions_intel_and_another_vendor_is_diagnosed():
     assert ids(XPU + CUDA + FAILURES["no-compiler"][0]) == ["no-compiler"]
 
 
@@ -166,10 +165,83 @@ def test_the_fix_is_for_the_logs_system():
     assert "g++" in on_linux.fix
 
 
+def list_advice(problem):
+    sources = (problem, *problem.signs)
+    return [
+        advice
+        for each in sources
+        for advice in (each.advice, each.advice_without_package)
+        if advice
+    ]
+
+
+@pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.id)
+def test_every_summary_is_a_sentence(problem):
+    for summary in filter(None, [problem.summary, *(sign.summary for sign in problem.signs)]):
+        assert re.fullmatch(r"([A-Z]|pyzes|oneCCL|oneDNN|ocloc|bitsandbytes)[^:;]*\.", summary)
+
+
+@pytest.mark.parametrize("frozen", [False, True], ids=["python", "application"])
+@pytest.mark.parametrize("windows", [False, True], ids=["linux", "windows"])
+def test_every_reader_gets_advice_that_they_can_follow(monkeypatch, windows, frozen):
+    monkeypatch.setattr(local, "FROZEN", frozen)
+    for problem in PROBLEMS:
+        for advice in list_advice(problem):
+            fix = render_inline(advice, windows=windows, for_docs=True)
+            assert fix, problem.id
+            assert not (frozen and re.search("lz-sdk |pip |conda |torch requires", fix)), fix
+
+
+def test_no_placeholder_is_left_in_a_finding():
+    for samples in FAILURES.values():
+        for finding in explain("\n".join(samples)):
+            assert "{value}" not in finding.summary + finding.fix
+
+
+def test_shell_syntax_in_a_command_is_not_quoted():
+    stale = FAILURES["stale-cache"][1]
+    assert "`rm -rf ~/.triton/cache /tmp/torchinductor_$(whoami)`" in explain(BUILD + stale)[0].fix
+    assert r"`reg add HKLM\SYSTEM" in explain(FAILURES["long-path"][0])[0].fix
+
+
+def test_own_helper_error_does_not_advise_installing_this_package(monkeypatch):
+    log = FAILURES["sdk-missing"][0].encode()
+    [own] = diagnosis.diagnose_helper(log, is_new=True)
+    assert "Install level-zero-sdk" not in own.to_finding().fix
+    assert "Install level-zero-sdk" in explain(log)[0].fix
+    monkeypatch.setattr(local, "callers_command", ["lz-sdk"])  # As with `--python`.
+    [other_python] = diagnosis.diagnose_child(log)
+    assert "Install level-zero-sdk" in other_python.to_finding().fix
+
+
+def test_diagnosing_a_helper_loads_only_the_problems_of_a_helper(machine):
+    code = """
+        import sys
+        from level_zero_sdk._explain.diagnosis import diagnose_helper
+        [found] = diagnose_helper(b"Failed to find C compiler", is_new=True)
+        print(found.id, *sorted(name.split(".")[-1] for name in sys.modules if ".known." in name))
+    """
+    assert machine.py(code).out == "no-compiler build loading patterns\n"
+
+
+def test_problems_of_a_helper_are_in_the_order_of_the_table():
+    helper_ids = [problem.id for problem in diagnosis.HELPER_PROBLEMS]
+    assert helper_ids == [problem.id for problem in PROBLEMS if problem.id in helper_ids]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("OFFLINE", "maybe"), ("VERSION", "new"), ("MIRROR", "ftp://a"), ("TORCH_INDEX", "http://[")],
+)
+def test_our_own_message_about_an_invalid_setting_is_recognized(name, value):
+    [error] = _settings.errors({f"LZ_SDK_{name}": value})
+    assert ids(str(error)) == ["bad-setting"]
+
+
 @pytest.mark.parametrize("cause", PROBLEMS, ids=lambda cause: cause.id)
-def test_no_linux_advice_for_windows(cause):
-    for advice in (cause.advice, *(sign.advice for sign in cause.signs)):
-        fix = render(advice, Reader(on_windows=True))
+def test_windows_users_get_no_linux_commands(cause):
+    for advice in list_advice(cause):
+        fix = render_inline(advice, windows=True)
         is_linux_only = cause.id in ("cxx-runtime", "forked-process") or "/dev/" in fix
         is_linux_only |= "usermod" in fix and advice != cause.advice
         assert is_linux_only or not re.search(r"\b(apt|sudo|export|rm)\b|`source", fix), fix
@@ -184,9 +256,10 @@ def test_the_root_cause_comes_first():
 def test_every_result_code_is_named():
     for code, name in ze_results.NAMES.items():
         findings = explain(f"RuntimeError: Triton Error [ZE]: {code:#x}\n")
-        assert [f"{name} ({code:#x})" in finding.fix for finding in findings] == [True] * bool(code)
+        is_named = [f"{name} ({code:#x})" in finding.summary for finding in findings]
+        assert is_named == [True] * bool(code)
         if "ERROR" in name:
-            assert f"({code:#x})" in explain(f"RuntimeError: {name}")[0].fix
+            assert f"({code:#x})" in explain(f"RuntimeError: {name}")[0].summary
 
 
 @pytest.mark.linux
@@ -210,7 +283,7 @@ def test_the_evidence_is_the_line_without_control_characters():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_match_across_two_blocks(encoding):
+def test_match_across_two_blocks_is_found(encoding):
     line = FAILURES["sdk-missing"][0]
     length = blocks.SIZE // len("x".encode(encoding.replace("16", "16-le"))) - 40
     assert ids(("x" * length + line).encode(encoding)) == ["sdk-missing"]
@@ -223,7 +296,7 @@ def test_a_match_across_two_blocks(encoding):
     ids=["lines", "one line"],
 )
 @pytest.mark.slow
-def test_a_large_log_streams(machine, filler, megabytes):
+def test_large_log_is_read_with_little_memory(machine, filler, megabytes):
     """The log passes through a process that may not grow to that size."""
     limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (60 << 20, 60 << 20))"
     log = filler * ((megabytes << 20) // len(filler)) + FAILURES["stale-cache"][0].encode()
@@ -231,7 +304,7 @@ def test_a_large_log_streams(machine, filler, megabytes):
 
 
 @pytest.mark.portable
-def test_the_command(machine):
+def test_command_prints_the_findings_and_exits_with_1_if_there_are_none(machine):
     log = FAILURES["driver-kernel"][0]
     (machine.folder / "a.log").write_text(log, "utf-16")
     [cause] = machine.cli("explain", "a.log", "--json").json["causes"]
@@ -264,13 +337,13 @@ def test_no_part_of_a_password_shows_wherever_a_long_line_is_cut():
             assert "Zq" not in finding.evidence, distance
 
 
-def test_a_python_package_that_lacks_its_sycl_runtime_is_not_sent_to_setvars():
+def test_setvars_is_not_advised_for_a_python_package_that_lacks_its_sycl_runtime():
     [finding] = explain(add_on_logs.OLD_SYCL)
     assert finding.id == "addon-mismatch"
     assert "setvars" not in finding.fix
 
 
-def test_winerror_1114_leads_to_the_runtime_alone():
+def test_winerror_1114_is_reported_only_as_the_msvc_runtime():
     assert ids(FAILURES["msvc-runtime"][0]) == ["msvc-runtime"]
 
 
@@ -279,7 +352,7 @@ def test_memory_that_cannot_be_shared_gets_no_advice_about_kernels():
         assert ids(log) == ["gpu-sharing"]
 
 
-def test_inductors_compiler_cannot_be_prebuilt():
+def test_prebuild_is_not_advised_when_inductor_needs_the_compiler():
     triton, _, *inductor = FAILURES["no-compiler"]
     assert "prebuild" in explain(BUILD + triton)[0].fix
     for log in inductor:
@@ -302,7 +375,7 @@ def test_a_loggers_prefix_hides_nothing_and_invents_nothing(prefix):
         assert ids(prefixed(log, prefix)) == [], log
 
 
-def test_a_wheel_that_the_installer_cannot_find_leads_to_the_index():
+def test_xpu_index_is_advised_only_if_the_installer_did_not_use_it():
     for log in NOT_ON_THE_INDEX:
         wheel = "https://download.pytorch.org/whl/xpu/torch-2.11.0%2Bxpu-cp312-cp312-win_amd64.whl"
         [finding] = explain(f"Collecting torch@ {wheel}\n{log}")
@@ -331,19 +404,19 @@ def test_where_a_log_allows_several_causes_the_fix_is_doctor():
         ),
         (XPU + logs.NO_LANGUAGE, "lz-sdk fix"),
         (logs.NO_PIDFD + "^C", "--cap-add SYS_PTRACE"),
-        (f"RuntimeError: Error in dlopen: {logs.NO_LINK}", "install level-zero-sdk"),
-        (f"/tmp/a.spv\n{logs.OLD_OCLOC}", "install level-zero-sdk"),
+        (f"RuntimeError: Error in dlopen: {logs.NO_LINK}", "Install level-zero-sdk"),
+        (f"/tmp/a.spv\n{logs.OLD_OCLOC}", "Install level-zero-sdk"),
         (logs.WINERROR_127, r"Library\bin"),
         (f"{XPU}Permission denied: '/dev/dri/renderD128'", "--group-add $(stat -c %g /dev/dri/"),
     ],
     ids=lambda text: text[-20:],
 )
-def test_the_only_finding_has_the_advice_for_that_log(log, advice):
+def test_advice_fits_the_details_of_the_log(log, advice):
     [finding] = explain(log)
     assert advice in finding.fix
 
 
-def test_winerror_127_is_not_sent_to_a_new_environment():
+def test_new_environment_is_not_advised_for_winerror_127():
     [finding] = explain(logs.WINERROR_127)
     assert "new environment" not in finding.fix
 

@@ -52,7 +52,8 @@ FAILURES = {
         XPU + "ImportError: /lib64/libstdc++.so.6: version `GLIBCXX_3.4.30' not found",
     ],
     "bad-setting": [
-        "lz-sdk: LZ_SDK_OFFLINE='maybe' is neither on nor off",
+        "lz-sdk: LZ_SDK_OFFLINE='maybe' is not a valid value.",
+        "lz-sdk: LZ_SDK_OFFLINE='maybe' is neither on nor off",  # From 0.5.0.
     ],
     "sdk-old": [
         "a.cpp:9:3: error: use of undeclared identifier 'zeInitDrivers'",

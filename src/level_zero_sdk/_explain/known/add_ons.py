@@ -343,8 +343,8 @@ ADDON_MISMATCH = Problem(
     id="addon-mismatch",
     summary="An add-on (a package that extends torch) was built for a different SYCL runtime, "
     "Triton version or GPU vendor.",
-    advice=advise("Find out which add-on it is", DOCTOR)
-    + advise("Install a release of it that is made for this torch, or uninstall it", then=True),
+    advice=advise("Find out which add-on does not match", DOCTOR)
+    + advise("Install the add-on's release for this torch, or uninstall the add-on", then=True),
     symptom="ImportError: libsycl.so.7: cannot open shared object file",
     signs=[
         *_SYCL_SIGNS,

@@ -67,12 +67,12 @@ CODE_PAGE = Problem(
 
 
 _GET_MSVC = advise(
-    "Download MSVC, which needs no administrator rights", FIX, audience="windows"
+    "Download MSVC (no administrator rights needed)", FIX, audience="windows"
 ) + advise(
     "Install Microsoft's Build Tools for Visual Studio, with the C++ workload", audience="windows"
 )
 # For when the g++ that level-zero-sdk downloads on Linux is not an option.
-INSTALL_COMPILER = advise_packages("Install g++", "g++") + _GET_MSVC
+INSTALL_COMPILER = advise_packages("Install the C++ compiler", "g++") + _GET_MSVC
 _GET_COMPILER = advise("Set up a compiler automatically", FIX, audience="linux") + INSTALL_COMPILER
 PREBUILD_ELSEWHERE = advise(
     "Build Triton's helpers on a machine that has a compiler (Triton 3.7.2 or newer)",
@@ -128,7 +128,7 @@ _STANDARD_HEADER = (
 MSVC_ENVIRONMENT = Problem(
     id="msvc-environment",
     summary="MSVC was started without the environment variables of its x64 tools.",
-    advice=advise("Unset LZ_SDK_COMPILER, so that level-zero-sdk sets those variables")
+    advice=advise("Unset LZ_SDK_COMPILER, so that level-zero-sdk sets up MSVC's environment")
     + advise("Start your program from the x64 Native Tools Command Prompt")
     + advise("Add a Windows SDK in the Visual Studio Installer, if none is installed"),
     symptom="fatal error C1034",
@@ -153,7 +153,7 @@ _REINSTALL_RUNTIME = advise(
 SYCL_HEADERS = Problem(
     id="sycl-headers",
     summary="The SYCL headers were not found.",
-    advice=advise("If you do not have the XPU build of torch, install it to get the headers", FIX)
+    advice=advise("Install the XPU build of torch, which includes the SYCL headers", FIX)
     + _REINSTALL_RUNTIME,
     symptom="sycl headers not found",
     signs=[
@@ -178,9 +178,7 @@ _SHOWN_BY_COMPILER = ("python-dev-files", "sycl-headers")
 _CMAKE = ("lz-sdk", "run", "--", "cmake", "-B", "build")
 _BUILD_WITH_SDK = advise("Run your build through level-zero-sdk, for example", _CMAKE)
 _ANY_BUILD = ("lz-sdk", "run", "--", "YOUR_BUILD_COMMAND")
-_FOR_OTHER_BUILDS = advise(
-    "Run the build through level-zero-sdk, if it is not Triton's", _ANY_BUILD
-)
+_FOR_OTHER_BUILDS = advise("Start any other build through level-zero-sdk", _ANY_BUILD)
 _INSTALL_AND_FIX = advise("Install level-zero-sdk in the Python that runs Triton, and run", FIX)
 _RESTART = advise("Start your program again", then=True)
 
@@ -259,7 +257,7 @@ _DEV_FILES_BY_HAND = advise(
 DEV_FILES = Problem(
     id="python-dev-files",
     summary="Python's development files (Python.h or the import library) are missing.",
-    advice=advise("Download the files", FIX) + _DEV_FILES_BY_HAND,
+    advice=advise("Download Python's development files", FIX) + _DEV_FILES_BY_HAND,
     advice_without_package=_INSTALL_AND_FIX + _DEV_FILES_BY_HAND,
     symptom="Python.h: No such file or directory",
     signs=[
@@ -280,9 +278,10 @@ _NO_LINK_AT_RUN_TIME = Sign(
     r"|(error|dlopen): libze_loader\.so:(?!undefined|version|invalid|wrong|file too)",
     unless=("loader-missing",),
     summary="The program opens the Level Zero loader as libze_loader.so, which does not exist.",
-    advice=advise("Find out why level-zero-sdk did not provide that file", DOCTOR) + _INSTALL_LINK,
+    advice=advise("Find out why level-zero-sdk did not provide libze_loader.so", DOCTOR)
+    + _INSTALL_LINK,
     advice_without_package=advise(
-        "Install level-zero-sdk in the Python that runs torch. It provides that file automatically",
+        "Install level-zero-sdk in the Python that runs torch. It provides the file automatically",
         audience="python",
     )
     + _INSTALL_LINK,
@@ -292,7 +291,7 @@ _INSTALL_LOADER = advise_packages("Install the loader manually, if it is missing
 LOADER_LINK = Problem(
     id="loader-link",
     summary="The linker cannot find the library of the Level Zero loader.",
-    advice=advise("Set up the missing library", FIX) + _FOR_OTHER_BUILDS + _INSTALL_LOADER,
+    advice=advise("Set up the loader's library", FIX) + _FOR_OTHER_BUILDS + _INSTALL_LOADER,
     advice_without_package=_INSTALL_AND_FIX + _FOR_OTHER_BUILDS + _INSTALL_LOADER,
     symptom="cannot find -lze_loader",
     signs=[

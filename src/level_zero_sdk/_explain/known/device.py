@@ -33,7 +33,7 @@ DEVICE_SELECTOR = Problem(
     id="device-selector",
     summary="The environment variable ONEAPI_DEVICE_SELECTOR has an invalid value.",
     advice=advise(
-        "Give it a valid value", ["export", "ONEAPI_DEVICE_SELECTOR=level_zero:0"], audience="linux"
+        "Use a valid value", ["export", "ONEAPI_DEVICE_SELECTOR=level_zero:0"], audience="linux"
     )
     + advise(
         "Set ONEAPI_DEVICE_SELECTOR to level_zero:0, with no quotes or spaces", audience="windows"
@@ -48,7 +48,7 @@ _FIND_THE_GPU = (
     advise("Find out whether this machine has an Intel GPU, and why it is not detected", DOCTOR)
     + advise("Install the GPU driver, if it is missing or old", FIX, audience="linux", then=True)
     + advise(
-        "If there is an Intel GPU, install the newest graphics driver from Intel's Download Center",
+        "Install the newest graphics driver from Intel's Download Center, if you have an Intel GPU",
         audience="windows",
         then=True,
     )
@@ -60,8 +60,8 @@ _JOIN_RENDER_GROUP = advise(
     as_root=True,
     verbatim=True,
 ) + advise(
-    "For a Docker container, start it with the option "
-    "`--group-add $(stat -c %g /dev/dri/renderD128)`"
+    "Start Docker with the option `--group-add $(stat -c %g /dev/dri/renderD128)`, "
+    "if the program runs in a container"
 )
 _DRIVER_STARTED = Context(
     "libze_intel_gpu",
@@ -151,7 +151,7 @@ OPENCL_MISSING = Problem(
     id="opencl-missing",
     summary="oneDNN cannot use the GPU. OpenCL may be missing or hidden, or torch or the driver "
     "may be too old for the GPU. The log does not say which.",
-    advice=advise("Check each of these, and test a matrix multiplication", DOCTOR)
+    advice=advise("Check OpenCL, torch and the driver, and test a matrix multiplication", DOCTOR)
     + _UPDATE_FOR_APPLICATION,
     symptom="xpu:0 RuntimeError: could not create an engine",
     signs=[match_text("could not create an engine", given=(INTEL_GPU,))],
@@ -230,7 +230,7 @@ FORKED = Problem(
         audience="python",
     )
     + advise(
-        "For vLLM, select that start method with a variable",
+        "Select that start method with a variable, if you use vLLM",
         ["export", "VLLM_WORKER_MULTIPROC_METHOD=spawn"],
         audience="python",
     ),
@@ -401,7 +401,7 @@ DRIVER_KERNEL = Problem(
     id="driver-kernel",
     summary=_REJECTED,
     advice=advise(
-        "Download a newer driver for torch, which needs no root rights", FIX, audience="linux"
+        "Download a newer driver for torch (no root rights needed)", FIX, audience="linux"
     )
     + NEWEST_DRIVER
     + advise("Check whether your driver has a known bug", DOCTOR, audience="windows")
@@ -564,19 +564,19 @@ _NO_SUCH_DEVICE = Sign(
     r"(cuda|accelerator|(autocast)? device|choice)( name|_?type)?:? '(accelerator=|device=)?'xpu"
     r"|(device|accelerator)( type)? 'xpu' is not (supported|recog))",
     summary="The program, or a framework that it uses, does not support the device `xpu`.",
-    advice=advise("Use a release of it that supports Intel GPUs, or ask its developers for one"),
+    advice=advise("Use a release that supports Intel GPUs, or ask the developers for one"),
 )
 
 PROGRAM_LACKS_XPU = Problem(
     id="program-lacks-xpu",
     summary="The program asks for CUDA, but this machine uses an Intel GPU.",
     advice=advise(
-        "Check that torch detects the Intel GPU, because a program may fall back to CUDA if not",
+        "Check that torch detects the Intel GPU. Some programs use CUDA when it does not",
         DOCTOR,
     )
     + advise(
-        "If the checks pass, change `cuda` to `xpu` in the program or plug-in that the traceback "
-        "shows",
+        "Change `cuda` to `xpu` in the program or plug-in that the traceback shows, if the checks "
+        "pass",
         then=True,
     ),
     symptom="Device: xpu:0 AssertionError: Torch not compiled with CUDA enabled",

@@ -27,9 +27,11 @@ _NO_CXX_VERSION = r"version '(glibcxx|cxxabi)_[\d.]+' not found"
 CXX_RUNTIME = Problem(
     id="cxx-runtime",
     summary="An old libstdc++, usually conda's, was loaded instead of the version that is needed.",
-    advice=advise("Update conda's copy", ["conda", "install", "-c", "conda-forge", "libstdcxx-ng"])
+    advice=advise(
+        "Update conda's libstdc++", ["conda", "install", "-c", "conda-forge", "libstdcxx-ng"]
+    )
     + advise(
-        "Load the system's copy first",
+        "Load the system's libstdc++ first",
         ["export", "LD_PRELOAD=/usr/lib/x86_64-linux-gnu/libstdc++.so.6"],
     ),
     symptom="version 'GLIBCXX_3.4.32' not found (required by libze_loader.so.1)",
@@ -139,7 +141,7 @@ LOADER_PATH = Problem(
             "did not find it. Other distributions, such as Fedora, install it in another folder.",
             advice=_FIND_THE_LOADER
             + advise(
-                "Create a link to the loader. Replace /usr/lib64 if it is in another folder",
+                "Create a link to the loader. Replace /usr/lib64 if the loader is elsewhere",
                 ["mkdir", "-p", _DEBIAN_LIBRARIES],
                 ["ln", "-s", "/usr/lib64/libze_loader.so.1", _DEBIAN_LIBRARIES],
                 audience="linux",
@@ -156,7 +158,7 @@ LOADER_OLD = Problem(
     id="loader-old",
     summary="The Level Zero loader is too old for the code that calls it.",
     advice=advise(
-        "Download a newer loader for torch, which needs no root rights", FIX, audience="linux"
+        "Download a newer loader for torch (no root rights needed)", FIX, audience="linux"
     )
     + NEWEST_DRIVER
     + advise("Check whether an older copy of the loader hides a newer one", DOCTOR),
@@ -189,7 +191,7 @@ STALE_CACHE = Problem(
         audience="windows",
         verbatim=True,
     )
-    + advise("Empty the folders in TRITON_CACHE_DIR and TORCHINDUCTOR_CACHE_DIR, if you set them"),
+    + advise("Empty the folders that TRITON_CACHE_DIR and TORCHINDUCTOR_CACHE_DIR point to"),
     symptom="OSError: libsycl.so.8: cannot open shared object file",
     signs=[
         Sign("libsycl.so", _IN_A_HELPER, without=(NEW_HELPER, TORCH_IMPORT)),

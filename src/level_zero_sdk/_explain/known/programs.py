@@ -9,7 +9,7 @@ from .patterns import NO_LIBSYCL
 BAD_SETTING = Problem(
     id="bad-setting",
     summary="An LZ_SDK_ environment variable has an invalid value.",
-    advice=advise("Correct or unset that variable")
+    advice=advise("Correct or unset the invalid variable")
     + advise("Check the settings", ["lz-sdk", "doctor", "--only", "settings"], then=True),
     symptom="LZ_SDK_OFFLINE='maybe' is not a valid value",
     signs=[

@@ -18,7 +18,7 @@ INSTALL_REDISTRIBUTABLE = (
 MSVC_RUNTIME = Problem(
     id="msvc-runtime",
     summary="The loaded copy of msvcp140.dll (Microsoft's C++ runtime) is too old for torch.",
-    advice=advise("Find out which copy is too old", DOCTOR)
+    advice=advise("Find out which copy of msvcp140.dll is too old", DOCTOR)
     + advise("Update the system's copy, if that is the old one", FIX, then=True)
     + advise("Update Microsoft's C++ runtime", INSTALL_REDISTRIBUTABLE, audience="application")
     + advise("Send this message to the application's developers", audience="application"),
@@ -39,8 +39,8 @@ MSVC_RUNTIME = Problem(
         ),
         match_text("visual c++ redistributable is not installed")._replace(
             summary="Microsoft's C++ runtime is not installed.",
-            advice=advise("Install it automatically", FIX)
-            + advise("Install it with winget", INSTALL_REDISTRIBUTABLE),
+            advice=advise("Install Microsoft's C++ runtime", FIX)
+            + advise("Install the runtime with winget", INSTALL_REDISTRIBUTABLE),
         ),
     ],
     any_vendor=True,
@@ -48,7 +48,7 @@ MSVC_RUNTIME = Problem(
 )
 
 
-_IN_NEW_ENVIRONMENT = "a new environment, in a shell without oneAPI's environment variables"
+_IN_NEW_ENVIRONMENT = "a new environment, from a shell without oneAPI's variables"
 
 TORCH_DLL = Problem(
     id="torch-dll",
@@ -59,7 +59,7 @@ TORCH_DLL = Problem(
         DOCTOR,
         audience="windows",
     )
-    + advise(f"If those checks pass, install torch in {_IN_NEW_ENVIRONMENT}", FIX, then=True),
+    + advise(f"Install torch in {_IN_NEW_ENVIRONMENT}, if the checks pass", FIX, then=True),
     symptom="[WinError 126] Error loading c10_xpu.dll",
     signs=[
         Sign(
@@ -181,7 +181,7 @@ def _match_missing_runtime(keywords: str, package: str, *given: Context) -> Sign
 WITHOUT_XPU = Problem(
     id="torch-without-xpu",
     summary="This PyTorch was built without Intel GPU support.",
-    advice=advise("Install the XPU build of the same version", FIX),
+    advice=advise("Install the XPU build of the same torch version", FIX),
     symptom="Torch not compiled with XPU enabled",
     signs=[
         match_text("not compiled with xpu enabled", "not linked with support for xpu devices"),
@@ -271,7 +271,7 @@ IPEX_RETIRED = Problem(
     id="ipex-retired",
     summary="The installer cannot get Intel Extension for PyTorch, which is discontinued.",
     advice=advise(
-        "Remove it from your requirements, because torch now supports Intel GPUs itself",
+        "Remove the extension from your requirements. torch now supports Intel GPUs itself",
         audience="python",
     )
     + advise("Install the XPU build of torch", FIX, then=True),
