@@ -1,6 +1,6 @@
-"""Rewrites troubleshooting.md's tables and causes: `python scripts/write_tables.py [--check]`.
+"""Regenerates the tables and the list of errors in docs/troubleshooting.md.
 
-It needs the checkout's level-zero-sdk installed in the Python that runs it.
+Usage: `python scripts/write_tables.py [--check]`, in a Python that has this checkout installed.
 """
 
 import json
@@ -33,8 +33,8 @@ def write_causes() -> str:
     return "\n\n".join(parts)
 
 
-def check_rows() -> list[str]:
-    """List doctor's checks. A star marks those that --quick leaves out."""
+def list_check_rows() -> list[str]:
+    """Return a table row for each of doctor's checks. A star marks those that --quick skips."""
     rows = []
     for check in CHECKS:
         star = " *" if check.slow else ""
@@ -42,50 +42,34 @@ def check_rows() -> list[str]:
     return rows
 
 
-def driver_rows() -> list[str]:
-    """List the Windows drivers that have a known fault."""
+def list_driver_rows() -> list[str]:
+    """Return a table row for each Windows driver that has a known bug."""
     rows = []
     for bad in json.loads(BAD_DRIVERS.read_bytes()):
-        if "versions" in bad:
-            versions = ", ".join(bad["versions"])
-        else:
-            versions = f"some before {bad['before']}"
+        versions = ", ".join(bad.get("versions", ())) or f"some before {bad['before']}"
         rows.append(f"{versions} | {bad['symptom']} | {bad['remedy']} | {bad['source']}")
     return rows
 
 
-def tables() -> dict[str, list[str]]:
-    """Give the rows of each table, by its header."""
-    return {
-        "check | group | looks at": check_rows(),
-        "driver | symptom | remedy | source": driver_rows(),
-    }
-
-
-def with_table(page: str, header: str, rows: list[str]) -> str:
-    """Replace the rows of the page's table that has this header."""
+def replace_table(page: str, header: str, rows: list[str]) -> str:
+    """Return the Markdown page with new rows in the table that has this header."""
     [old] = re.findall(rf"^\| {re.escape(header)} \|\n(?:\|.*\n)+", page, re.MULTILINE)
     rule = "|---" * (header.count("|") + 1) + "|"
     lines = [f"| {header} |", rule, *(f"| {row} |" for row in rows)]
     return page.replace(old, "\n".join(lines) + "\n")
 
 
-def rewritten(page: str) -> str:
-    """Renew the page's tables, and all from the first family's heading on."""
-    first_family = next(iter(FAMILIES))
-    page = page[: page.index(f"\n### {first_family}")] + f"\n{write_causes()}\n"
-    for header, rows in tables().items():
-        page = with_table(page, header, rows)
-    return page
-
-
 def main() -> None:
+    """Update the page. With --check, change nothing, and fail if the page is out of date."""
     before = PAGE.read_text("utf-8")
-    after = rewritten(before)
+    introduction = before[: before.index(f"\n### {next(iter(FAMILIES))}")]
+    after = f"{introduction}\n{write_causes()}\n"
+    after = replace_table(after, "Check | Group | What it checks", list_check_rows())
+    after = replace_table(after, "Driver | Symptom | Fix | Source", list_driver_rows())
     if "--check" not in sys.argv:
         PAGE.write_text(after, "utf-8", newline="\n")
     elif after != before:
-        sys.exit(f"{PAGE.name} is out of date\nfix: run `python scripts/write_tables.py`")
+        sys.exit(f"{PAGE.name} is out of date. Update it:\n    python scripts/write_tables.py")
 
 
 if __name__ == "__main__":

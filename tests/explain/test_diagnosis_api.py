@@ -49,7 +49,7 @@ def test_explain_takes_text_and_bytes(capfd):
 def test_bad_argument_raises_an_error_with_the_fix(tmp_path):
     with pytest.raises(level_zero_sdk.SdkError, match="read_bytes"):
         level_zero_sdk.explain(tmp_path / "a.log")
-    with pytest.raises(level_zero_sdk.SdkError, match="did you mean `wheels`"):
+    with pytest.raises(level_zero_sdk.SdkError, match="Did you mean 'wheels'"):
         level_zero_sdk.doctor(only="whels")
 
 

@@ -312,7 +312,11 @@ def test_command_prints_the_findings_and_exits_with_1_if_there_are_none(machine)
     assert cause["evidence"] == log
     done = machine.cli("explain", stdin=log.encode())
     assert done.code == 0, done.err
-    assert done.out.splitlines()[1:] == [f"  evidence: {log}", f"  fix: {cause['fix']}"]
+    heading, evidence, *fix = done.out.splitlines()
+    assert heading == f"driver-kernel: {cause['summary']}"
+    assert evidence == f"  evidence: {log}"
+    # The same advice, with each command on its own line instead of in backticks.
+    assert " ".join(map(str.strip, fix)) == "fix: " + re.sub(r"`(.*?)`\.", r"\1", cause["fix"])
     assert machine.cli("explain", stdin=b"all is well")[:2] == (1, "")
     done = machine.cli("explain", "--json")
     assert done.code == 1, done.err

@@ -5,7 +5,7 @@ import runpy
 import sys
 
 import pytest
-from support.machine import ROOT
+from support.rigs import ROOT
 
 from level_zero_sdk import explain
 from level_zero_sdk._explain.known.table import PROBLEMS

@@ -1,4 +1,4 @@
-"""Composed logs of add-ons that do not fit, and healthy ones that look like them."""
+"""Made-up logs of incompatible add-ons, and of successful runs that look like them."""
 
 XPU = "torch 2.13.0+xpu, device xpu:0\n"
 SITE = "/v/lib/python3.12/site-packages"

@@ -1,4 +1,4 @@
-"""Composed failure logs: each cause's kinds, in the words of the tools that print them."""
+"""Made-up logs: each way in which a known problem appears, and successful runs that look alike."""
 
 from . import add_on_logs
 
@@ -422,7 +422,7 @@ HEALTHY = [
     "index put on a busy client\nRuntimeError: could not create an engine",
     "ModuleNotFoundError: No module named 'numpy'",
     "./tool: error while loading shared libraries: libsvml.so: cannot open shared object file",
-    # Complaints after which a program on an Intel GPU runs on.
+    # Warnings after which a program on an Intel GPU continues.
     XPU + "Triton is not available, so some optimizations are off: No module named 'triton'",
     XPU + "Warning: device 'architecture' not recognized: 21479031808",
     XPU + "libur_adapter_cuda.so.0: cannot open shared object file: No such file or directory",
@@ -452,7 +452,7 @@ HEALTHY = [
     "The conflict is caused by:\n    torch 2.7.0+cu126 depends on triton==3.3.0",
     "Note that torch 2.11.0+xpu depends on triton-xpu, which pip installs with it.",
     "Using https://a.example/ipex-whl/xpu/\nhint: An index URL (https://b.example/simple) could not be queried (403 Forbidden).",
-    # CUDA's errors, where no Intel GPU is in use or the program goes on.
+    # CUDA's errors, where no Intel GPU is in use or the program continues.
     OWN_FRAME + NO_CUDA,
     "Intel(R) UHD Graphics, NVIDIA GeForce RTX 4060\n" + OWN_FRAME + NO_CUDA,
     "torch.xpu.is_available(): False\n" + OWN_FRAME + NO_CUDA,
@@ -487,7 +487,7 @@ HEALTHY = [
     # Queries that worked.
     XPU + "torch.xpu.get_device_properties(0)\n_XpuDeviceProperties(name='Intel(R) Arc(TM) B50')",
     "    torch.xpu.get_device_name(3)\nRuntimeError: The device index is out of range",
-    # This package's notices.
+    # This package's own messages.
     "level-zero-sdk: downloading level-zero-win-sdk-1.28.2.zip",
     "level-zero-sdk: repaired stale-cache: built spirv_utils again",
     # Newer headers would not help: none was included, or the name is in no release.
