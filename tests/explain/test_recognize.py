@@ -198,6 +198,13 @@ def test_no_placeholder_is_left_in_a_finding():
             assert "{value}" not in finding.summary + finding.fix
 
 
+def test_our_note_in_a_log_adds_no_other_problem():
+    for samples in FAILURES.values():
+        findings = explain(samples[0])
+        note = f"level-zero-sdk: {findings[0].summary}\nfix: {findings[0].fix}"
+        assert ids(f"{samples[0]}\n{note}") == [finding.id for finding in findings]
+
+
 def test_shell_syntax_in_a_command_is_not_quoted():
     stale = FAILURES["stale-cache"][1]
     assert "`rm -rf ~/.triton/cache /tmp/torchinductor_$(whoami)`" in explain(BUILD + stale)[0].fix
@@ -321,7 +328,7 @@ def test_command_prints_the_findings_and_exits_with_1_if_there_are_none(machine)
     done = machine.cli("explain", "--json")
     assert done.code == 1, done.err
     assert done.json == {"causes": []}
-    machine.cli("explain", "gone.log").refused("cannot read gone.log")
+    machine.cli("explain", "gone.log").refused("Cannot read gone.log")
 
 
 def test_the_evidence_is_the_message_and_not_the_statement_that_raised_it():
