@@ -8,7 +8,7 @@ permissions:
 
 jobs:
   check:
-    runs-on: windows-latest # There an SDK must also hold its import library.
+    runs-on: windows-latest # On Windows, an SDK must also have its import library.
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
@@ -19,7 +19,7 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
-  # The suite has only stand-ins for Microsoft's payloads.
+  # The test suite only simulates Microsoft's downloads.
   msvc:
     runs-on: windows-2022
     defaults:
@@ -31,7 +31,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install . torch setuptools
-      - name: Fetch the real payloads, and build with them
+      - name: Download the real files, and build with them
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: |
@@ -42,7 +42,7 @@ jobs:
           lz-sdk run -- cl /MD tests\standins\program.c /link ze_loader.lib || exit /b 1
           lz-sdk run -- python -c "import torch; print(torch.compile(torch.sin, fullgraph=True)(torch.ones(4)))"
 
-  # The suite has only stand-ins for Intel's packages.
+  # The test suite only simulates Intel's packages.
   gpu-runtime:
     runs-on: ubuntu-24.04 # Its glibc is new enough for every pinned build.
     steps:

@@ -14,7 +14,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # The tests build the last release from history.
+          fetch-depth: 0 # The tests build earlier releases from git history.
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
@@ -29,7 +29,7 @@ jobs:
           python-version: "3.11"
       - run: python scripts/lint.py
 
-  # What the suite has only stand-ins for: a real release zip, and the real MSVC from a bare shell.
+  # The test suite only simulates these: a real release zip, and the real MSVC from a plain shell.
   msvc:
     runs-on: windows-latest
     env:
