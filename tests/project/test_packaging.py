@@ -8,6 +8,8 @@ import zipfile
 from importlib import metadata
 
 import pytest
+import readme_renderer.markdown
+import tomlkit
 from support import rigs
 from support.machine import LZ_SDK
 from support.zips import HEADER, asset, release_in, sdk_zip, sha256, write_tree
@@ -37,7 +39,7 @@ def assert_works(machine, mirror, python):
     assert machine.environ_after()["ZE_PATH"] == str(done.path)
 
 
-def test_the_distributions_are_clean(distributions):
+def test_the_distributions_build_without_warnings_and_have_the_right_files(distributions):
     assert not re.search("warning(?!: no previously-included)", distributions["log"], re.IGNORECASE)
     files = [distributions["sdist"], distributions["wheel"]]
     rigs.tool(sys.executable, "-m", "twine", "check", "--strict", *files)
@@ -45,7 +47,23 @@ def test_the_distributions_are_clean(distributions):
     top = {name.partition("/")[0] for name in names if ".dist-info" not in name}
     assert top == {"level_zero_sdk", "level_zero_sdk.pth", "_level_zero_sdk_hook.py"}
     assert "level_zero_sdk/py.typed" in names
+    pth = zipfile.ZipFile(distributions["wheel"]).read("level_zero_sdk.pth")
+    assert sha256(pth) in (rigs.ROOT / "docs/security.md").read_text("utf-8")
     assert distributions["wheel"].name.endswith("-py3-none-any.whl")
+
+
+def test_the_readme_for_pypi_installs_from_pypi_and_has_no_relative_link(checkout):
+    repository = "https://git.example/owner/name"
+    rigs.tool(sys.executable, checkout / "scripts/prepare_pypi.py", repository, "v1.2.3")
+    readme = (checkout / "README.md").read_text("utf-8")
+    assert "\npython -m pip install level-zero-sdk\n" in readme
+    assert "not on PyPI" not in readme
+
+    links = re.findall('href="([^#"][^"]*)"', readme_renderer.markdown.render(readme))
+    assert [link for link in links if not link.startswith("https://")] == []
+    assert f"{repository}/blob/v1.2.3/docs/recipes.md#notebooks" in links
+    project = tomlkit.parse((checkout / "pyproject.toml").read_text("utf-8"))["project"]
+    assert project["urls"]["Issues"] == f"{repository}/issues"
 
 
 def test_the_sdist_runs_its_tests(distributions, tmp_path):
@@ -62,13 +80,13 @@ def test_the_sdist_runs_its_tests(distributions, tmp_path):
 @pytest.mark.parametrize(
     "case", ["pip wheel", "pip editable", "uv wheel", "uv sdist", "uv editable", "uv git"]
 )
-def test_install_and_uninstall(machine, mirror, distributions, checkout, case):
+def test_it_works_after_each_kind_of_install_and_is_gone_after_uninstall(machine, mirror, distributions, checkout, case):
     name, source = case.split()
     installer = getattr(rigs, name)
     if source == "git":
         git = [rigs.program("git"), "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        for words in (["init"], ["add", "."], ["commit", "-m", "test"]):
-            rigs.tool(*git, *words, cwd=checkout)
+        for args in (["init"], ["add", "."], ["commit", "-m", "test"]):
+            rigs.tool(*git, *args, cwd=checkout)
     special = {"editable": ["-e", checkout], "git": [f"git+{checkout.as_uri()}"]}
     python = rigs.new_venv(machine.folder / "venv")
     installer(python, "install", *special.get(source) or [distributions[source]])
@@ -78,7 +96,7 @@ def test_install_and_uninstall(machine, mirror, distributions, checkout, case):
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.10 lowest"])
-def test_each_python(machine, mirror, github, distributions, version):
+def test_it_works_on_each_supported_python(machine, mirror, github, distributions, version):
     python = rigs.new_venv(
         machine.folder / "venv", rigs.rig("pythons") / version[:4] / "bin/python"
     )
@@ -127,12 +145,12 @@ class TestBundle:
 
         return build
 
-    def test_a_version_then_auto_then_none(self, machine, mirror, build):
+    def test_each_build_carries_only_the_sdk_that_it_was_asked_for(self, machine, mirror, build):
         mirror.publish("1.21.1")
         mirror.publish("1.22.1")
         bundle = build("v1.21.1", builder=SDIST_THEN_WHEEL)
-        notice = bundle.pop("LICENSE").decode()
-        assert "Copyright (C) 2025 Stand-in Corporation\n\nPermission is hereby granted" in notice
+        license_text = bundle.pop("LICENSE").decode()
+        assert "Copyright (C) 2025 Stand-in Corporation\n\nPermission is hereby granted" in license_text
         content, name = sdk_zip("1.21.1"), asset("1.21.1")
         assert bundle == {name: content, "SHA256SUMS": f"{sha256(content)}  {name}\n".encode()}
         assert set(build("auto")) == {asset("1.22.1"), "SHA256SUMS", "LICENSE"}
@@ -153,7 +171,7 @@ class TestBundle:
         assert version_with(machine.add_zip("1.21.1")) == downloaded
         assert version_with(machine.add_zip("1.22.1")) != downloaded
 
-    def test_a_zip_of_no_known_release(self, machine, build):
+    def test_a_bundled_zip_of_no_known_release_works_offline(self, machine, build):
         bundle = build(machine.add_zip("1.21.1", "sdk.zip"))
         for name, content in bundle.items():
             machine.add_zip(None, machine.own_copy() / "_bundle" / name, content)
@@ -166,7 +184,7 @@ class TestBundle:
         write_tree(share, {"helpers/a.so": "other", "SHA256SUMS": f"{'0' * 64}  helpers/a.so"})
         assert "fails verification" in build(share, check=False)
 
-    def test_one_that_cannot_be_had_fails_the_build(self, machine, mirror, build, checkout):
+    def test_a_bundle_that_cannot_be_made_fails_the_build(self, machine, mirror, build, checkout):
         assert "cannot get Level Zero SDK 1.22.1" in build("1.22.1", check=False)
         mirror.publish("1.21.1")
         python = rigs.new_venv(machine.folder / "venv")
@@ -176,7 +194,7 @@ class TestBundle:
         assert "editable install cannot" in done.stderr
 
 
-def test_the_workflows():
+def test_the_workflows_pass_actionlint():
     workflows = list((rigs.ROOT / ".github/workflows").glob("*.yml"))
     assert len(workflows) == 3
     rigs.tool(rigs.rig("tools") / "bin/actionlint", *workflows)

@@ -1,4 +1,4 @@
-"""Each Linux recipe, by the page's own commands. test_wine.py has those for Windows."""
+"""Runs the commands of each Linux recipe, and of the README. test_wine.py runs those for Windows."""
 
 import json
 import os
@@ -95,7 +95,15 @@ def as_shell(dockerfile):
     return re.sub("(?m)^RUN ", "", re.sub("(?m)^ENV ", "export ", dockerfile))
 
 
-def test_conda(machine, places):
+@pytest.mark.usefixtures("warm_torch")
+def test_the_readmes_program_launches_a_kernel_on_real_torch(machine):
+    [program] = re.findall(r"(?s)```python\n(.*?)```", README)
+    done = machine.py(program)
+    assert done.out == "[0.0, 0.0, 0.0]\n", done.err  # This driver executes nothing.
+    assert list(machine.folder.glob("*.aub"))  # The driver's log of the commands that it got.
+
+
+def test_conda_uses_the_environments_own_sdk(machine, places):
     [commands] = blocks("conda", "sh", **places)
     prefix = machine.add_sdk("conda")
     done = User(machine, "user").add_pip().paste(commands, CONDA_PREFIX=prefix, PIP_NO_INDEX="1")
@@ -103,7 +111,7 @@ def test_conda(machine, places):
 
 
 @pytest.mark.usefixtures("release")
-def test_docker(machine, places):
+def test_a_docker_image_builds_helpers_offline(machine, places):
     [dockerfile] = blocks("Docker", "dockerfile", **places)
     image = User(machine, "image", compiler=True)
     image.paste(as_shell(dockerfile))
@@ -124,7 +132,7 @@ def test_docker_run_gets_the_render_nodes_group_as_a_number(machine):
 
 
 @pytest.mark.usefixtures("release")
-def test_an_image_with_no_compiler(machine, places):
+def test_an_image_with_no_compiler_loads_prebuilt_helpers(machine, places):
     [dockerfile] = blocks("An image with no compiler", "dockerfile", **places)
     build, rest = as_shell(dockerfile).split("\n", 1)
     image = User(machine, "image", compiler=True)
@@ -134,7 +142,7 @@ def test_an_image_with_no_compiler(machine, places):
     assert image.run_triton(LZ_SDK_MIRROR=machine.folder / "opt/level-zero") == LOADED
 
 
-def test_a_lab_with_no_github(machine, places):
+def test_a_lab_works_without_github_and_names_an_unreachable_share(machine, places):
     zipped = machine.add_zip("1.28.2")
     places[asset("X.Y.Z")] = zipped
     first, carried, client = blocks("A lab on Linux", "sh", **places)
@@ -180,13 +188,13 @@ def test_a_portable_application_is_installed_offline_and_updated(machine, places
 
 
 @pytest.mark.usefixtures("release")
-def test_github_actions(machine, places):
+def test_github_actions_passes_the_sdk_to_later_steps(machine, places):
     [step] = blocks("GitHub Actions", "yaml", **places)
     User(machine, "runner").paste(re.findall("- run: (.*)", step)[0], GITHUB_ENV="variables")
     assert re.search("(?m)^ZE_PATH=.*sdk-1.28.2-", (machine.folder / "variables").read_text())
 
 
-def test_cmake(machine):
+def test_cmake_builds_a_program_that_runs(machine):
     rigs.program("cmake")
     machine.use_system_programs()
     machine.cli("install", machine.add_zip("1.28.2", content=sdk_zip("", rigs.real_sdk_files())))
@@ -202,13 +210,13 @@ def test_cmake(machine):
     assert machine.run("build/app").out.split()[0] == "zeInit"
 
 
-def test_a_notebook(machine, places, mirror):
+def test_a_notebook_works_after_a_restart_or_after_arm(machine, places, mirror):
     """In a real Jupyter kernel, whose environment is not activated."""
     mirror.publish("1.28.2", content=sdk_zip("", rigs.real_sdk_files()))
     user = User(machine, "user", compiler=True).add_pip()
     rigs.uv(user.python, "install", "ipykernel")
     install, fix = blocks("Notebooks", "python", **places)
-    fix = fix.replace("--yes", "--yes --only sdk")  # This machine's driver is not ours to mend.
+    fix = fix.replace("--yes", "--yes --only sdk")  # This machine's driver is not ours to change.
     [arm] = blocks("Frozen applications", "python")
     cells = [install, STANDIN_ALL, fix.replace("--yes", ""), fix, "RESTART", STANDIN_ALL]
     path = f"{machine.env['PATH']}:{only('sh', into=machine.folder / 'shell')}"
