@@ -132,7 +132,7 @@ CHECKS = [
         "the `LZ_SDK_` variables, and whether a mirror can be reached",
         finds=["bad-setting"],
     ),
-    _Check("hook", "sdk", running.check_hook, "whether the `.pth` file runs here, and if not, why"),
+    _Check("hook", "sdk", sdk.check_hook, "whether the `.pth` file runs here, and if not, why"),
     _Check(
         "sdk-integrity",
         "sdk",

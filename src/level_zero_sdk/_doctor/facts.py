@@ -202,14 +202,16 @@ class Facts:
         self.run = Children(self.activated, scratch).run  # A build tool has no hook of its own.
 
     @cached_property
-    def cover(self) -> cover.Cover:
+    def coverage(self) -> cover.Coverage:
         """Which of the installed Triton's helpers are prebuilt."""
-        return cover.assess(self._offline, self.scratch_cache, None if self.quick else self.ask)
+        return cover.measure_coverage(
+            self._offline, self.scratch_cache, None if self.quick else self.ask
+        )
 
     @property
     def triton_builds_nothing(self) -> bool:
         """Whether the prebuilt helpers are all that this Triton needs, so it compiles nothing."""
-        return self.cover.is_whole and not packages.triton_has_launchers()
+        return self.coverage.is_complete and not packages.triton_has_launchers()
 
     def has_failed(self, *checks: str) -> bool:
         """Return whether one of the checks with these ids has run and failed."""
@@ -239,6 +241,10 @@ class Facts:
         if not self.repairs:
             return report_problem(problem, otherwise, detail)
         return Result("ok", detail, repair=repair)
+
+    @property
+    def cover(self) -> Any:  # Transitional.
+        return self.coverage
 
     lacking = report_missing  # Transitional.
     repaired = report_repairable  # Transitional.
