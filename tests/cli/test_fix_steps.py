@@ -57,7 +57,9 @@ class TestWhatAnApplicationReads:
 
     def test_secrets_stay_out(self, machine):
         url = "https://me:s3cret@index.example/simple?key=s3cret"
-        command = f"Command([sys.executable, '-c', 'exit(1)', {url!r}], failures={{1: advise({url!r})}})"
+        command = (
+            f"Command([sys.executable, '-c', 'exit(1)', {url!r}], failures={{1: advise({url!r})}})"
+        )
         step = f"commands=[{command}], notes=['from {url}', 'as t0ken']"
         done = fix(machine, "--json", "--yes", step=step, GH_TOKEN="t0ken")
         assert "https://index.example/simple" in done.out
@@ -117,7 +119,9 @@ class TestAGpuThatWillStillNotWork:
 class TestARestart:
     NEW_PACKAGES = "action=repair, changes_packages=True"
 
-    @pytest.mark.parametrize("devices", ["ok('seen')", "Result('failure', 'No luck.', advise('Wait'))"])
+    @pytest.mark.parametrize(
+        "devices", ["ok('seen')", "Result('failure', 'No luck.', advise('Wait'))"]
+    )
     def test_restart_is_the_last_advice_after_new_packages(self, machine, devices):
         done = fix(machine, "--yes", step=self.NEW_PACKAGES, devices=devices)
         assert done.out.splitlines()[-2].endswith("restart the kernel.")

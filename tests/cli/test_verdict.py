@@ -25,7 +25,10 @@ def get_verdict(failed_steps=(), **changed):
         ({"opencl": WARNING}, "Ready: torch.compile works on your GPU. See the warning above."),
         ({"kernel": LEFT_OUT}, NOT_TESTED),
         ({"kernel": WAITING}, f"{NOT_TESTED} There is no SDK yet."),
-        ({"kernel": WARNING}, "No check failed. torch.compile ran on your GPU, but with a warning."),
+        (
+            {"kernel": WARNING},
+            "No check failed. torch.compile ran on your GPU, but with a warning.",
+        ),
         ({"kernel": FAILURE}, "Not ready: the kernel check failed."),
         ({"torch": FAILURE, "kernel": FAILURE}, "Not ready: the torch check failed."),
         (

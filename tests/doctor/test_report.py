@@ -113,7 +113,9 @@ def test_verdict_does_not_claim_what_was_not_checked(machine):
     machine.install("1.21.1")
     done = machine.cli("doctor", "--only", "sdk")
     assert done.code == 0, done.err
-    assert done.out.splitlines()[-1] == "No check failed, but torch.compile was not tested on a GPU."
+    assert (
+        done.out.splitlines()[-1] == "No check failed, but torch.compile was not tested on a GPU."
+    )
 
 
 @pytest.mark.windows

@@ -90,7 +90,7 @@ def _ask_for_consent(tasks: list[Task], args: Namespace, say: Say) -> list[Task]
     """
     planned = [task for task in tasks if task.status == "planned"]
     if planned and args.dry_run:
-        say("\nNothing was changed. To run this plan, repeat the command without --dry-run.")
+        say("\nNothing was changed. To proceed, repeat the command without --dry-run.")
         return []
 
     edits = [task for task in planned if task.step.project_edit]
@@ -100,7 +100,7 @@ def _ask_for_consent(tasks: list[Task], args: Namespace, say: Say) -> list[Task]
             if edits:
                 say("\nOnly the project's file is changed. Add --yes to run the other steps.")
             else:
-                say("\nNothing was changed, because there is no terminal. Add --yes to run this plan.")
+                say("\nNothing was changed, because there is no terminal. To proceed, add --yes.")
             return edits
         apart = ", apart from the change to the project's file" if edits else ""
         if not console.ask(f"\nRun this plan{apart}?"):
