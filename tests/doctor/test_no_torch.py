@@ -18,7 +18,7 @@ def test_an_unreachable_index_fails_fix(machine, unreachable_index):
     done = machine.cli(*FIX)
     assert done.code == 1
     assert "LZ_SDK_TORCH_INDEX" in done.out
-    assert "no check failed" not in done.out
+    assert "No check failed" not in done.out
 
 
 def test_an_index_without_an_xpu_build_fails_fix(machine):
@@ -36,7 +36,7 @@ def test_offline_mode_fails_fix(machine):
 
 
 def test_doctor_still_only_warns(machine, unreachable_index):
-    quick(machine, "--only=torch").expect("torch", "warning", "torch is not installed")
+    quick(machine, "--only=torch").expect("torch", "warning", "There is no torch")
 
 
 def test_fix_does_not_miss_torch_on_a_machine_without_an_intel_gpu(machine):

@@ -31,7 +31,7 @@ def add_xpu_torch(machine, body=""):
 def in_a_venv_of_base(machine):
     return {
         "before": f"""
-            import sys, level_zero_sdk._tool.commands.fix
+            import sys, level_zero_sdk._cli.fix
             sys.base_exec_prefix = {str(machine.folder / "base")!r}
         """,
         "PYTHONUSERBASE": machine.folder / "user",

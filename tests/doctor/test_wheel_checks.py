@@ -8,7 +8,7 @@ from support.doctor import (
 from support.zips import write_tree
 
 
-class TestWheels:
+class TestTorchAndTriton:
     @pytest.mark.parametrize(
         ("torch", "requires", "triton", "status"),
         [
@@ -28,7 +28,9 @@ class TestWheels:
             ),
         ],
     )
-    def test_pairs(self, machine, torch, requires, triton, status):
+    def test_triton_is_compared_with_the_version_that_torch_needs(
+        self, machine, torch, requires, triton, status
+    ):
         add_torch(machine, torch, "raise SystemExit", requires)
         machine.add_triton()
         add_distribution(machine, "triton-xpu", triton)
@@ -36,15 +38,15 @@ class TestWheels:
         report.expect("torch", "ok")
         report.expect("triton", status, triton)
 
-    def test_the_numpy_that_old_tritons_import(self, machine):
+    def test_missing_numpy_is_reported_for_a_triton_that_imports_it(self, machine):
         machine.add_triton(version="3.5.0")
         add_distribution(machine, "pytorch-triton-xpu", "3.5.0")
         write_tree(machine.site, {"triton/runtime/build.py": "import numpy"})
-        quick(machine).expect("triton", "failure", "to install numpy")
+        quick(machine).expect("triton", "failure", "To install numpy")
         write_tree(machine.site, {"numpy/__init__.py": ""})
         quick(machine).expect("triton", "ok")
 
-    def test_intels_empty_triton_is_no_second_triton(self, machine):
+    def test_the_stub_package_does_not_count_as_a_second_triton(self, machine):
         add_torch(machine, "2.13.0+xpu")
         machine.add_triton()
         add_distribution(machine, "triton-xpu", "3.7.2")
@@ -59,7 +61,7 @@ class TestWheels:
         write_tree(machine.site, {"torch/__init__.py": ""})
         quick(machine).expect("torch", "skipped", "which build")
 
-    def test_the_wrong_wheels(self, machine):
+    def test_wrong_builds_and_overwritten_files_are_reported(self, machine):
         add_torch(machine, "2.13.0+cpu")
         add_distribution(machine, "triton", "3.7.0")
         report = quick(machine)

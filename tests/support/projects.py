@@ -43,7 +43,7 @@ def _torch(version, tags, *requires):
 
 
 def fill(server):
-    """As in the real ones, no Triton and no XPU build is for a Mac. Only 2.13 has an empty one."""
+    """As in the real indexes, no Triton and no XPU build is for a Mac. Only 2.13 has a stub."""
     server.pages = {}
     nvidias = {"triton/__init__.py": "", "triton/_C/libtriton.py": "nvidia = True\n"}
     intels = {
@@ -133,12 +133,12 @@ class Project:
         elif self.tool == "pdm":
             rigs.new_venv(self.root)
         elif self.file.name == "pixi.toml":
-            text = self._pixis_file(map(Requirement, requirements))
+            text = self._make_pixi_toml(map(Requirement, requirements))
         elif self.tool == "pixi":
-            text += re.sub(r"(?m)^\[", "[tool.pixi.", self._pixis_file([]))
+            text += re.sub(r"(?m)^\[", "[tool.pixi.", self._make_pixi_toml([]))
         self.file.write_text(text + more.replace("URL", self.url))
 
-    def _pixis_file(self, requirements):
+    def _make_pixi_toml(self, requirements):
         channel = conda_channel(self.machine.folder / "channel")
         lines = ["[workspace]", f'channels = ["{channel.as_uri()}"]']
         lines.append(f"platforms = {json.dumps(list(PIXI_PLATFORMS.values()))}")
@@ -166,13 +166,13 @@ class Project:
         return self.machine.cli(*words, "--python", self.root, "--only=torch", "--only=triton")
 
     def edit(self, *flags):
-        """Let `fix` change the file, and return the command that it gives next."""
+        """Let `fix` change the file, and return the commands that it advises, one per line."""
         done = self.cli("fix", "--edit-project", "--json", *flags)
         assert done.code == 1, done.err  # torch is not fixed until that command has run.
         assert done.json["steps"][-1]["status"] == "skipped"
-        [command] = re.findall("`(.*?)`", done.json["steps"][-1]["summary"])
-        assert command.startswith(f"{self.tool} "), done.err
-        return command
+        commands = re.findall("`(.*?)`", done.json["steps"][-1]["summary"])
+        assert {command.split()[0] for command in commands} == {self.tool}, done.err
+        return "\n".join(commands)
 
     def edit_and_sync(self):
         self.paste(self.edit())

@@ -26,7 +26,7 @@ _WAITING = """
 import os, time
 def main():
     print("torchrun", __file__)
-note = os.environ.get("AT_THE_PROOF")
+note = os.environ.get("AT_THE_IMPORT_CHECK")
 if note and not os.path.exists(note):
     with open(note + ".draft", "w") as file:
         file.write(str(os.getpid()))
@@ -145,27 +145,27 @@ def at_the_download(environment, then=None, **options):
         go_on.set()
 
 
-def at_the_proof(environment, **options):
+def at_the_import_check(environment, **options):
     """Start `fix`. Return it, with the id of its child, once that is importing the new torch."""
-    note = environment.machine.folder / "at-the-proof"
+    note = environment.machine.folder / "at-the-import-check"
     note.unlink(missing_ok=True)
-    child = start(environment, AT_THE_PROOF=note, **options)
+    child = start(environment, AT_THE_IMPORT_CHECK=note, **options)
     while not note.exists():
         assert child.poll() is None, environment.machine.finish(child)
         time.sleep(0.01)
     return child, int(note.read_text())
 
 
-def kill_at_the_proof(environment, **options):
-    child, importer = at_the_proof(environment, **options)
+def kill_at_the_import_check(environment, **options):
+    child, importer = at_the_import_check(environment, **options)
     kill(child)
     os.kill(importer, signal.SIGKILL)
 
 
-def kill_at_the_proof_of_a_broken_torch(environment, *more_needs, **options):
+def kill_while_a_broken_torch_imports(environment, *more_needs, **options):
     broken = new_torch(*more_needs, body=f"{_WAITING}raise OSError('no luck')")
     replace_on_index(environment.server, broken)
-    kill_at_the_proof(environment, **options)
+    kill_at_the_import_check(environment, **options)
 
 
 def kill_at_rename(environment, number, **variables):

@@ -1,4 +1,4 @@
-"""What the next `fix` makes of a change that was killed, by this release or an earlier one."""
+"""The next `fix` recovers from a change that was killed, in this release or an earlier one."""
 
 import copy
 import json
@@ -43,7 +43,7 @@ def copy_of(environment):
 
 @pytest.mark.linux
 @pytest.mark.slow
-def test_at_each_of_our_renames_forwards_and_backwards(environment):
+def test_a_kill_during_the_swap_or_its_reversal_is_undone_exactly(environment):
     swap.replace_on_index(environment.server, swap.new_torch(body="raise OSError"))
     before = environment.files()
     number = 0
@@ -88,7 +88,7 @@ class TestTheWorkingTorchIsNeverLost:
         assert_new(either, late="1")
 
     def test_a_broken_torch_is_undone_and_the_users_upgrade_stays(self, either):
-        swap.kill_at_the_proof_of_a_broken_torch(either)
+        swap.kill_while_a_broken_torch_imports(either)
         index.publish(either.server, "/simple", [index.wheel("sympy", "2.1", None, ["runtime"])])
         either.run_installer("install", "--upgrade", "sympy==2.1")
         done = either.fix("--yes")
@@ -106,7 +106,7 @@ class TestTheWorkingTorchIsNeverLost:
         wheels = [index.wheel("mpmath", "1"), index.wheel("mpmath", "2")]
         index.publish(environment.server, "/simple", wheels)
         environment.install("mpmath==1")
-        swap.kill_at_the_proof_of_a_broken_torch(environment, "mpmath>=2")
+        swap.kill_while_a_broken_torch_imports(environment, "mpmath>=2")
         index.publish(environment.server, "/simple", [index.wheel("sympy", "2.1", None, [need])])
         environment.install("sympy==2.1")
         environment.fix("--yes", **OFFLINE)
@@ -115,7 +115,7 @@ class TestTheWorkingTorchIsNeverLost:
 
     def test_the_old_files_are_kept_and_named_when_the_users_torch_fails(self, environment):
         old_version = (environment.site / "torch/version.py").read_text()
-        swap.kill_at_the_proof(environment)
+        swap.kill_at_the_import_check(environment)
         files = {"torch/__init__.py": "raise OSError", "torch/version.py": "__version__ = '9+cpu'"}
         index.publish(environment.server, "/simple", [index.wheel("torch", "9+cpu", files)])
         environment.install("torch==9+cpu")
@@ -129,7 +129,7 @@ class TestTheWorkingTorchIsNeverLost:
         assert swap.leftovers(environment) == []
 
     def test_the_same_release_is_installed_after_the_user_uninstalls_the_new_torch(self, either):
-        swap.kill_at_the_proof(either)
+        swap.kill_at_the_import_check(either)
         either.run_installer("uninstall", "torch")
         assert either.fix("--yes").code == 0
         assert_new(either)
@@ -150,7 +150,7 @@ class TestTheWorkingTorchIsNeverLost:
     def test_a_recovery_that_is_killed_loses_no_file(self, environment):
         """The old and the new Triton have files with the same content."""
         before = environment.files()
-        swap.kill_at_the_proof_of_a_broken_torch(environment)
+        swap.kill_while_a_broken_torch_imports(environment)
         environment.run_installer("uninstall", "triton-xpu")
         kills = 0
         while swap.kill_at_rename(environment, 13, **OFFLINE):
@@ -158,15 +158,15 @@ class TestTheWorkingTorchIsNeverLost:
         assert kills > 2
         assert environment.files() == before
 
-    def test_a_companion_that_the_user_uninstalls_stays_uninstalled(self, environment):
-        swap.kill_at_the_proof(environment)
+    def test_a_torchvision_that_the_user_uninstalls_stays_uninstalled(self, environment):
+        swap.kill_at_the_import_check(environment)
         environment.run_installer("uninstall", "torchvision")
         assert environment.fix("--yes").code == 0
         assert environment.packages().keys() == NEW.keys() - {"torchvision"}
 
 
 @pytest.mark.portable
-def test_doctor_tells_of_it_and_fix_reaches_the_same_release(environment):
+def test_doctor_reports_the_kill_and_fix_installs_the_same_release(environment):
     swap.kill_in_the_swap(environment)
     words = ["doctor", "--quick", "--only=torch", "--python", environment.root]
     assert "has not finished" in " ".join(environment.machine.cli(*words).out.split())
@@ -177,7 +177,9 @@ def test_doctor_tells_of_it_and_fix_reaches_the_same_release(environment):
 @pytest.mark.linux
 class TestWhatTheUserDoesNext:
     @pytest.mark.parametrize("renames", [12, 40])
-    def test_copies_the_environment(self, environment, renames):
+    def test_a_copy_of_the_environment_is_fixed_and_the_original_is_not_changed(
+        self, environment, renames
+    ):
         assert swap.kill_at_rename(environment, renames)
         before = environment.files()
         other = copy_of(environment)
@@ -185,8 +187,8 @@ class TestWhatTheUserDoesNext:
         assert_new(other)
         assert environment.files() == before
 
-    @pytest.mark.parametrize("kill", [swap.kill_in_the_swap, swap.kill_at_the_proof])
-    def test_installs_uninstalls_and_edits_other_packages(self, environment, kill):
+    @pytest.mark.parametrize("kill", [swap.kill_in_the_swap, swap.kill_at_the_import_check])
+    def test_changes_to_other_packages_are_kept(self, environment, kill):
         environment.install("other", "numpy")
         kill(environment)
         shutil.rmtree(environment.site / "other")
@@ -200,15 +202,15 @@ class TestWhatTheUserDoesNext:
         assert (environment.site / "torch/mine.py").exists()
 
     @pytest.mark.parametrize("flags", [[], ["--reinstall"]])
-    def test_installs_the_xpu_builds_by_hand(self, environment, flags):
-        swap.kill_at_the_proof(environment)
+    def test_xpu_builds_that_were_installed_by_hand_are_kept(self, environment, flags):
+        swap.kill_at_the_import_check(environment)
         environment.install(*flags, "torch==2.12.0+xpu", "torchvision==0.27.0+xpu")
         environment.server.routes.clear()
         assert environment.fix("--yes").code == 0
         assert_new(environment)
 
-    def test_installs_another_torch(self, environment):
-        swap.kill_at_the_proof(environment)
+    def test_another_torch_is_kept(self, environment):
+        swap.kill_at_the_import_check(environment)
         environment.install("torch==2.13.0+cpu")
         rigs.uv(environment.python, "uninstall", "torchvision")
         environment.fix("--yes", **OFFLINE)
@@ -216,7 +218,7 @@ class TestWhatTheUserDoesNext:
         assert "torchvision" not in environment.packages()
         assert swap.leftovers(environment) == []
 
-    def test_mends_one_package_and_the_others_come_back(self, environment):
+    def test_one_reinstalled_package_is_kept_and_the_others_are_restored(self, environment):
         swap.kill_in_the_swap(environment)
         environment.install("sympy==2.0")
         environment.fix("--yes", **OFFLINE)
@@ -225,10 +227,9 @@ class TestWhatTheUserDoesNext:
 
 
 @pytest.mark.linux
-def test_an_empty_record_is_named_and_the_old_files_are_kept(environment):
+def test_an_empty_journal_is_named_and_the_old_files_are_kept(environment):
     swap.kill_in_the_swap(environment)
-    record = environment.site / ".lz-sdk-swap.json"
-    record.write_text("")
+    (environment.site / ".lz-sdk-swap.json").write_text("")
     done = environment.fix("--json")
     [check] = [check for check in done.json["checks"] if check["id"] == "torch"]
     assert "is empty or damaged" in check["detail"]
@@ -268,18 +269,18 @@ class TestEarlierReleases:
         assert_new(environment, late="1")
         assert (environment.site / "torch/mine.txt").read_text() == "the user's own"
 
-    def test_the_only_torch_comes_back_with_no_index(self, half_changed):
+    def test_the_old_torch_is_restored_without_an_index(self, half_changed):
         half_changed.fix("--yes", **OFFLINE)
         assert half_changed.packages() == {**OLD, "late": "1"}
         self.assert_finished(half_changed)
 
-    def test_a_copy_is_mended_and_the_original_is_not(self, half_changed):
+    def test_a_copy_is_fixed_and_the_original_is_not_changed(self, half_changed):
         before = half_changed.files()
         self.assert_finished(copy_of(half_changed))
         assert half_changed.files() == before
 
     @pytest.mark.parametrize("lost", ["torch-2.12.0+xpu.dist-info/INSTALLER", "torch/version.py"])
-    def test_a_new_torch_that_is_half_written(self, half_changed, lost):
+    def test_a_half_written_new_torch_is_replaced(self, half_changed, lost):
         half_changed.install("torch==2.12.0+xpu")
         (half_changed.site / lost).unlink()
         self.assert_finished(half_changed)
@@ -300,13 +301,13 @@ class TestEarlierReleases:
         assert any(OLD["torch"] in path.read_text() for path in kept.glob("*/version.py"))
         assert half_changed.packages()["torch"] == "9+cpu"
 
-    def test_an_empty_record(self, half_changed):
+    def test_the_old_files_are_kept_if_the_journal_is_empty(self, half_changed):
         (half_changed.site / ".lz-sdk-fix/record.json").write_text("")
         assert half_changed.fix("--yes").code == 0
         assert half_changed.packages() == {**NEW, "late": "1"}
         assert list(half_changed.site.glob("lz-sdk-old-files-*/*/mine.txt"))
 
-    def test_the_goal_that_release_0_3_noted(self, environment):
+    def test_the_release_that_0_3_saved_is_installed(self, environment):
         rigs.uv(environment.python, "uninstall", "torch")
         name = f".lz-sdk/fix-{path_key(str(environment.root))}"
         write_tree(environment.machine.cache, {name: json.dumps({"torch": "2.12.0"})})

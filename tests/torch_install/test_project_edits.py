@@ -1,13 +1,14 @@
 """Which change a project's file gets, and how that change is shown and written."""
 
 import os
+import re
 import stat
 
 import pytest
 from packaging.requirements import Requirement
 
 from level_zero_sdk._errors import SdkError
-from level_zero_sdk._torch_install import project_file, projects, toml_edits
+from level_zero_sdk._torch_install import CannotChange, project_file, projects, toml_edits
 from level_zero_sdk._torch_install.project_file import ProjectEdit
 from level_zero_sdk._torch_install.project_requirements import (
     OTHER_SYSTEMS,
@@ -18,21 +19,21 @@ from level_zero_sdk._torch_install.project_requirements import (
 
 INDEX = "https://index.example/xpu"
 NEEDS = Needs(
-    source=INDEX,
+    xpu_index=INDEX,
     pages={name: f"{INDEX}/{name}/" for name in ("torch", "triton", "triton-xpu")},
     builds=[Requirement("torch==2.13.0+xpu")],
     triton=Requirement("triton-xpu==3.7.2"),
-    empty_triton=None,
+    stub=None,
     others=[],
 )
 PROJECT = '[project]\nname = "app"\ndependencies = ["torch"]\n'
 
 
-def advise(folder, text, tool="uv", needs=NEEDS):
+def plan_edit(folder, text, tool="uv", needs=NEEDS):
     file = folder / "pyproject.toml"
     file.write_bytes(text.encode())
     (folder / f"{tool}.lock").touch()
-    return projects.advise(projects.Project(tool, file), needs, {})
+    return projects.plan_edit(projects.Project(tool, file), needs)
 
 
 @pytest.mark.parametrize(
@@ -59,26 +60,26 @@ def test_only_a_conflicting_requirement_is_limited_or_removed(line, result):
 
 
 @pytest.mark.parametrize("tool", ["uv", "poetry", "pdm", "pixi"])
-def test_doctor_proposes_nothing_more_after_fix_has_pinned_the_empty_triton(tmp_path, tool):
-    with_index = NEEDS._replace(empty_triton=Requirement("triton==3.7.2+xpu"))
-    edited = advise(tmp_path, PROJECT, tool, with_index).edit.after.decode()
+def test_doctor_proposes_no_edit_after_fix_has_pinned_the_stub_package(tmp_path, tool):
+    with_index = NEEDS._replace(stub=Requirement("triton==3.7.2+xpu"))
+    edited = plan_edit(tmp_path, PROJECT, tool, with_index)[0].after.decode()
     assert "3.7.2+xpu" in edited
-    told = advise(tmp_path, edited, tool)
-    assert told.edit is None
-    assert "already asks for the XPU builds" in told.sentence
+    edit, sync = plan_edit(tmp_path, edited, tool)
+    assert edit is None
+    assert sync[0].commands[0][0] == tool
 
 
 @pytest.mark.parametrize("project", ["[tool.uv]\n", '[project]\ndynamic = ["dependencies"]\n'])
 def test_a_project_without_its_own_array_gets_a_group(tmp_path, project):
-    told = advise(tmp_path, project)
-    values = toml_edits.parse(told.edit.after)
+    edit, _ = plan_edit(tmp_path, project)
+    values = toml_edits.parse(edit.after)
     assert f"torch==2.13.0+xpu ; {XPU_SYSTEMS}" in values["dependency-groups"]["dev"]
     assert toml_edits.get(values, "project.dependencies") is None
 
 
 def test_the_sync_includes_the_extra_that_has_torch(tmp_path):
-    told = advise(tmp_path, '[project.optional-dependencies]\ngpu = ["torch"]\n')
-    assert "`uv sync --extra gpu`" in told.sentence
+    _, sync = plan_edit(tmp_path, '[project.optional-dependencies]\ngpu = ["torch"]\n')
+    assert sync[0].commands == (("uv", "sync", "--extra", "gpu"),)
 
 
 @pytest.mark.parametrize(
@@ -103,15 +104,14 @@ def test_the_sync_includes_the_extra_that_has_torch(tmp_path):
     ],
 )
 def test_a_file_that_must_not_be_changed_gets_a_reason(tmp_path, tool, text, cause):
-    told = advise(tmp_path, text, tool)
-    assert told.edit is None
-    assert cause in told.sentence
+    with pytest.raises(CannotChange, match=re.escape(cause)):
+        plan_edit(tmp_path, text, tool)
 
 
 @pytest.mark.parametrize(("tool", "version"), [("uv", "2.13.0+cu128"), ("pdm", "2.13.0")])
 def test_the_extras_of_a_limited_pin_still_apply_to_the_xpu_build(tmp_path, tool, version):
-    told = advise(tmp_path, f'[project]\ndependencies = ["torch[a]=={version}"]\n', tool)
-    assert toml_edits.parse(told.edit.after)["project"]["dependencies"][:2] == [
+    edit, _ = plan_edit(tmp_path, f'[project]\ndependencies = ["torch[a]=={version}"]\n', tool)
+    assert toml_edits.parse(edit.after)["project"]["dependencies"][:2] == [
         f"torch[a]=={version} ; {OTHER_SYSTEMS}",
         f"torch[a]==2.13.0+xpu ; {XPU_SYSTEMS}",
     ]
@@ -119,26 +119,28 @@ def test_the_extras_of_a_limited_pin_still_apply_to_the_xpu_build(tmp_path, tool
 
 def test_pixis_entry_keeps_the_users_spelling(tmp_path):
     table = "tool.pixi.target.linux-64.pypi-dependencies"
-    told = advise(tmp_path, f'{PROJECT}[{table}]\ntriton_xpu = "*"\n', "pixi")
-    entries = toml_edits.get(toml_edits.parse(told.edit.after), table)
+    edit, _ = plan_edit(tmp_path, f'{PROJECT}[{table}]\ntriton_xpu = "*"\n', "pixi")
+    entries = toml_edits.get(toml_edits.parse(edit.after), table)
     assert entries.keys() == {"torch", "triton_xpu"}
     assert entries["triton_xpu"]["index"] == INDEX
 
 
 def test_the_projects_own_index_is_reused_with_its_login(tmp_path):
     index = '[[tool.uv.index]]\nname = "mine"\nurl = "https://me:s3cret@index.example/xpu/"\n'
-    told = advise(tmp_path, PROJECT + index)
-    uv = toml_edits.parse(told.edit.after)["tool"]["uv"]
+    edit, _ = plan_edit(tmp_path, PROJECT + index)
+    uv = toml_edits.parse(edit.after)["tool"]["uv"]
     assert [each["name"] for each in uv["index"]] == ["mine"]
     assert uv["sources"]["torch"][0]["index"] == "mine"
 
 
 def test_the_diff_hides_credentials_in_the_lines_that_change(tmp_path):
     source = "{ name = 'a', url = 'https://me:s3cret@a.example/?k=s3cret', password = 's3cret' }"
-    told = advise(tmp_path, f'{PROJECT}token = "s3cret"\n[tool.pdm]\nsource = [{source}]\n', "pdm")
-    assert told.edit.after.count(b"s3cret") == 4
-    assert "https://a.example/" in "".join(told.lines)
-    assert "s3cret" not in "".join(told.lines)
+    edit, _ = plan_edit(
+        tmp_path, f'{PROJECT}token = "s3cret"\n[tool.pdm]\nsource = [{source}]\n', "pdm"
+    )
+    assert edit.after.count(b"s3cret") == 4
+    assert "https://a.example/" in "".join(project_file.format_diff(edit))
+    assert "s3cret" not in "".join(project_file.format_diff(edit))
 
 
 def test_each_hunk_of_the_diff_names_its_table(tmp_path):
@@ -189,6 +191,6 @@ def test_a_read_only_file_is_not_replaced(edit):
     edit.file.chmod(0o444)
     if os.access(edit.file, os.W_OK):
         pytest.skip("root may write to any file")
-    with pytest.raises(SdkError, match="cannot write"):
+    with pytest.raises(SdkError, match="Cannot write"):
         project_file.write(edit)
     assert edit.file.read_bytes() == b"old"

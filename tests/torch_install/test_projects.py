@@ -35,7 +35,7 @@ def assert_fixed(project, version):
 
 
 @pytest.mark.parametrize("tool", TOOLS)
-@pytest.mark.parametrize("release", ["2.12.0", "2.13.0"], ids=["no empty triton", "Intel's"])
+@pytest.mark.parametrize("release", ["2.12.0", "2.13.0"], ids=["no stub", "stub"])
 def test_the_edit_fixes_this_system_and_changes_no_other(machine, server, tool, release):
     project = Project(machine, server, tool)
     project.create(f"=={release}")
@@ -50,7 +50,7 @@ def test_the_edit_fixes_this_system_and_changes_no_other(machine, server, tool, 
     assert project.file.read_bytes() == edited
     project.paste(command)
     assert_fixed(project, f"{release}+xpu")
-    project.add("other")  # The next change locks all systems anew.
+    project.add("other")  # The next change locks all systems again.
     assert project.imported_torch() == f"{release}+xpu"
     before = {system: {**versions, "other": "1"} for system, versions in before.items()}
     assert project.locked("mac") == before["mac"]
@@ -66,13 +66,13 @@ def test_a_range_gets_the_xpu_build_and_loses_the_triton_that_torch_brought(mach
     project.create(">=2.12", dependents=[])
     mac = project.locked("mac")
     command = project.edit()
-    assert "&&" not in command or tool == "pdm"
+    assert len(command.splitlines()) == 1 or tool == "pdm"
     project.paste(command)
     assert_fixed(project, "2.13.0+xpu")
     assert project.locked("mac") == mac
 
 
-def test_pixi_in_a_pyproject_toml(machine, server):
+def test_pixi_settings_in_pyproject_toml_are_edited(machine, server):
     project = Project(machine, server, "pixi", "pyproject.toml")
     project.create("==2.12.0")
     project.edit_and_sync()
@@ -152,7 +152,9 @@ class TestConsent:
             ("n\n", [], "skipped", 1),
         ],
     )
-    def test_without_it_only_the_diff_is_shown(self, project, answer, flags, status, questions):
+    def test_without_consent_only_the_diff_is_shown(
+        self, project, answer, flags, status, questions
+    ):
         before = project.file.read_bytes()
         done = self.answer(project, answer, *flags)
         assert project.file.read_bytes() == before
@@ -163,7 +165,7 @@ class TestConsent:
         assert "+[[tool.uv.index]]" in step["summary"].splitlines()
         assert "+[[tool.uv.index]]" in done.err.splitlines()
 
-    def test_its_own_question_names_the_file(self, project):
+    def test_the_question_names_the_file(self, project):
         done = self.answer(project, "y\n")
         assert done.err.count("[y/N]") == 1
         assert f"{project.file}? [y/N]" in done.err
@@ -183,7 +185,7 @@ class TestConsent:
         project.machine.wrapper = ["/bin/sh", "-c", 'ulimit -f 1; exec "$@"', "sh"]  # 512 bytes.
         [step] = project.cli("fix", "--edit-project", "--json").json["steps"]
         assert step["status"] == "failed"
-        assert f"cannot write {project.file}" in step["summary"]
+        assert f"Cannot write {project.file}" in step["summary"]
         assert project.file.read_bytes() == before
         assert not list(project.file.parent.glob(".draft*"))
         project.machine.wrapper = []
@@ -222,7 +224,9 @@ def test_a_package_that_is_added_later_brings_no_other_triton(machine, server):
     assert_fixed(project, "2.12.0+xpu")
 
 
-def test_poetry_is_advised_anew_when_a_later_package_brings_one(machine, server):
+def test_a_poetry_project_is_edited_again_when_a_later_package_brings_another_triton(
+    machine, server
+):
     project = Project(machine, server, "poetry")
     project.create("==2.12.0", dependents=[])
     project.edit_and_sync()
@@ -245,7 +249,7 @@ def follow_the_manual(project, heading):
 
 
 @pytest.mark.parametrize("tool", ["uv", "Poetry"])
-def test_the_manuals_recipes_for_a_new_project(machine, server, tool):
+def test_the_manuals_recipe_for_a_new_project_works(machine, server, tool):
     project = Project(machine, server, tool.lower())
     follow_the_manual(project, f"A new {tool} project")
     project.add("xgrammar")
@@ -254,7 +258,7 @@ def test_the_manuals_recipes_for_a_new_project(machine, server, tool):
     assert project.locked("arm")["triton"] == "3.7.0"
 
 
-def test_the_manuals_extras_serve_each_vendor(machine, server):
+def test_the_manuals_extras_work_for_each_vendor(machine, server):
     project = Project(machine, server, "uv")
     follow_the_manual(project, "A team with several vendors' GPUs")
     project.paste("uv add --no-sync xgrammar && uv sync --extra intel")
@@ -314,7 +318,7 @@ def project(machine):
         yield Environment(machine, server, "uv", ".venv")
 
 
-def test_under_uvx_it_names_the_environment_that_is_meant(machine, project, distributions):
+def test_under_uvx_the_advice_names_the_users_environment(machine, project, distributions):
     project.install("torch==2.12.0+cpu")
     cache = ["--cache-dir", machine.folder / "uv-cache"]
     uvx = [SCRIPTS / "uvx", *cache, "--python", sys.executable, "--from", distributions["wheel"]]

@@ -58,7 +58,7 @@ def test_half_a_dist_info_is_removed_after_the_user_installs_that_package(enviro
 
 
 def test_a_broken_torch_is_undone_and_the_users_upgrade_stays(environment, released):
-    swap.kill_at_the_proof_of_a_broken_torch(environment, python=released)
+    swap.kill_while_a_broken_torch_imports(environment, python=released)
     environment.install("sympy==3.0", f"--find-links={environment.server.url}/xpu/sympy/")
     assert environment.fix("--yes").code == 1
     assert environment.packages() == {**OLD, "sympy": "3.0"}
@@ -69,7 +69,7 @@ def test_a_broken_torch_is_undone_and_the_users_upgrade_stays(environment, relea
 def test_no_half_dist_info_is_left_after_the_user_reinstalls_the_broken_torch(
     environment, released
 ):
-    swap.kill_at_the_proof_of_a_broken_torch(environment, python=released)
+    swap.kill_while_a_broken_torch_imports(environment, python=released)
     install_with_pip(environment, "/xpu/torch/", "torch==2.12.0+xpu")
     environment.fix("--yes", **OFFLINE)
     assert environment.packages() == OLD
@@ -78,7 +78,7 @@ def test_no_half_dist_info_is_left_after_the_user_reinstalls_the_broken_torch(
 
 
 def test_the_same_release_is_installed_after_the_user_uninstalls_torch(environment, released):
-    swap.kill_at_the_proof(environment, python=released)
+    swap.kill_at_the_import_check(environment, python=released)
     environment.run_installer("uninstall", "torch")
     assert environment.fix("--yes").code == 0
     assert_new(environment)

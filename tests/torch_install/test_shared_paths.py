@@ -25,7 +25,7 @@ def environment(machine, server):
 
 @pytest.mark.linux
 @pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_wheels_that_are_not_pure_are_swapped_where_lib64_links_to_lib(machine, server, installer):
+def test_platform_packages_are_swapped_where_lib64_links_to_lib(machine, server, installer):
     """This is the layout of a virtual environment on Fedora."""
     environment = Environment(machine, server, installer, "my env")
     (environment.site / "fedora.pth").write_text("import sys; sys.platlibdir = 'lib64'")
@@ -35,7 +35,7 @@ def test_wheels_that_are_not_pure_are_swapped_where_lib64_links_to_lib(machine, 
     environment.install(*(f"{name}=={version}" for name, version in swap.OLD.items()))
 
     swap.replace_on_index(server, swap.new_torch(body="raise OSError", pure=False))
-    assert_fails_and_changes_nothing(environment, "the new torch does not import")
+    assert_fails_and_changes_nothing(environment, "The new torch does not import")
     swap.replace_on_index(server, swap.new_torch(pure=False))
     assert environment.fix("--yes", UV_NO_CACHE="1").code == 0
     assert_new(environment)
@@ -46,7 +46,7 @@ def test_wheels_that_are_not_pure_are_swapped_where_lib64_links_to_lib(machine, 
 
 @pytest.mark.linux
 @pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_wheels_that_are_not_pure_go_to_a_separate_lib64(machine, server, installer):
+def test_platform_packages_go_to_a_separate_lib64(machine, server, installer):
     """This is the layout of /usr/local on Fedora."""
     environment = Environment(machine, server, installer, "my env")
     (environment.root / "lib64").unlink()
@@ -75,7 +75,7 @@ def test_a_name_that_changes_only_in_case_is_swapped_and_restored(environment):
         return set(os.listdir(environment.site / "cased")) - {"__pycache__", "__init__.py"}
 
     swap.replace_on_index(environment.server, swap.new_torch("cased>=2", body="raise OSError"))
-    assert_fails_and_changes_nothing(environment, "the new torch does not import")
+    assert_fails_and_changes_nothing(environment, "The new torch does not import")
     assert list_names() == {"Name.py", "Folder"}
     swap.replace_on_index(environment.server, swap.new_torch("cased>=2"))
     assert environment.fix("--yes", UV_NO_CACHE="1").code == 0
@@ -146,5 +146,5 @@ class TestAnotherUsersFolders:
     def test_a_virtual_environment_is_advised_for_a_folder_of_the_prefix(self, environment):
         (environment.root / "bin").chmod(0o555)
         environment.machine.wrapper = rigs.unprivileged()
-        done = assert_fails_and_changes_nothing(environment, "make a virtual environment")
+        done = assert_fails_and_changes_nothing(environment, "Create a virtual environment")
         assert "sudo chown" not in done.out + done.err

@@ -1,185 +1,186 @@
 """Checks that torch and Triton are the right builds, and that they import."""
 
 import sys
-from importlib.metadata import Distribution
 
 from packaging.requirements import Requirement
 
-from .._explain.known.helper_packages import NO_NUMPY
+from .._advice import FIX, advise
 from .._explain.known.wheels import TORCH_DLL
-from .._results import Status
-from .._system import advice, host, packages, wheels
+from .._system import distributions, installed_torch, installed_triton, packages
 from .._torch_install import earlier_releases, environment, owners, recovery, requirements
-from . import sycl_dlls, wheel_remedies
-from .facts import CannotCheck, ChildFailed, Facts, Remedy, Result, ok
+from . import install_steps, sycl_dlls
+from .child_runner import CannotCheck, ChildFailed
+from .facts import Facts, Result, Step, ok
 
-_UNFINISHED = "`lz-sdk fix` has not finished changing this environment's packages"
+_UNFINISHED = "An earlier `lz-sdk fix` has not finished changing this environment's packages."
 
 
 def check_torch(facts: Facts) -> Result:
-    """Check that torch is built for Intel's GPUs, and that it imports."""
-    stopped = recovery.stopped()
-    if stopped:
-        return _after_a_kill(stopped, facts)
-    if earlier_releases.goal():
-        return Result("failure", _UNFINISHED).with_remedy(wheel_remedies.xpu_torch(facts))
+    """Check that torch is built for Intel GPUs, and that it imports."""
+    interrupted = recovery.find_interrupted()
+    if interrupted:
+        return _report_interrupted(interrupted, facts)
+    if earlier_releases.read_goal():
+        return Result("failure", _UNFINISHED).with_step(install_steps.plan_xpu_torch(facts))
 
-    version = host.torch_version()
+    version = installed_torch.read_version()
     if not version:
-        return _no_torch(facts)
-    if version == host.UNKNOWN:
-        raise CannotCheck("torch's files do not say which build it is", "print `torch.__version__`")
-    if not host.torch_has_xpu():
-        return _with_xpu_torch(Result("failure", f"torch {version} has no XPU support"), facts)
+        return _report_missing_torch(facts)
+    if version == installed_torch.UNKNOWN:
+        advice = advise("Print `torch.__version__` to find out")
+        raise CannotCheck("The files of torch do not say which build it is.", advice)
+    if not installed_torch.has_xpu():
+        result = Result("failure", f"The installed torch {version} has no XPU support.")
+        return _add_xpu_torch_step(result, facts)
 
-    error = _import_error(facts, "torch")
+    error = _try_import(facts, "torch")
     older_sycl = sycl_dlls.find_older_copy(facts)
-    if error is None and older_sycl:  # An older DLL may still have all that torch needs.
-        return Result("warning", f"torch {version}; {older_sycl.problem}", older_sycl.fix)
     if error is None:
-        return ok(f"torch {version}")
-    detail = f"torch {version} does not import: {error.problem}"
+        detail = f"Found torch {version}."
+        if older_sycl:  # An older DLL may still have everything that torch needs.
+            return Result("warning", f"{detail} {older_sycl.problem}", older_sycl.advice)
+        return ok(detail)
+    detail = f"The installed torch {version} does not import."
     if older_sycl and error.cause == TORCH_DLL.id:
-        return Result("failure", f"{detail}; {older_sycl.problem}", older_sycl.fix)
-    torch = wheels.distribution("torch")
-    if torch is None or environment.is_whole(torch):
-        return Result("failure", detail, error.fix)
-    result = Result("failure", f"some of its files are lost, and {detail}")
-    return result.with_remedy(wheel_remedies.xpu_torch(facts))
+        return Result(
+            "failure", f"{detail} {older_sycl.problem} {error.problem}", older_sycl.advice
+        )
+    torch = distributions.find("torch")
+    if torch is None or distributions.is_intact(torch):
+        return Result("failure", f"{detail} {error.problem}", error.advice)
+    result = Result(
+        "failure", f"{detail} Some of its files are missing or changed. {error.problem}"
+    )
+    return result.with_step(install_steps.plan_xpu_torch(facts))
 
 
-def _after_a_kill(stopped: recovery.Stopped, facts: Facts) -> Result:
+def _report_interrupted(interrupted: recovery.Interrupted, facts: Facts) -> Result:
+    """Create the failure for a `fix` that was killed, with the step that recovers from it."""
     detail = _UNFINISHED
-    if stopped.problem is None:
-        detail += f", and its record {stopped.record} is empty or damaged"
-    return Result("failure", detail).with_remedy(wheel_remedies.recover(stopped, facts))
+    if interrupted.problem is None:
+        detail += f" Its journal {interrupted.journal} is empty or damaged."
+    return Result("failure", detail).with_step(install_steps.plan_recovery(facts, interrupted))
 
 
-def _no_torch(facts: Facts) -> Result:
+def _report_missing_torch(facts: Facts) -> Result:
     """Warn that there is no torch. If `fix` should install torch and cannot, that is a failure."""
-    is_astray = owners.is_the_tools_own()  # As under uvx and pipx.
-    detail = f"torch is not installed in {sys.prefix}"
-    if not is_astray:
-        detail += advice.unless_frozen("; for another Python, use `--python PATH`", "")
-    result = _with_xpu_torch(Result("warning", detail), facts)
-    is_skipped = result.remedy is not None and bool(result.remedy.refusal)
-    # Without an Intel GPU `fix` has no reason to install torch, and the GPU checks fail already.
+    is_tool_environment = owners.is_tool_environment()
+    detail = f"There is no torch in {sys.prefix}."
+    result = _add_xpu_torch_step(Result("warning", detail), facts)
+    if not is_tool_environment:  # In that case, the step's own advice names --python.
+        command = ["lz-sdk", "fix" if facts.may_use_network else "doctor", "--python", "PATH"]
+        other_python = advise("Name the Python that has your torch", command)
+        result = result._replace(fix=result.fix + other_python)
+    is_skipped = result.step is not None and result.step.is_skipped
+    # Without an Intel GPU, `fix` has no reason to install torch, and the GPU checks already fail.
     has_no_gpu = facts.intel_gpus == [] and facts.checks_the_gpu
-    if facts.may_use_network and (is_astray or (is_skipped and not has_no_gpu)):
+    if facts.may_use_network and (is_tool_environment or (is_skipped and not has_no_gpu)):
         return result._replace(status="failure")
     return result
 
 
-def _with_xpu_torch(result: Result, facts: Facts) -> Result:
-    """Add the step that installs the XPU build. Skip it if that build could not be imported."""
-    remedy = wheel_remedies.xpu_torch(facts)
+def _add_xpu_torch_step(result: Result, facts: Facts) -> Result:
+    """Add the step that installs the XPU build. An older SYCL DLL makes that step skipped."""
+    step = install_steps.plan_xpu_torch(facts)
     older_sycl = sycl_dlls.find_older_copy(facts)
     if older_sycl is None:
-        return result.with_remedy(remedy)
-    result = result._replace(detail=f"{result.detail}; {older_sycl.problem}")
-    first = f"an older SYCL runtime would break the XPU build, so first {older_sycl.fix}"
-    if remedy.refusal:  # It may hold the change to a project's file.
-        return result.with_remedy(remedy._replace(refusal=f"{first}. Then: {remedy.refusal}"))
-    then = advice.unless_frozen(f"run {advice.lz_sdk('fix')}")
-    skipped = Remedy(remedy.problem, remedy.summary, refusal=f"{first}. Then {then}")
-    return result.with_remedy(skipped)
+        return result.with_step(step)
+    if not step.is_skipped:  # A skipped step is kept, because it may hold a project's edit.
+        step = Step(step.problem, step.summary, skip_advice=advise("Install the XPU build", FIX))
+    next_tip, *other_tips = step.skip_advice
+    step = step._replace(
+        skip_reason=f"An older SYCL runtime would break the XPU build. {step.skip_reason}".strip(),
+        skip_advice=(*older_sycl.advice, next_tip._replace(then=True), *other_tips),
+    )
+    return result._replace(detail=f"{result.detail} {older_sycl.problem}").with_step(step)
 
 
 def check_triton(facts: Facts) -> Result:
-    """Check that Triton is Intel's, is whole, suits torch, and imports."""
-    stopped = recovery.stopped()
-    if stopped:
-        return _after_a_kill(stopped, facts)
-    result = _judge_tritons_files()
+    """Check that Triton is Intel's, is intact, is the version that torch needs, and imports."""
+    interrupted = recovery.find_interrupted()
+    if interrupted:
+        return _report_interrupted(interrupted, facts)
+    result = _check_triton_files()
     if result.status != "ok":
-        return _with_a_new_triton(result, facts)
-    if _imports_numpy() and packages.folder("numpy") is None:
-        return Result("failure", NO_NUMPY.summary).with_remedy(wheel_remedies.numpy(facts))
+        return _add_triton_step(result, facts)
 
-    error = _import_error(facts, "triton")
+    folder = packages.find_folder("triton")
+    if folder and packages.find_folder("numpy") is None:
+        build = folder / "runtime/build.py"  # Some Tritons import numpy here without requiring it.
+        if build.is_file() and b"import numpy" in build.read_bytes():
+            detail = "This Triton imports numpy to build, and numpy is not installed."
+            return Result("failure", detail).with_step(install_steps.plan_numpy(facts))
+
+    error = _try_import(facts, "triton")
     if error is None:
         return result
-    result = Result("failure", f"Triton does not import: {error.problem}", error.fix)
-    if all(map(environment.is_whole, wheels.tritons())):
+    result = Result("failure", f"Triton does not import. {error.problem}", error.advice)
+    if all(map(distributions.is_intact, installed_triton.list_distributions())):
         return result
-    return _with_a_new_triton(result, facts)
+    return _add_triton_step(result, facts)
 
 
-def _with_a_new_triton(result: Result, facts: Facts) -> Result:
-    """Add the remedy that installs torch's own Triton, or say why there is none."""
-    is_torch_sound = host.torch_has_xpu() and _import_error(facts, "torch") is None
-    if not is_torch_sound or earlier_releases.goal():
-        return result._replace(fix="first get a working XPU build of torch, which brings it")
-    wanted = _wanted_triton()
-    if wanted is None:
-        fix = "this torch names no Triton: install the one that it was built for"
-        return result._replace(fix=fix)
-    return result.with_remedy(wheel_remedies.own_triton(facts, wanted))
+def _add_triton_step(result: Result, facts: Facts) -> Result:
+    """Add the step that installs the Triton that torch needs, or advice if that is impossible."""
+    has_working_torch = installed_torch.has_xpu() and _try_import(facts, "torch") is None
+    if not has_working_torch or earlier_releases.read_goal():
+        advice = advise("First get a working XPU build of torch, which installs Intel's Triton")
+        return result._replace(fix=advice)
+    required = _find_required_triton()
+    if required is None:
+        advice = advise("Install the Triton that this torch was built for (torch names none)")
+        return result._replace(fix=advice)
+    return result.with_step(install_steps.plan_triton(facts, required))
 
 
-def _judge_tritons_files() -> Result:
-    """Judge the installed Tritons by their files and their versions."""
-    installed = wheels.tritons()
-    names = " and ".join(f"{wheel.name} {wheel.version}" for wheel in installed)
-    intels = next(filter(wheels.is_intels, installed), None)
-    if intels is None:
-        return _without_intels_wheel(names)
-    if not packages.intel_backend() or not wheels.is_intact_triton(intels):
-        return Result("failure", f"the files of {intels.name} are overwritten or gone ({names})")
+def _check_triton_files() -> Result:
+    """Check the installed Tritons by their files and versions, without importing Triton."""
+    installed = installed_triton.list_distributions()
+    names = " and ".join(f"{each.name} {each.version}" for each in installed)
+    backend = packages.find_intel_backend()
+    intel = next(filter(installed_triton.is_from_intel, installed), None)
+    if intel is None:
+        if backend and backend.parents[2].resolve() in environment.SITES:
+            return Result("failure", f"Intel's Triton in {backend} is only partly installed.")
+        if backend and any(backend.glob("*.py")):  # This is a checkout of Triton's source.
+            return ok(f"Intel's backend is in {backend}.")
+        if installed:
+            return Result("failure", f"Intel's Triton is not installed, only {names}.")
+        detail = "Intel's Triton is not installed."
+        return Result("failure" if installed_torch.has_xpu() else "warning", detail)
+    if not backend or not installed_triton.has_needed_files(intel):
+        detail = f"The files of {intel.name} were overwritten or deleted (found {names})."
+        return Result("failure", detail)
     if len(installed) > 1:
-        return Result("failure", f"{names} share the folder `triton`")
-    return _beside_torch(intels) or ok(names)
+        return Result("failure", f"The packages {names} share the folder `triton`.")
+
+    required = _find_required_triton() if installed_torch.has_xpu() else None
+    if required is None or requirements.is_met(required, intel.version):
+        return ok(f"Found {names}.")
+    required_minors = {requirements.parse_minor(bound.version) for bound in required.specifier}
+    differs_only_in_patch = requirements.parse_minor(intel.version) in required_minors
+    detail = f"The installed torch {installed_torch.read_version()} needs {required}, not {names}."
+    return Result("warning" if differs_only_in_patch else "failure", detail)
 
 
-def _without_intels_wheel(other_tritons: str) -> Result:
-    """Judge an environment in which no installer has recorded Intel's Triton."""
-    backend = packages.intel_backend()
-    if backend and backend.parents[2].resolve() in environment.SITES:
-        return Result("failure", f"no installer finished writing Intel's Triton in {backend}")
-    if backend and any(backend.glob("*.py")):  # A checkout of its source.
-        return ok(f"Intel's backend is in {backend}")
-    if other_tritons:
-        return Result("failure", f"Intel's Triton is not installed, only {other_tritons}")
-    status: Status = "failure" if host.torch_has_xpu() else "warning"
-    return Result(status, "Intel's Triton is not installed")
+def _find_required_triton() -> Requirement | None:
+    """Return the installed torch's requirement on Intel's Triton, or None if it is unknown."""
+    torch = distributions.find("torch")
+    declared = requirements.read(torch) if torch else []
+    required = requirements.choose_triton(installed_torch.read_version(), declared)
+    return required if required.specifier or required in declared else None
 
 
-def _beside_torch(triton: Distribution) -> Result | None:
-    """Report a Triton that is not torch's own. Another patch release is only worth a warning."""
-    wanted = _wanted_triton() if host.torch_has_xpu() else None
-    if wanted is None or requirements.is_met(wanted, triton.version):
-        return None
-    wanted_minors = {requirements.minor_release(bound.version) for bound in wanted.specifier}
-    is_near = requirements.minor_release(triton.version) in wanted_minors
-    detail = f"torch {host.torch_version()} needs {wanted}, not {triton.name} {triton.version}"
-    return Result("warning" if is_near else "failure", detail)
+def _try_import(facts: Facts, module: str) -> ChildFailed | None:
+    """Import a module in a child process, and return the error if that fails.
 
-
-def _wanted_triton() -> Requirement | None:
-    """Return what the installed torch asks for on this system, if that is known."""
-    torch = wheels.distribution("torch")
-    own_requirements = requirements.of(torch) if torch else []
-    wanted = requirements.triton_for(host.torch_version(), own_requirements)
-    if wanted.specifier or wanted in own_requirements:
-        return wanted
-    return None
-
-
-def _import_error(facts: Facts, module: str) -> ChildFailed | None:
-    """Import the module in a child. --quick goes by the files alone, since this takes seconds."""
+    With --quick this does nothing, because the import takes seconds.
+    """
     if facts.quick:
         return None
+    advice = advise(f"Reinstall {module} and its dependencies in a new environment")
     try:
-        facts.ask("imports", module, fix="reinstall it, and what it needs, in a new environment")
+        facts.ask("imports", module, fix=advice)
     except ChildFailed as error:
         return error
     return None
-
-
-def _imports_numpy() -> bool:
-    """Say whether this Triton imports numpy to build, as some do without requiring it."""
-    triton = packages.folder("triton")
-    if triton is None:
-        return False
-    builder = triton / "runtime/build.py"
-    return builder.is_file() and b"import numpy" in builder.read_bytes()

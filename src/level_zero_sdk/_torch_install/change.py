@@ -6,7 +6,7 @@ nothing to undo but our own renames.
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,11 +14,14 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 
 from .. import _log
+from .._advice import FIX, Advice, advise
 from .._errors import SdkError, SourceError
 from .._progress import show_timer
 from .._settings import Environ
-from .._system import advice, host, wheels
+from .._system import distributions, installed_torch, installed_triton, signals
 from . import (
+    THEN_RETRY,
+    conda,
     earlier_releases,
     environment,
     installer,
@@ -28,68 +31,81 @@ from . import (
     swap,
     workspace,
 )
-from .environment import TRITON, Installed
+from .environment import PLATLIB, PURELIB, ROOT, TRITON, Installed
 from .index import TorchIndex
 from .staging import Staged, Staging
+from .workspace import WorkFolders
 
-# Imports these modules in one new Python. It returns why that failed, or None.
+# Imports these modules in one new Python process. Returns the error, or None if they all import.
 TryImports = Callable[[Sequence[str]], SdkError | None]
-_NO_LIBRARIES = ("test", "tests", "docs", "examples", "benchmarks")
+_NOT_LIBRARIES = ("test", "tests", "docs", "examples", "benchmarks")
 
 
 class Change(NamedTuple):
-    """What a step asks for."""
+    """The packages that one step of `fix` installs."""
 
     problem: str  # The step's id.
-    builds: Sequence[Requirement]  # Of torch and its companions. It is empty where they stay.
-    triton: Requirement | None  # As far as it is known before torch is here. None: it stays.
-    others: Sequence[Requirement]  # They come from the user's own index.
-    source: TorchIndex
+    builds: Sequence[Requirement]  # For torch's family. Empty if torch stays.
+    triton: Requirement | None  # As far as it is known before the download. None if Triton stays.
+    others: Sequence[Requirement]  # These come from the user's usual index.
+    xpu_index: TorchIndex
 
     @property
     def links(self) -> list[str]:
-        """List the index's pages for what comes from there, except Intel's empty `triton`."""
+        """The index's pages for `builds` and `triton`."""
         wanted = [*self.builds, self.triton] if self.triton else self.builds
-        return [self.source.link(requirement.name) for requirement in wanted]
+        return [self.xpu_index.locate_page(requirement.name) for requirement in wanted]
 
 
-def carry_out(change: Change, environ: Environ, try_imports: TryImports) -> str:
-    """Make the change and return remarks on it, or raise with the environment as it was."""
-    with workspace.alone():
+def apply(change: Change, environ: Environ, try_imports: TryImports) -> tuple[str, Advice]:
+    """Install the packages of a change, and return a message and advice for the user.
+
+    If anything fails, raise SdkError and leave the environment as it was.
+    """
+    with workspace.lock():
         if workspace.JOURNAL.exists():
-            problem = "another `lz-sdk fix` was stopped meanwhile"
-            raise SdkError(problem, f"run {advice.lz_sdk('fix')} again")
-        work = workspace.new_folders()
+            problem = "Another `lz-sdk fix` was interrupted while this one was waiting."
+            raise SdkError(problem, advise("Try again", FIX))
+        work = WorkFolders(workspace.create_folder(ROOT), workspace.create_folder(PURELIB))
         workspace.remember_release(work)
-        chosen, remarks = _stage(change, work, environ)
-        with show_timer("preparing the swap"):
-            leaving = _leaving(chosen)
-            journal = _plan(change.problem, leaving, chosen, work, try_imports)
-        # The plan has already named the packages that pin torch or Triton.
-        named = (*host.FAMILY, TRITON)
-        replaced = {each.name for each in leaving if each.package not in named}
+        chosen, messages = _stage(change, work, environ)
+        with show_timer("Preparing to replace the packages"):
+            names = {each.unpacked.name for each in chosen}
+            packages = {each.unpacked.package for each in chosen}
+            installed = environment.list_installed()
+            leaving = [each for each in installed if each.name in names or each.package in packages]
+            journal = _plan_swap(change.problem, leaving, chosen, work, try_imports)
+        # The user has already been told about conflicts with the new torch and Triton.
+        builds = (*installed_torch.FAMILY, TRITON)
+        replaced = {each.name for each in leaving if each.package not in builds}
         _swap_and_check(journal, work, try_imports)
+
     if replaced:
-        versions = {
-            each.name: each.version for each in environment.installed() if each.name in replaced
-        }
-        remarks += requirements.unmet_by(versions)
+        installed = environment.list_installed()
+        versions = {each.name: each.version for each in installed if each.name in replaced}
+        messages += requirements.describe_conflicts(versions)
+    advice: Advice = ()
     if change.builds:
         earlier_releases.forget_goal()
-        remarks += _about_nvidias_wheels(environ)
-    return "; ".join(remarks)
+        # They stay installed, because a program may use one without requiring it.
+        if unused := requirements.list_unused_nvidia_packages():
+            messages.append("No installed package requires NVIDIA's packages now.")
+            command = installer.build_uninstall_command(environ, unused)
+            advice = advise("To remove NVIDIA's packages, run", command)
+    return " ".join(messages), advice
 
 
-def _stage(
-    change: Change, work: workspace.Work, environ: Environ
-) -> tuple[list[Staged], list[str]]:
-    """Unpack the builds, then the Triton that the new torch names, then all else that is needed.
+def _stage(change: Change, work: WorkFolders, environ: Environ) -> tuple[list[Staged], list[str]]:
+    """Unpack torch's family, then the Triton that the new torch requires, then all dependencies.
 
-    Return the wheels that are to go in, and remarks on packages that would bring another Triton.
+    Return the packages to install, and warnings about packages that require another Triton.
     """
-    builds = [requirement.name for requirement in change.builds]
-    unfit = builds if _is_triton_sound() else [*builds, *wheels.INTEL_TRITONS]
-    stage = Staging(work, change.links, environ, unfit=unfit, unwanted=wheels.OTHER_TRITONS)
+    must_replace = [requirement.name for requirement in change.builds]
+    tritons = installed_triton.list_distributions()
+    has_only_intel = len(tritons) == 1 and installed_triton.is_from_intel(tritons[0])
+    if not has_only_intel or not distributions.is_intact(tritons[0]):
+        must_replace += installed_triton.INTEL_NAMES
+    stage = Staging(work, change.links, environ, must_replace)
     wanted = [*change.builds, *change.others]
     if change.triton is None:
         return stage.complete(wanted), []
@@ -97,134 +113,109 @@ def _stage(
     triton = change.triton
     if change.builds:
         stage.add(change.builds)
-        torch = stage.staged["torch"].unpacked.wheel
-        triton = requirements.triton_for(torch.version, requirements.of(torch))
-    empty_triton, remarks = keep_other_tritons_out(triton, change.source)
-    if empty_triton:
-        stage.links.append(change.source.link(empty_triton.name))
-        stage.add([empty_triton])  # Before Intel's real one, whose version it pins.
-        wanted.append(empty_triton)
-    is_in_the_plan = bool(change.triton.specifier)
-    return stage.complete([*wanted, triton]), [] if is_in_the_plan else remarks
+        torch = stage.staged["torch"].unpacked.distribution
+        triton = requirements.choose_triton(torch.version, requirements.read(torch))
+    stub, warnings = plan_stub(triton, change.xpu_index)
+    if stub:
+        stage.links.append(change.xpu_index.locate_page(stub.name))
+        stage.add([stub])  # First, because the stub pins the version of Intel's real Triton.
+        wanted.append(stub)
+    has_plan_shown_warnings = bool(change.triton.specifier)
+    return stage.complete([*wanted, triton]), [] if has_plan_shown_warnings else warnings
 
 
-def _is_triton_sound() -> bool:
-    """Say whether the only Triton is Intel's, with all its files."""
-    tritons = wheels.tritons()
-    return len(tritons) == 1 and wheels.is_intels(tritons[0]) and environment.is_whole(tritons[0])
-
-
-def keep_other_tritons_out(
+def plan_stub(
     triton: Requirement, index: TorchIndex | None
 ) -> tuple[Requirement | None, list[str]]:
-    """Deal with the packages that require another vendor's Triton, which would overwrite Intel's.
+    """Decide what to do about installed packages that require another vendor's Triton.
 
-    Return the pin of Intel's empty `triton` where that meets one, and a remark on each of the rest.
+    That Triton would overwrite Intel's. Intel's stub package named `triton` prevents that. Return
+    the stub's pin if it satisfies such a package, and a warning for each package that it does not.
     """
-    dependents = list(requirements.dependents(wheels.OTHER_TRITONS))
-    offered = _empty_triton(triton, index) if dependents and index else None
-    pin = None
-    remarks = []
+    dependents = list(requirements.find_dependents(installed_triton.OTHER_NAMES))
+    version = None
+    if dependents and index and triton.specifier:
+        with suppress(SourceError):
+            matching = [r for r in index.list_releases("triton") if requirements.is_met(triton, r)]
+            version = f"{matching[-1]}+xpu" if matching else None
+    stub = None
+    warnings = []
     for package, requirement in dependents:
-        if offered and requirement.name == "triton" and requirements.is_met(requirement, offered):
-            pin = Requirement(f"triton=={offered}")
+        if version and requirement.name == "triton" and requirements.is_met(requirement, version):
+            stub = Requirement(f"triton=={version}")
         else:
-            remarks.append(
-                f"{package} requires {requirement.name}, which would overwrite Intel's Triton: "
-                f"from now on, install or update {package} with --no-deps"
+            warnings.append(
+                f"The package {package} requires {requirement.name}, which would overwrite "
+                f"Intel's Triton. From now on, install or update {package} with --no-deps."
             )
-    return pin, remarks
+    return stub, warnings
 
 
-def _empty_triton(triton: Requirement, index: TorchIndex) -> str | None:
-    """Find the newest version of Intel's empty `triton` that goes with this real one."""
-    if not triton.specifier:
-        return None
-    with suppress(SourceError):
-        for release in reversed(index.xpu_releases("triton")):
-            if requirements.is_met(triton, release):
-                return f"{release}+xpu"
-    return None
-
-
-def _leaving(chosen: Sequence[Staged]) -> list[Installed]:
-    """List the installed distributions that the new ones replace."""
-    names = {each.unpacked.name for each in chosen}
-    new_packages = {each.unpacked.package for each in chosen}
-    installed = environment.installed()
-    return [each for each in installed if each.name in names or each.package in new_packages]
-
-
-def _plan(
+def _plan_swap(
     problem: str,
     leaving: Sequence[Installed],
     chosen: Sequence[Staged],
-    work: workspace.Work,
+    work: WorkFolders,
     try_imports: TryImports,
 ) -> swap.Journal:
-    """List the renames and what must import afterwards. Raise if a file is not ours to move."""
-    new = staging.new_files(chosen)
+    """Return the journal of renames, with the modules that must import after the swap.
+
+    Raise CannotChange if a file that must move is read-only or belongs to someone else.
+    """
+    new = staging.list_new_files(chosen)
     old = dict.fromkeys(each.package for each in leaving)
     journal = swap.plan(problem, leaving, new, work)
     renames = journal.outgoing + journal.incoming
     folders = {rename.path if rename.info else os.path.dirname(rename.path) for rename in renames}
-    owners.check_folders(environment.joined(environment.ROOT, folder) for folder in folders)
-    of_conda = environment.conda_owners(rename.path for rename in journal.outgoing)
-    if of_conda:
-        raise owners.clash_with_conda(of_conda)
+    owners.check_folders(environment.join(ROOT, folder) for folder in folders)
+    conda.check_paths(rename.path for rename in journal.outgoing)
 
-    always = ["triton"]
-    if "torch" in new or host.torch_version():
-        always.insert(0, "torch")
-    replaced = [package for package in old if package in new and package not in always]
-    modules = [
-        module
-        for package in replaced
-        for module in _modules(package, (file.path for file in new[package]))
-    ]
-    return journal._replace(modules=[*always, *_those_that_import(modules, try_imports)])
+    always = ["torch", "triton"] if "torch" in new or installed_torch.read_version() else ["triton"]
+    modules = []
+    for package in old:
+        if package in new and package not in always:
+            modules += _list_modules(package, (file.path for file in new[package]))
+    if modules and try_imports(modules):  # Only a module that imports now must import afterwards.
+        modules = [module for module in modules if try_imports([module]) is None]
+    return journal._replace(modules=[*always, *modules])
 
 
-def _modules(package: str, paths: Iterable[str]) -> list[str]:
-    """Name what programs import of a package: the module of its own name, or else its packages."""
-    in_site = [Path(path) for path in paths if path.endswith(".py")]
-    sites = (environment.PURELIB, environment.PLATLIB)
-    single_files = [path.stem for path in in_site if path.parent in sites]
+def _list_modules(package: str, paths: Iterable[str]) -> list[str]:
+    """List the top-level modules to test for a package that has these files.
+
+    That is the module named after the package if there is one, and otherwise all library folders.
+    """
+    sources = [Path(path) for path in paths if path.endswith(".py")]
+    single_files = [path.stem for path in sources if path.parent in (PURELIB, PLATLIB)]
     folders = [
         path.parent.name
-        for path in in_site
-        if path.name == "__init__.py" and path.parent.parent in sites
+        for path in sources
+        if path.name == "__init__.py" and path.parent.parent in (PURELIB, PLATLIB)
     ]
     own_name = package.replace("-", "_")
     if own_name in (*single_files, *folders):
         return [own_name]
-    return [name for name in folders if name.isidentifier() and name not in _NO_LIBRARIES]
+    return [name for name in folders if name.isidentifier() and name not in _NOT_LIBRARIES]
 
 
-def _those_that_import(modules: Sequence[str], try_imports: TryImports) -> list[str]:
-    if not modules or try_imports(modules) is None:
-        return list(modules)
-    return [module for module in modules if try_imports([module]) is None]
-
-
-def _swap_and_check(journal: swap.Journal, work: workspace.Work, try_imports: TryImports) -> None:
-    """Make the renames, and reverse them unless the new packages are seen to import."""
+def _swap_and_check(journal: swap.Journal, work: WorkFolders, try_imports: TryImports) -> None:
+    """Make the journal's renames. Unless the new packages then import, undo them and raise."""
     is_checked = False
     try:
-        swap.write(journal, work)
-        with show_timer("swapping the files"):
+        swap.write_journal(journal, work)
+        with show_timer("Replacing the files"):
             swap.apply(journal)
-        with show_timer("trying the new builds"):
+        with show_timer("Importing the new packages"):
             failure = _find_failing_import(journal.modules, try_imports)
         is_checked = failure is None
     finally:
-        with host.signals_held_back():
+        with signals.delay_stop():
             if not is_checked:
-                with show_timer("putting the old files back"):
+                with show_timer("Restoring the old files"):
                     swap.reverse(journal)
-                _log.warning("the packages are back as they were")
-            swap.drop_journal()
-            host.forget()
+                _log.warning("The old packages were restored.")
+            swap.delete_journal()
+            environment.clear_caches()
     if failure:
         raise _explain_failed_import(*failure, try_imports)
 
@@ -232,41 +223,37 @@ def _swap_and_check(journal: swap.Journal, work: workspace.Work, try_imports: Tr
 def _find_failing_import(
     modules: Sequence[str], try_imports: TryImports
 ) -> tuple[str, SdkError] | None:
-    """Return the first module that does not import, with its error."""
-    together = try_imports(modules)
-    if together is None:
+    """Return the first module that fails to import, with its error, or None if all import."""
+    combined_error = try_imports(modules)
+    if combined_error is None:
         return None
     for module in modules:
         error = try_imports([module])
         if error:
             return module, error
-    return f"combination of {', '.join(modules)}", together
+    return f"combination of {', '.join(modules)}", combined_error
 
 
 def _explain_failed_import(module: str, error: SdkError, try_imports: TryImports) -> SdkError:
-    """Explain a failed import check, once the old files are back. The old torch may fail too."""
-    old_version = host.torch_version() if module == "torch" else ""
-    with show_timer("trying the old torch"):
+    """Create the error for a new module that failed to import, after the old files are restored.
+
+    If the module is torch and the old torch fails too, the new build is not blamed.
+    """
+    old_version = installed_torch.read_version() if module == "torch" else ""
+    with show_timer("Importing the old torch"):
         old_error = try_imports(["torch"]) if old_version else None
     if old_error is None:
-        return SdkError(f"the new {module} does not import: {error.problem}", error.fix)
+        return SdkError(f"The new {module} does not import. {error.problem}", error.advice)
     problem = (
-        f"torch does not import in this environment: {error.problem}; "
-        f"the old torch {old_version} fails too"
+        f"Importing torch fails in this environment, and the old torch {old_version} fails too."
     )
-    if old_error.problem != error.problem:
-        problem += f": {old_error.problem}"
-    command = advice.command([sys.executable, "-c", "import torch"])
+    if old_error.problem == error.problem:
+        problem += f" {error.problem}"
+    else:
+        problem += f"\nNew build: {error.problem}\nOld build: {old_error.problem}"
     return SdkError(
         problem,
-        f"run {command} to see the full error, and fix its cause or use a new environment; "
-        f"then run {advice.lz_sdk('fix')} again",
+        advise("To see the full error, run", [sys.executable, "-c", "import torch"])
+        + advise("Fix its cause, or use a new environment", then=True)
+        + THEN_RETRY,
     )
-
-
-def _about_nvidias_wheels(environ: Environ) -> Iterator[str]:
-    """Say how to remove them. They stay, since a program may use one without requiring it."""
-    unused = requirements.unused_nvidia_wheels()
-    if unused:
-        command = advice.command(installer.uninstall_command(environ, unused))
-        yield f"no installed package requires NVIDIA's wheels now; to remove them, run {command}"

@@ -1,4 +1,4 @@
-"""Reads PyTorch's index of XPU builds, or a folder that stands for it."""
+"""Reads PyTorch's index of XPU builds, or a local folder that replaces it."""
 
 import email
 import re
@@ -28,113 +28,118 @@ class _File(NamedTuple):
     """One file that the index lists."""
 
     name: str
-    place: str | Path
-    has_metadata: bool = False  # The index serves the wheel's METADATA beside it.
+    location: str | Path  # A URL or a local path.
+    has_metadata: bool = False  # The index has the wheel's METADATA as a separate file.
 
 
-class _Links(HTMLParser):
-    """Collects the attributes of each link on a page, except those of yanked files."""
+class _LinkParser(HTMLParser):
+    """Collects the attributes of each link on a page, except for links to yanked files."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.found: list[dict[str, str | None]] = []
+        self.links: list[dict[str, str | None]] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         attributes = dict(attrs)
         if tag == "a" and attributes.get("href") and "data-yanked" not in attributes:
-            self.found.append(attributes)
+            self.links.append(attributes)
 
 
 class TorchIndex:
-    """The index of the releases, or the one of the nightly builds in `nightly/xpu` beside it."""
+    """The index of XPU releases or, with `nightly`, the index in `nightly/xpu` next to it."""
 
     def __init__(self, environ: _settings.Environ, *, nightly: bool = False) -> None:
-        self.top = _settings.torch_index(environ)
-        if nightly and isinstance(self.top, str):
-            parts = urlsplit(self.top)
+        self.location = _settings.torch_index(environ)  # A URL or a local folder.
+        if nightly and isinstance(self.location, str):
+            parts = urlsplit(self.location)
             path = re.sub("(?<!/nightly)/xpu/?$", "/nightly/xpu", parts.path)
-            self.top = parts._replace(path=path).geturl()
+            self.location = parts._replace(path=path).geturl()
         self._downloader = Downloader(environ)
         self._wheels: dict[str, dict[Version, _File]] = {}
 
-    def link(self, project: str) -> str:
-        """Return the project's own page. The whole index would also serve other packages."""
-        if isinstance(self.top, str):
-            parts = urlsplit(self.top)
-            return parts._replace(path=f"{parts.path.rstrip('/')}/{project}/").geturl()
-        for place in (self.top / project / "index.html", self.top / project):
-            if place.exists():
-                return str(place)
-        return str(self.top)
+    def locate_page(self, package: str) -> str:
+        """Return the URL or path that lists one package's files, for use with `--find-links`.
 
-    def xpu_releases(self, project: str) -> list[str]:
-        """List those with an XPU build for this Python, oldest first. It may raise SourceError."""
-        versions = sorted(self._wheels_of(project))
+        Given the complete index, an installer would also take other packages from it.
+        """
+        if isinstance(self.location, str):
+            parts = urlsplit(self.location)
+            return parts._replace(path=f"{parts.path.rstrip('/')}/{package}/").geturl()
+        for path in (self.location / package / "index.html", self.location / package):
+            if path.exists():
+                return str(path)
+        return str(self.location)
+
+    def list_releases(self, package: str) -> list[str]:
+        """List the releases that have an XPU build for this Python, oldest first.
+
+        Raise SourceError if the index cannot be read.
+        """
+        versions = sorted(self._find_wheels(package))
         return [version.public for version in versions if version.local == "xpu"]
 
-    def requirements(self, project: str, release: str) -> list[Requirement] | None:
-        """List what an XPU build requires, or return None if only its download would tell."""
+    def find_newest_torch(self) -> str:
+        """Return the newest stable torch release with an XPU build for this Python, or ""."""
+        stable = [each for each in self.list_releases("torch") if not Version(each).is_prerelease]
+        return stable[-1] if stable else ""
+
+    def read_requirements(self, package: str, release: str) -> list[Requirement] | None:
+        """Return what an XPU build requires, or None if that cannot be read without its wheel."""
         with suppress(SourceError, OSError, ValueError, KeyError, zipfile.BadZipFile):
-            wheel = self._wheels_of(project)[Version(f"{release}+xpu")]
-            metadata = self._metadata(wheel)
+            wheel = self._find_wheels(package)[Version(f"{release}+xpu")]
+            metadata = b""
+            if isinstance(wheel.location, Path):
+                name, version = wheel.name.split("-")[:2]
+                with zipfile.ZipFile(wheel.location) as archive:
+                    metadata = archive.read(f"{name}-{version}.dist-info/METADATA")
+            elif wheel.has_metadata:
+                parts = urlsplit(wheel.location)
+                url = parts._replace(path=f"{parts.path}.metadata", fragment="").geturl()
+                metadata = self._downloader.read(SourceFile(url, netrc=True, max_bytes=_MAX_PAGE))
             if metadata:
                 lines = email.message_from_bytes(metadata).get_all("Requires-Dist", [])
-                return list(requirements.parsed(lines))
+                return list(requirements.parse(lines))
         return None
 
-    def _metadata(self, wheel: _File) -> bytes:
-        if isinstance(wheel.place, Path):
-            name, version = wheel.name.split("-")[:2]
-            with zipfile.ZipFile(wheel.place) as archive:
-                return archive.read(f"{name}-{version}.dist-info/METADATA")
-        if not wheel.has_metadata:
-            return b""
-        parts = urlsplit(wheel.place)
-        url = parts._replace(path=f"{parts.path}.metadata", fragment="").geturl()
-        return self._downloader.read(SourceFile(url, netrc=True, max_bytes=_MAX_PAGE))
-
-    def _wheels_of(self, project: str) -> dict[Version, _File]:
-        """Find the project's wheels that suit this Python."""
-        if project not in self._wheels:
-            usable = set(tags.sys_tags())
+    def _find_wheels(self, package: str) -> dict[Version, _File]:
+        """Return a package's wheels that are compatible with this Python, by version."""
+        if package not in self._wheels:
+            compatible = set(tags.sys_tags())
             found = {}
-            for file in self._listing(project):
-                with suppress(ValueError):  # It is no wheel.
-                    name, version, _, its_tags = parse_wheel_filename(file.name)
-                    if name == project and usable & its_tags:
+            for file in self._list_files(package):
+                with suppress(ValueError):  # The file is not a wheel.
+                    name, version, _, wheel_tags = parse_wheel_filename(file.name)
+                    if name == package and compatible & wheel_tags:
                         found[version] = file
-            self._wheels[project] = found
-        return self._wheels[project]
+            self._wheels[package] = found
+        return self._wheels[package]
 
-    def _listing(self, project: str) -> list[_File]:
-        page = self.link(project)
-        if isinstance(self.top, str):
-            return list(_files_on(self._download(project), page))
-        place = Path(page)
-        if place.is_file():
-            return list(_files_on(place.read_bytes(), place))
-        return [_File(name, place / name) for name in list_folder(place)]
-
-    def _download(self, project: str) -> bytes:
+    def _list_files(self, package: str) -> list[_File]:
+        """List the files on a package's page or in its folder. An unknown package has none."""
+        page = self.locate_page(package)
+        if isinstance(self.location, Path):
+            path = Path(page)
+            if path.is_file():
+                return list(_parse_page(path.read_bytes(), path))
+            return [_File(name, path / name) for name in list_folder(path)]
         try:
-            return self._downloader.read(
-                SourceFile(self.link(project), netrc=True, max_bytes=_MAX_PAGE)
-            )
+            content = self._downloader.read(SourceFile(page, netrc=True, max_bytes=_MAX_PAGE))
         except NotFoundError:
-            return b""
+            return []
         except LoginError:
-            if project == "torch":
+            if package == "torch":
                 raise
-            return b""  # PyTorch's index answers 403 to a name that it does not know.
+            return []  # PyTorch's index answers 403 for a name that it does not know.
+        return list(_parse_page(content, page))
 
 
-def _files_on(content: bytes, page: str | Path) -> Iterator[_File]:
-    """Yield the files that a page links to."""
-    links = _Links()
-    links.feed(content.decode(errors="replace"))
-    for attributes in links.found:
+def _parse_page(content: bytes, page: str | Path) -> Iterator[_File]:
+    """Yield the files that an HTML page links to. `page` is the page's own URL or path."""
+    parser = _LinkParser()
+    parser.feed(content.decode(errors="replace"))
+    for attributes in parser.links:
         target = str(attributes["href"])
-        with suppress(ValueError):  # It is no URL.
+        with suppress(ValueError):  # The link is not a valid URL.
             path = unquote(urlsplit(target).path)
             name = path.rpartition("/")[2]
             if isinstance(page, Path):

@@ -1,6 +1,5 @@
-"""Tells where an environment is not for `fix` to change, and what its owner can do."""
+"""Checks that `fix` may change this environment and its packages. Raises CannotChange if not."""
 
-import itertools
 import json
 import os
 import sys
@@ -9,63 +8,58 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import Distribution
 from pathlib import Path
 
-from packaging.requirements import Requirement
-
-from .._advice import local
-from .._errors import SdkError
+from .._advice import FIX, advise, local
 from .._settings import Environ, text
-from .._system import advice, host, packages, wheels
+from .._system import distributions, installed_torch, installed_triton
 from .._system.paths import which
-from . import environment, requirements
+from . import CannotChange, conda, environment
 from .environment import PLATLIB, PURELIB, SITES
 
-_OWN_ENVIRONMENT = "make a virtual environment, and fix that"
-# What an XPU torch requires of PyPI, where conda has packages with the same names and files.
-_INTELS_LIBRARIES = ("intel-openmp", "mkl", "tbb")
-_INTELS_LIBRARIES_FROM = (2, 8)
+_USE_A_VENV = advise("Create a virtual environment, and install torch there")
+_USE_A_NEW_ENVIRONMENT = advise("Use a new environment")
 
 
-def refusal(environ: Environ, changed: Sequence[Distribution]) -> str:
-    """Say why these packages, or this Python, are not for us to change."""
-    if is_the_tools_own():
-        command = advice.lz_sdk("fix", "--python", _meant_environment(environ) or "PATH")
-        return f"this environment only runs lz-sdk; for the one that has your torch, run {command}"
+def check_environment(environ: Environ, replaced: Sequence[Distribution]) -> None:
+    """Raise CannotChange unless `fix` may install packages here, and replace the given ones."""
+    if is_tool_environment():
+        command = [*FIX, "--python", _guess_user_environment(environ) or "PATH"]
+        raise CannotChange(
+            "This environment exists only to run lz-sdk.",
+            advise("Name the environment that has your torch", command),
+        )
     is_managed = Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED").exists()
     if is_managed and sys.prefix == sys.base_prefix:
-        return f"this Python is externally managed: {_OWN_ENVIRONMENT}"
-    for wheel in changed:
-        why = _other_owner(wheel) or _in_another_site(wheel)
-        if why:
-            return f"{wheel.name} {wheel.version} {why}"
+        raise CannotChange("This Python is externally managed.", _USE_A_VENV)
+    for distribution in replaced:
+        _check_installer(distribution)
+        _check_site(distribution)
     if not os.access(SITES[0], os.W_OK):
-        return f"you cannot write to {SITES[0]}: {_OWN_ENVIRONMENT}"
-    # Two levels are quick to check. The swap checks the rest before its first rename.
+        raise CannotChange(f"You have no permission to write to {SITES[0]}.", _USE_A_VENV)
+
+    # Two levels of folders are quick to check. The swap checks the rest before its first rename.
     folders = set()
-    for wheel in changed:
-        if wheels.site_of(wheel) in SITES:
-            tops = {"/".join(name.split("/")[:-1][:2]) for name in packages.recorded_files(wheel)}
-            folders |= {
-                environment.joined(wheels.site_of(wheel), top) for top in tops if ".." not in top
-            }
-    try:
-        check_folders(folders)
-    except SdkError as error:
-        return f"{error.problem}: {error.fix}"
-    return ""
+    for distribution in replaced:
+        site = distributions.find_site(distribution)
+        if site in SITES:
+            names = distributions.list_files(distribution)
+            tops = {"/".join(name.split("/")[:-1][:2]) for name in names}
+            folders |= {environment.join(site, top) for top in tops if ".." not in top}
+    check_folders(folders)
 
 
-def is_the_tools_own() -> bool:
-    """Say whether uv or pipx made this environment to run `lz-sdk` in, and no other was named."""
-    if local.callers_command is not None:
+def is_tool_environment() -> bool:
+    """Return whether uv or pipx created this environment only to run `lz-sdk`, as `uvx` does."""
+    if local.callers_command is not None:  # The user chose this environment with --python.
         return False
     if local.is_in_uv_cache():
         return True
-    marks = ("uv-receipt.toml", "pipx_metadata.json")
-    return any(Path(sys.prefix, mark).exists() for mark in marks) and not host.torch_version()
+    receipts = ("uv-receipt.toml", "pipx_metadata.json")
+    has_receipt = any(Path(sys.prefix, name).exists() for name in receipts)
+    return has_receipt and not installed_torch.read_version()
 
 
-def _meant_environment(environ: Environ) -> str | None:
-    """Guess the environment that the user works in: the active one, a project's, or PATH's."""
+def _guess_user_environment(environ: Environ) -> str | None:
+    """Return the active environment, a nearby `.venv` or `venv`, or another Python on PATH."""
     folders = [text(environ, "VIRTUAL_ENV")]
     for top in [Path.cwd(), *Path.cwd().parents]:
         folders += [str(top / ".venv"), str(top / "venv")]
@@ -76,43 +70,46 @@ def _meant_environment(environ: Environ) -> str | None:
     return text(environ, "CONDA_PREFIX") or which({**environ, "PATH": others}, "python", "python3")
 
 
-def _other_owner(wheel: Distribution) -> str:
-    """Say who else than pip or uv has put this package here, and what to do about that."""
-    installed_by = (wheel.read_text("INSTALLER") or "").strip().lower()
-    conda_name = "pytorch" if wheel.name == "torch" else wheel.name
-    release = wheel.version.partition("+")[0]
-    conda_records = Path(sys.prefix, "conda-meta").glob(f"{conda_name}-{release}-*.json")
-    if installed_by == "conda" or any(conda_records):
-        return "belongs to conda: remove it with conda first, or use a new environment"
+def _check_installer(distribution: Distribution) -> None:
+    """Raise CannotChange if a package came from conda, a source build or the operating system."""
+    name, version = distribution.name, distribution.version
+    installer = (distribution.read_text("INSTALLER") or "").strip().lower()
+    conda_name = "pytorch" if name == "torch" else name
+    conda_files = conda.META.glob(f"{conda_name}-{version.partition('+')[0]}-*.json")
+    if installer == "conda" or any(conda_files):
+        advice = advise("Remove it with conda first") + _USE_A_NEW_ENVIRONMENT
+        raise CannotChange(f"The installed {name} {version} belongs to conda.", advice)
 
-    origin = json.loads(wheel.read_text("direct_url.json") or "{}")
-    is_own_build = wheel.name == "torch" and "+git" in wheel.version
-    if "dir_info" in origin or "vcs_info" in origin or is_own_build:
-        return "was built from source: build it with XPU support, or use a new environment"
+    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+    if "dir_info" in origin or "vcs_info" in origin or (name == "torch" and "+git" in version):
+        advice = advise("Build it with XPU support") + _USE_A_NEW_ENVIRONMENT
+        raise CannotChange(f"The installed {name} {version} was built from source.", advice)
 
-    is_unrecorded = not wheel.read_text("RECORD") and sys.prefix == sys.base_prefix
-    if installed_by in ("debian", "dpkg", "apt", "rpm") or is_unrecorded:
-        return f"belongs to the distribution: {_OWN_ENVIRONMENT}"
-    return ""
+    is_unrecorded = not distribution.read_text("RECORD") and sys.prefix == sys.base_prefix
+    if installer in ("debian", "dpkg", "apt", "rpm") or is_unrecorded:
+        problem = f"The installed {name} {version} belongs to the system's package manager."
+        raise CannotChange(problem, _USE_A_VENV)
 
 
-def _in_another_site(wheel: Distribution) -> str:
-    """Say where the package lies, if a new one in this environment would not take its place."""
-    site = wheels.site_of(wheel)
+def _check_site(distribution: Distribution) -> None:
+    """Raise CannotChange if a package is in a site-packages folder of another environment."""
+    site = distributions.find_site(distribution)
     if site in SITES:
-        return ""
-    places = [Path(folder).resolve() for folder in sys.path]
-    is_further_down = site in places and SITES[0] in places[: places.index(site)]
-    if is_further_down and wheel.name in wheels.OTHER_TRITONS:
-        return ""  # The one that is installed here hides it.
-    return (
-        f"is in {site}, outside this environment's own {SITES[0]}: "
-        "uninstall it there, or use a virtual environment that does not see that folder"
+        return
+    search_path = [Path(folder).resolve() for folder in sys.path]
+    is_searched_later = site in search_path and SITES[0] in search_path[: search_path.index(site)]
+    if is_searched_later and distribution.name in installed_triton.OTHER_NAMES:
+        return  # The Triton that `fix` installs will hide that Triton.
+    raise CannotChange(
+        f"The installed {distribution.name} {distribution.version} is in {site}, "
+        f"outside this environment's own {SITES[0]}.",
+        advise("Uninstall it from that folder")
+        + advise("Use a virtual environment that does not include that folder"),
     )
 
 
 def check_folders(folders: Iterable[str]) -> None:
-    """Raise an error if one of these folders lies outside the environment, or is read-only."""
+    """Raise CannotChange if one of these folders is read-only, or links out of the environment."""
     sites = [os.path.join(site, "") for site in (PURELIB, PLATLIB, *SITES)]
     real_sites = tuple(environment.identify(site) for site in sites)
     read_only = set()
@@ -121,50 +118,20 @@ def check_folders(folders: Iterable[str]) -> None:
         package = site + folder.removeprefix(site).partition(os.sep)[0] if site else ""
         if site and not environment.identify(os.path.join(folder, "")).startswith(real_sites):
             link = package if os.path.islink(package) else folder
-            raise SdkError(
-                f"{link} is a link to {os.path.realpath(link)}, which is outside this environment",
-                "fix the environment that it belongs to, or replace the link with a copy",
+            raise CannotChange(
+                f"{link} is a link to {os.path.realpath(link)}, which is outside this environment.",
+                advise("Fix the environment that the link points to")
+                + advise("Replace the link with a copy"),
             )
         is_needed = os.path.isdir(folder) and not folder.endswith("__pycache__")
         if is_needed and not os.access(folder, os.W_OK):
             if not package:  # Other software shares a folder such as /usr/local/bin.
-                raise SdkError(f"you have no permission to change {folder}", _OWN_ENVIRONMENT)
+                raise CannotChange(f"You have no permission to change {folder}.", _USE_A_VENV)
             read_only.add(package)
     if read_only:
         user = getattr(os, "getuid", lambda: 0)()
-        command = advice.command(["sudo", "chown", "-R", str(user), *sorted(read_only)])
-        raise SdkError(
-            f"you have no permission to change {min(read_only)}, which can happen after `sudo pip`",
-            f"run {command}, or {_OWN_ENVIRONMENT}",
+        chown = ["sudo", "chown", "-R", str(user), *sorted(read_only)]
+        raise CannotChange(
+            f"You have no permission to change {min(read_only)}. This can happen after `sudo pip`.",
+            advise("Make yourself the owner", chown) + _USE_A_VENV,
         )
-
-
-def condas_in_the_way(torch: str, its_requirements: Sequence[Requirement] | None) -> list[str]:
-    """Name conda's packages that this torch's XPU build is known to replace.
-
-    Without its requirements, the release tells. An empty `torch` stands for the newest.
-    """
-    if its_requirements is None:
-        release = requirements.minor_release(torch) or _INTELS_LIBRARIES_FROM
-        if release < _INTELS_LIBRARIES_FROM:
-            return []
-        its_requirements = [Requirement(name) for name in _INTELS_LIBRARIES]
-    of_conda = environment.conda_packages()
-    clashing = set()
-    for need in its_requirements:
-        if need.name in of_conda and not requirements.is_installed(need):
-            clashing.add(need.name)
-    return sorted(clashing)
-
-
-def clash_with_conda(names: Sequence[str]) -> SdkError:
-    """Say that conda's files are in the way, and how to make an environment without them."""
-    numbered = (f"xpu-env-{number}" for number in itertools.count(2))
-    unused = (name for name in itertools.chain(["xpu-env"], numbered) if not os.path.lexists(name))
-    folder = os.path.abspath(next(unused))
-    make = advice.command([sys.executable, "-m", "venv", folder])
-    fix = advice.lz_sdk("fix", "--python", folder)
-    return SdkError(
-        f"the XPU build would replace files of conda's {', '.join(names)}, so nothing is changed",
-        f"make a clean environment with {make}, then run {fix}",
-    )

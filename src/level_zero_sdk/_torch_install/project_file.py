@@ -10,9 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from .._advice import FIX, advise
 from .._cache import files
 from .._errors import SdkError, describe_error, redact
-from .._system import advice
+from . import THEN_RETRY
 
 # PDM allows a login in a source's own table.
 _LOGIN = r"""(\b(?:username|password)["']?\s*=\s*)(?:"(?:[^"\\]|\\.)*"|'[^']*')+"""
@@ -28,7 +29,7 @@ class ProjectEdit(NamedTuple):
 
 
 def format_diff(edit: ProjectEdit) -> list[str]:
-    """Return a unified diff without credentials.
+    """Return the lines of a unified diff without credentials, and a line for each new file.
 
     People paste this output into bug reports, and any line of their file may hold a secret.
     So each hunk names its table, and shows no unchanged lines.
@@ -44,18 +45,20 @@ def format_diff(edit: ProjectEdit) -> list[str]:
             headers = re.findall(r"(?m)^\s*(\[+[\w.-]+\]+)", "\n".join(lines_above))
             line = " ".join([line, *headers[-1:]])
         lines.append(re.sub(_LOGIN, r'\1"***"', redact(line)))
+    for name in edit.new_files:
+        lines.append(f"New file: {name} (it keeps another Triton out, so commit it)")
     return lines
 
 
 def write(edit: ProjectEdit) -> None:
-    """Replace the file in one step, and keep its permissions, its owner and any link to it."""
-    again = f"run {advice.lz_sdk('fix')} again"
+    """Write an edit atomically, keeping the file's permissions, its owner and any link to it."""
     try:
         target = edit.file.resolve()
         with open(target, "r+b") as file:  # A rename alone would replace a read-only file too.
             current = file.read()
         if current != edit.before:
-            raise SdkError(f"{edit.file} was changed after the diff was shown", again)
+            problem = f"{edit.file} was changed after the diff was shown."
+            raise SdkError(problem, advise("Try again", FIX))
         with files.scratch(target.parent) as draft:
             draft.touch(0o600)
             _copy_permissions(target, draft)
@@ -67,11 +70,13 @@ def write(edit: ProjectEdit) -> None:
                 files.replace(edit.file.with_name(name), content, edit.file.parent)
             files.rename(draft, target)
     except OSError as error:
-        fix = f"check that the file and its folder are writable and the disk has room, then {again}"
-        raise SdkError(f"cannot write {edit.file}: {describe_error(error)}", fix) from None
+        fix = advise("Check that the file and its folder are writable, and that the disk has room")
+        problem = f"Cannot write {edit.file}: {describe_error(error)}."
+        raise SdkError(problem, fix + THEN_RETRY) from None
 
 
 def _copy_permissions(source: Path, target: Path) -> None:
+    """Copy a file's mode, and also its group and owner if this user is allowed to."""
     if sys.platform != "win32":
         status = source.stat()
         with suppress(OSError):  # Only a member may set the group.

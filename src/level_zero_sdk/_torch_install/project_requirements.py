@@ -1,7 +1,7 @@
 """Finds and changes a project's requirements, in the form that all four tools share.
 
 XPU builds exist only for Linux and Windows on x86-64. Every change is limited to those systems by
-a marker, so that a teammate's Mac keeps what it has.
+a marker, so that the other systems (such as a teammate's Mac) keep their packages.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from .._system import wheels
+from .._system import installed_triton
 from .toml_edits import Table, ensure_table, get
 
 LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
@@ -32,26 +32,26 @@ OTHER_LINUX = "sys_platform == 'linux' and platform_machine != 'x86_64'"
 
 
 class Needs(NamedTuple):
-    """The wheels that the environment should have."""
+    """The packages that a project must require."""
 
-    source: str | Path  # The XPU index.
+    xpu_index: str | Path  # A URL or a folder.
     pages: Mapping[str, str]  # The index's page for each package that comes from there.
-    builds: Sequence[Requirement]  # torch and its companions, each with its local version.
+    builds: Sequence[Requirement]  # torch's family, each with its local version.
     triton: Requirement
-    empty_triton: Requirement | None  # Intel's, where the index was seen to have one that suits.
-    others: Sequence[Requirement]  # They come from the project's usual index.
+    stub: Requirement | None  # Intel's stub `triton`, if the index has a matching version.
+    others: Sequence[Requirement]  # These come from the project's usual index.
 
     @property
     def from_index(self) -> list[Requirement]:
-        """List what comes from the XPU index. torch itself pins the version of its Triton."""
+        """The packages that come from the XPU index. Triton has no version, as torch pins it."""
         wanted = [*self.builds, Requirement(self.triton.name)]
-        if self.empty_triton:
-            wanted.append(self.empty_triton)
+        if self.stub:
+            wanted.append(self.stub)
         return wanted
 
 
 class RequirementList(NamedTuple):
-    """An array of requirements in the project's file. With neither name, it is the main one."""
+    """An array of requirements in a project's file. The main array has no extra and no group."""
 
     lines: list[Any]  # A group may also hold tables, which include other groups.
     extra: str = ""
@@ -70,12 +70,12 @@ def find_lists(project: Table) -> Iterator[RequirementList]:
 
 
 def find_lists_with(project: Table, name: str) -> list[RequirementList]:
-    """Return the arrays that require this package."""
+    """Return the project's arrays of requirements that include this package."""
     return [each for each in find_lists(project) if parse_lines(each.lines, name)]
 
 
 def find_requirements(project: Table, name: str) -> list[Requirement]:
-    """Return the requirements on this package from all arrays."""
+    """Return the project's requirements on this package, from all of its arrays."""
     return [found for each in find_lists(project) for found in parse_lines(each.lines, name)]
 
 
@@ -105,28 +105,31 @@ def find_entry_tables(project: Table) -> Iterator[tuple[str, Table]]:
 
 def find_pixi_features_with(project: Table, name: str) -> set[str]:
     """Return the features that require this package. The default feature has an empty name."""
-    features = {place.extra or place.group for place in find_lists_with(project, name)}
+    features = {each.extra or each.group for each in find_lists_with(project, name)}
     for feature, table in find_entry_tables(project):
         if any(canonicalize_name(key) == name for key in table):
             features.add(feature)
     return features
 
 
-def as_choices(entry: Any) -> list[Table]:
-    """Return an entry, which may be a version, a table or a list of tables, as a list of tables."""
+def list_choices(entry: Any) -> list[Table]:
+    """Return a dependency entry (a version, a table or a list of tables) as a list of tables."""
     if isinstance(entry, str):
         return [{"version": entry}]
     return entry if isinstance(entry, list) else [entry]
 
 
 def get_pinned_version(requirement: Requirement) -> str:
-    """Return the one version that a requirement allows, or an empty string."""
+    """Return the exact version in a requirement's `==`, or an empty string if it has none."""
     pins = [pin.version for pin in requirement.specifier if pin.operator == "=="]
     return next((pin for pin in pins if "*" not in pin), "")
 
 
 def resolve_conflicts(project: Table, needs: Needs) -> None:
-    """Remove the requirements that rule out the XPU builds, or limit them to the other systems."""
+    """Remove a project's requirements that conflict with the XPU builds.
+
+    A requirement that systems without XPU builds still need is limited to those systems instead.
+    """
     arrays = [each.lines for each in find_lists(project)]
     for name in ("constraint-dependencies", "override-dependencies"):
         arrays.append(get(project, f"tool.uv.{name}", []))
@@ -136,12 +139,15 @@ def resolve_conflicts(project: Table, needs: Needs) -> None:
 
     for _, table in find_entry_tables(project):
         for key, entry in list(table.items()):
-            if any(_is_outdated_triton(key, choice, needs) for choice in as_choices(entry)):
+            if any(_is_outdated_triton(key, choice, needs) for choice in list_choices(entry)):
                 del table[key]
 
 
 def _resolve_line(line: Any, needs: Needs) -> Any:
-    """Return the line as it is, limited to the other systems, or None if it must be removed."""
+    """Return a requirement line that does not conflict with the XPU builds, or None to remove it.
+
+    The result is the same line, or that line limited to the systems without XPU builds.
+    """
     try:
         requirement = Requirement(str(line))
     except InvalidRequirement:
@@ -150,7 +156,7 @@ def _resolve_line(line: Any, needs: Needs) -> Any:
     wanted = next((each for each in needs.from_index if each.name == name), None)
     version = get_pinned_version(wanted) if wanted else ""
     pinned = get_pinned_version(requirement)
-    if name in wheels.INTEL_TRITONS:
+    if name in installed_triton.INTEL_NAMES:
         entry = {"version": "".join(map(str, requirement.specifier)), "url": requirement.url}
         return None if _is_outdated_triton(name, entry, needs) else line
     if is_limited_to_others(requirement.marker) or (version and pinned == version):
@@ -162,15 +168,15 @@ def _resolve_line(line: Any, needs: Needs) -> Any:
     allows_ours = not version or requirement.specifier.contains(version, prereleases=True)
     if wanted and allows_ours and not requirement.url:
         return line
-    if wanted or name in wheels.OTHER_TRITONS:
+    if wanted or name in installed_triton.OTHER_NAMES:
         return limit_requirement(requirement)
     return line
 
 
 def _is_outdated_triton(key: str, entry: Table, needs: Needs) -> bool:
-    """Tell whether an entry asks for an Intel Triton that may not be the one that torch needs."""
+    """Return whether an entry asks for an Intel Triton that may differ from the one torch needs."""
     name = canonicalize_name(key)
-    if name not in wheels.INTEL_TRITONS:
+    if name not in installed_triton.INTEL_NAMES:
         return False
     if name != needs.triton.name or entry.get("url"):
         return True
@@ -217,12 +223,12 @@ def limit_to_others(marker: Marker | str | None) -> str:
 
 
 def is_limited_to_others(marker: Marker | str | None) -> bool:
-    """Tell whether a marker is false on both systems with XPU builds."""
+    """Return whether a marker is false on both systems with XPU builds (x86-64 Linux, Windows)."""
     return not holds_on(LINUX, marker) and not holds_on(WINDOWS_X64, marker)
 
 
 def holds_on(system: dict[str, str], marker: Marker | str | None) -> bool:
-    """Evaluate a marker for one of the systems above. A missing marker holds everywhere."""
+    """Return whether a marker is true on a system, given as marker values. No marker is true."""
     if not marker:
         return True
     return Marker(str(marker)).evaluate({**system, "extra": ""})

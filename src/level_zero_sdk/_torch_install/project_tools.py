@@ -1,4 +1,4 @@
-"""Gives a project of uv, Poetry, PDM or pixi the XPU builds, in that tool's own settings.
+"""Adds the XPU builds to a uv, Poetry, PDM or pixi project, using that tool's own settings.
 
 Each `configure_*` function changes the project's values in place, and returns the commands that
 then sync the environment. All Tritons share one folder, so those commands must remove the
@@ -16,9 +16,17 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from .._errors import redact_url
-from .._system import WINDOWS, packages, wheels
-from . import project_requirements as requirements
-from .project_requirements import OTHER_LINUX, OTHER_SYSTEMS, XPU_SYSTEMS, Needs
+from .._system import WINDOWS, installed_triton, packages
+from . import project_requirements
+from .project_requirements import (
+    LINUX,
+    OTHER_LINUX,
+    OTHER_SYSTEMS,
+    WINDOWS_X64,
+    XPU_SYSTEMS,
+    Needs,
+    holds_on,
+)
 from .toml_edits import Table, ensure_table, get
 
 _INDEX_NAME = "pytorch-xpu"
@@ -37,7 +45,7 @@ class OtherTriton(NamedTuple):
 
 
 class Situation(NamedTuple):
-    """What decides the change, apart from the project's own values."""
+    """The facts that decide a project's edit, apart from the content of its file."""
 
     file: Path
     needs: Needs
@@ -50,35 +58,40 @@ class Situation(NamedTuple):
 
 
 def configure_uv(project: Table, situation: Situation) -> Commands:
-    """Give each package a source with a marker, and override the other Tritons."""
+    """Add the XPU builds to a uv project, and return the commands that sync it.
+
+    Each package gets a source with a marker, and other vendors' Tritons get an override.
+    """
     needs = situation.needs
-    place = requirements.choose_list(project)
+    array = project_requirements.choose_list(project)
     for wanted in [*needs.from_index, *needs.others]:
-        requirements.add_requirement(place.lines, wanted)
+        project_requirements.add_requirement(array.lines, wanted)
 
     uv = ensure_table(project, "tool.uv")
     for other in situation.other_tritons:
         overrides = uv.setdefault("override-dependencies", [])
-        if not requirements.parse_lines(overrides, other.name):
+        if not project_requirements.parse_lines(overrides, other.name):
             overrides.append(f"{other.name} ; {_choose_override_marker(other)}")
 
     index = _add_index(uv.setdefault("index", []), needs, {"explicit": True})
     sources = ensure_table(uv, "sources")
     keys: dict[str, str] = {canonicalize_name(key): key for key in sources}
-    for name in wheels.INTEL_TRITONS:
+    for name in installed_triton.INTEL_NAMES:
         if name != needs.triton.name and name in keys:
             del sources[keys[name]]
     for wanted in needs.from_index:
         key = keys.get(wanted.name, wanted.name)
-        present = requirements.as_choices(sources.get(key, []))
-        if any(each.get("index") == index and _covers_xpu_systems(each) for each in present):
+        present = project_requirements.list_choices(sources.get(key, []))
+        markers = [each.get("marker") for each in present if each.get("index") == index]
+        if any(holds_on(LINUX, marker) and holds_on(WINDOWS_X64, marker) for marker in markers):
             continue
         limited = [
-            {**each, "marker": requirements.limit_to_others(each.get("marker"))} for each in present
+            {**each, "marker": project_requirements.limit_to_others(each.get("marker"))}
+            for each in present
         ]
         sources[key] = [*limited, {"index": index, "marker": XPU_SYSTEMS}]
 
-    sync = ["uv", "sync", *_select(place, "--extra")]
+    sync = ["uv", "sync", *_select_list(array, "--extra")]
     if "workspace" in uv:
         sync.append("--all-packages")
     if needs.triton.name in situation.installed_tritons:
@@ -86,18 +99,16 @@ def configure_uv(project: Table, situation: Situation) -> Commands:
     return [sync]
 
 
-def _covers_xpu_systems(source: Table) -> bool:
-    systems = (requirements.LINUX, requirements.WINDOWS_X64)
-    return all(requirements.holds_on(system, source.get("marker")) for system in systems)
-
-
 def configure_poetry(project: Table, situation: Situation) -> Commands:
-    """Put the XPU builds in a group of their own, which Poetry installs by default."""
+    """Add the XPU builds to a Poetry project, and return the commands that sync it.
+
+    The packages go in their own group, which Poetry installs by default.
+    """
     needs = situation.needs
     poetry = ensure_table(project, "tool.poetry")
     source = _add_index(poetry.setdefault("source", []), needs, {"priority": "explicit"})
     group = ensure_table(poetry, f"group.{_POETRY_GROUP}.dependencies")
-    for _, table in requirements.find_entry_tables(project):
+    for _, table in project_requirements.find_entry_tables(project):
         if table is not group:
             _limit_poetry_entries(table, needs, source)
 
@@ -109,7 +120,7 @@ def configure_poetry(project: Table, situation: Situation) -> Commands:
     for pin in situation.empty_wheels:
         choices = [{"path": name_empty_wheel(pin), **here}]
         if pin.name == "triton":  # Poetry would use the empty wheel on ARM Linux too.
-            version = requirements.get_pinned_version(pin)
+            version = project_requirements.get_pinned_version(pin)
             choices.append({"version": f"!={version}", "markers": OTHER_LINUX})
         group[pin.name] = choices
 
@@ -124,39 +135,46 @@ def configure_poetry(project: Table, situation: Situation) -> Commands:
 
 
 def _limit_poetry_entries(table: Table, needs: Needs, xpu_source: str) -> None:
-    """Limit the entries that name another build, source or Triton to the other systems."""
+    """Limit Poetry entries for another torch build or Triton to systems without XPU builds."""
     builds = [build.name for build in needs.builds]
     for key, entry in table.items():
         name = canonicalize_name(key)
-        if name not in (*builds, *wheels.OTHER_TRITONS):
+        if name not in (*builds, *installed_triton.OTHER_NAMES):
             continue
-        choices = requirements.as_choices(entry)
+        choices = project_requirements.list_choices(entry)
         limited = []
         for choice in choices:
             names_a_build = "+" in choice.get("version", "") or choice.keys() & {"source", "url"}
             if choice.get("source") != xpu_source and (names_a_build or name not in builds):
-                choice = {**choice, "markers": requirements.limit_to_others(choice.get("markers"))}
+                choice = {
+                    **choice,
+                    "markers": project_requirements.limit_to_others(choice.get("markers")),
+                }
             limited.append(choice)
         if limited != choices:
             table[key] = limited if isinstance(entry, list) else limited[0]
 
 
 def configure_pdm(project: Table, situation: Situation) -> Commands:
-    """Add each package's page beside the usual index. A bound index would apply to every system."""
+    """Add the XPU builds to a PDM project, and return the commands that sync it.
+
+    Each package's page becomes an extra source, because binding a package to an index would apply
+    to every system.
+    """
     needs = situation.needs
-    place = requirements.choose_list(project)
+    array = project_requirements.choose_list(project)
     for build in needs.builds:
         _limit_pdm_pins(project, build)
     for wanted in [*needs.from_index, *situation.empty_wheels, *needs.others]:
-        requirements.add_requirement(place.lines, wanted)
+        project_requirements.add_requirement(array.lines, wanted)
         # PDM uses a locked version for every target that allows it, even one with no wheel.
-        version = requirements.get_pinned_version(wanted)
+        version = project_requirements.get_pinned_version(wanted)
         if wanted.name == "triton":
             exclusion = Requirement(f"triton!={version}")
-            requirements.add_requirement(place.lines, exclusion, OTHER_LINUX)
+            project_requirements.add_requirement(array.lines, exclusion, OTHER_LINUX)
         elif version and wanted in needs.builds and not _pins_a_build(project, wanted.name):
             same_release = Requirement(f"{wanted.name}=={version.partition('+')[0]},!={version}")
-            requirements.add_requirement(place.lines, same_release, OTHER_SYSTEMS)
+            project_requirements.add_requirement(array.lines, same_release, OTHER_SYSTEMS)
 
     pages = {f"xpu-{each.name}": _make_url(needs.pages[each.name]) for each in needs.from_index}
     if situation.empty_wheels:
@@ -171,9 +189,11 @@ def configure_pdm(project: Table, situation: Situation) -> Commands:
         python = ["pdm", "run", "python", "-m"]
         install_pip = [*python, "ensurepip"]  # PDM creates environments without pip.
         remove_tritons = [*python, "pip", "uninstall", "-y", *situation.installed_tritons]
-        commands = [remove_tritons] if packages.folder("pip") else [install_pip, remove_tritons]
+        commands = (
+            [remove_tritons] if packages.find_folder("pip") else [install_pip, remove_tritons]
+        )
     lock = ["pdm", "lock", "--update-reuse"]
-    selection = ["--no-self", *_select(place, "--group")]
+    selection = ["--no-self", *_select_list(array, "--group")]
     if any("platform" in target for target in get(situation.pdm_lock, "metadata.targets", [])):
         if not commands:
             return [["pdm", "install", *selection]]
@@ -192,36 +212,45 @@ def configure_pdm(project: Table, situation: Situation) -> Commands:
 
 
 def _limit_pdm_pins(project: Table, build: Requirement) -> None:
-    """Limit a pin such as `torch==2.13.0` to the other systems.
+    """Limit a pin such as `torch==2.13.0` to the systems that have no XPU builds.
 
-    PDM would lock the XPU wheel under that plain version, and then keep the installed torch.
+    Otherwise PDM would lock the XPU wheel under that plain version, and keep the installed torch.
     """
-    version = requirements.get_pinned_version(build)
-    for place in requirements.find_lists(project):
-        for position, line in enumerate(place.lines):
-            for pin in requirements.parse_lines([line], build.name):
-                is_plain = requirements.get_pinned_version(pin) not in ("", version)
-                if version and is_plain and not requirements.is_limited_to_others(pin.marker):
-                    place.lines[position] = requirements.limit_requirement(pin)
+    version = project_requirements.get_pinned_version(build)
+    for array in project_requirements.find_lists(project):
+        for position, line in enumerate(array.lines):
+            for pin in project_requirements.parse_lines([line], build.name):
+                is_plain = project_requirements.get_pinned_version(pin) not in ("", version)
+                if (
+                    version
+                    and is_plain
+                    and not project_requirements.is_limited_to_others(pin.marker)
+                ):
+                    array.lines[position] = project_requirements.limit_requirement(pin)
 
 
 def _pins_a_build(project: Table, name: str) -> bool:
-    """Tell whether the other systems have their own build of a package, such as `2.9.1+cu128`."""
-    for requirement in requirements.find_requirements(project, name):
-        names_a_build = requirement.url or "+" in requirements.get_pinned_version(requirement)
-        if names_a_build and requirements.is_limited_to_others(requirement.marker):
+    """Return whether a project pins a build such as `2.9.1+cu128` where no XPU build exists."""
+    for requirement in project_requirements.find_requirements(project, name):
+        names_a_build = requirement.url or "+" in project_requirements.get_pinned_version(
+            requirement
+        )
+        if names_a_build and project_requirements.is_limited_to_others(requirement.marker):
             return True
     return False
 
 
 def configure_pixi(project: Table, situation: Situation) -> Commands:
-    """Add the packages to the targets that have XPU builds, and override the other Tritons."""
+    """Add the XPU builds to a pixi project, and return the commands that sync it.
+
+    The packages go in the targets that have XPU builds. Other vendors' Tritons get an override.
+    """
     needs = situation.needs
     pixi = project if situation.file.name == "pixi.toml" else ensure_table(project, "tool.pixi")
     # Before pixi 0.43 the workspace's table was named `project`.
     platforms = get(pixi, "workspace.platforms") or get(pixi, "project.platforms")
     # Environments that do not have torch must not get it.
-    feature_name = min(requirements.find_pixi_features_with(project, "torch"), default="")
+    feature_name = min(project_requirements.find_pixi_features_with(project, "torch"), default="")
     feature = ensure_table(pixi, "feature").setdefault(feature_name, {}) if feature_name else pixi
     platforms = feature.get("platforms") or platforms
     for platform in _PIXI_PLATFORMS:
@@ -232,7 +261,7 @@ def configure_pixi(project: Table, situation: Situation) -> Commands:
         for wanted in needs.from_index:
             key = keys.get(wanted.name, wanted.name)
             version = str(wanted.specifier) or "*"
-            entry = {"version": version, "index": _make_url(needs.source)}
+            entry = {"version": version, "index": _make_url(needs.xpu_index)}
             extras = get(table, f"{key}.extras")
             table[key] = {**entry, "extras": extras} if extras else entry
         for wanted in needs.others:
@@ -247,8 +276,8 @@ def configure_pixi(project: Table, situation: Situation) -> Commands:
 
 
 def _add_index(indexes: list[Table], needs: Needs, options: Table) -> str:
-    """Add the XPU index to this array unless it is there, and return its name."""
-    url = _make_url(needs.source)
+    """Add the XPU index to a project's list of indexes unless it is there. Return its name."""
+    url = _make_url(needs.xpu_index)
     for index in indexes:
         if "name" in index and redact_url(index.get("url", "")).rstrip("/") == url.rstrip("/"):
             return str(index["name"])
@@ -259,19 +288,19 @@ def _add_index(indexes: list[Table], needs: Needs, options: Table) -> str:
     return name
 
 
-def _make_url(place: str | Path) -> str:
-    """Return a URL without its credentials, or a folder as a URL."""
-    if "://" in str(place):
-        return redact_url(str(place))
-    return Path(place).as_uri()
+def _make_url(location: str | Path) -> str:
+    """Return a URL without its credentials, or the `file:` URL of a folder."""
+    if "://" in str(location):
+        return redact_url(str(location))
+    return Path(location).as_uri()
 
 
-def _select(place: requirements.RequirementList, extra_flag: str) -> list[str]:
-    """Return the flags that make a sync include this array."""
-    if place.extra:
-        return [extra_flag, place.extra]
-    if place.group:
-        return ["--group", place.group]
+def _select_list(array: project_requirements.RequirementList, extra_flag: str) -> list[str]:
+    """Return the flags that make a sync install the extra or group that an array belongs to."""
+    if array.extra:
+        return [extra_flag, array.extra]
+    if array.group:
+        return ["--group", array.group]
     return []
 
 
@@ -289,16 +318,17 @@ def _choose_override_marker(other: OtherTriton) -> str:
 
 
 def name_empty_wheel(pin: Requirement) -> str:
-    """Return the file name of the empty wheel that meets this pin."""
-    return f"{pin.name.replace('-', '_')}-{requirements.get_pinned_version(pin)}-py3-none-any.whl"
+    """Return the file name of the empty wheel for a pin such as `triton==3.7.1+empty`."""
+    version = project_requirements.get_pinned_version(pin)
+    return f"{pin.name.replace('-', '_')}-{version}-py3-none-any.whl"
 
 
-def build_empty_wheel(pin: Requirement, intels_triton: str) -> bytes:
+def build_empty_wheel(pin: Requirement, intel_triton: str) -> bytes:
     """Build a wheel that has no files and requires Intel's Triton. It is the same on every run."""
-    version = requirements.get_pinned_version(pin)
+    version = project_requirements.get_pinned_version(pin)
     metadata = f"Metadata-Version: 2.1\nName: {pin.name}\nVersion: {version}\n"
     files = {
-        "METADATA": f"{metadata}Requires-Dist: {intels_triton}\n",
+        "METADATA": f"{metadata}Requires-Dist: {intel_triton}\n",
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "RECORD": "",
     }

@@ -1,19 +1,19 @@
-"""Reads what packages require of each other, and tells which Triton goes with a torch."""
+"""Reads what packages require of each other, and which Triton a torch release needs."""
 
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from importlib.metadata import Distribution, distributions
+from importlib.metadata import Distribution
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from .._system import host, wheels
+from .._system import distributions, installed_torch, installed_triton
 from . import environment
 
-# The Triton of each torch release, for where torch's own metadata is not at hand or does not say.
-_PAIRS = {
+# The Triton of each torch release. It is used if torch's own metadata is unavailable or names none.
+_TRITONS = {
     (2, 6): "pytorch-triton-xpu==3.2.*",
     (2, 7): "pytorch-triton-xpu==3.3.*",
     (2, 8): "pytorch-triton-xpu==3.4.*",
@@ -27,8 +27,8 @@ _PAIRS = {
 }
 
 
-def parsed(lines: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Requirement]:
-    """Yield the requirements that hold on this system, without markers, in one spelling."""
+def parse(lines: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Requirement]:
+    """Yield the valid requirements that apply to this system, with normalized names, no markers."""
     for line in lines:
         with suppress(InvalidRequirement):
             requirement = Requirement(line)
@@ -39,13 +39,13 @@ def parsed(lines: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Require
                 yield requirement
 
 
-def of(wheel: Distribution, extras: Iterable[str] = ()) -> list[Requirement]:
-    """List what a distribution requires on this system."""
-    return list(parsed(wheel.requires or (), extras))
+def read(distribution: Distribution, extras: Iterable[str] = ()) -> list[Requirement]:
+    """Return what a distribution, with these extras, requires on this system."""
+    return list(parse(distribution.requires or (), extras))
 
 
 def is_met(requirement: Requirement, version: str) -> bool:
-    """Say whether this version will do. One that cannot be read meets no bound."""
+    """Return whether a version meets a requirement. An invalid version meets no version limit."""
     if not requirement.specifier:
         return True
     try:
@@ -54,23 +54,14 @@ def is_met(requirement: Requirement, version: str) -> bool:
         return False
 
 
-def provider(name: str) -> Distribution | None:
-    """Find the distribution that this Python sees, which may be an .egg-info or in another site."""
-    for wheel in distributions(name=name):
-        # The empty name is that of an .egg-info which is a single file.
-        if any(wheel.read_text(file) for file in ("METADATA", "PKG-INFO", "")):
-            return wheel
-    return None
-
-
 def is_installed(requirement: Requirement) -> bool:
-    """Say whether what this Python has meets the requirement."""
-    wheel = provider(requirement.name)
-    return wheel is not None and is_met(requirement, wheel.version)
+    """Return whether this Python has a package that meets the requirement."""
+    distribution = distributions.find(requirement.name, egg_info=True)
+    return distribution is not None and is_met(requirement, distribution.version)
 
 
-def minor_release(version: str) -> tuple[int, int] | None:
-    """Return the first two numbers of a version, or None if it is none."""
+def parse_minor(version: str) -> tuple[int, int] | None:
+    """Return the first two numbers of a version such as `2.9.1` or `3.5.*`, or None if invalid."""
     try:
         parsed_version = Version(version.removesuffix(".*"))
     except InvalidVersion:
@@ -78,53 +69,59 @@ def minor_release(version: str) -> tuple[int, int] | None:
     return parsed_version.major, parsed_version.minor
 
 
-def triton_for(torch: str, its_requirements: Iterable[Requirement]) -> Requirement:
-    """Return the Triton that goes with this torch. It has no bound where nothing tells which."""
-    for requirement in its_requirements:
-        if requirement.name in wheels.INTEL_TRITONS:
+def choose_triton(torch_version: str, torch_requirements: Iterable[Requirement]) -> Requirement:
+    """Return the requirement on Intel's Triton for a torch. It has no version if none is known."""
+    for requirement in torch_requirements:
+        if requirement.name in installed_triton.INTEL_NAMES:
             return requirement
-    release = minor_release(torch)
-    if release not in _PAIRS:
+    release = parse_minor(torch_version)
+    if release not in _TRITONS:
         return Requirement("triton-xpu")
-    pair = Requirement(_PAIRS[release])
-    is_nightly = "dev" in torch
-    return Requirement(pair.name) if is_nightly else pair
+    triton = Requirement(_TRITONS[release])
+    is_nightly = "dev" in torch_version
+    return Requirement(triton.name) if is_nightly else triton
 
 
-def dependents(names: Collection[str]) -> Iterator[tuple[str, Requirement]]:
-    """Yield each installed package that requires one of these, with that requirement.
+def find_dependents(names: Collection[str]) -> Iterator[tuple[str, Requirement]]:
+    """Yield the name of each installed package that requires one of these, with the requirement.
 
-    torch, its companions and Intel's empty `triton` are left out, since a change replaces them.
+    torch's family and Intel's stub `triton` are left out, because `fix` replaces them.
     """
-    for wheel in distributions():
-        if not wheel.read_text("METADATA") or wheel.name in (*host.FAMILY, "triton"):
-            continue
-        for requirement in of(wheel):
-            if requirement.name in names:
-                yield wheel.name, requirement
+    for distribution in distributions.find_all():
+        if distribution.name not in (*installed_torch.FAMILY, "triton"):
+            for requirement in read(distribution):
+                if requirement.name in names:
+                    yield distribution.name, requirement
 
 
-def unmet_by(versions: Mapping[str, str]) -> Iterator[str]:
-    """Say which installed packages require other versions than these."""
-    for package, requirement in dependents(versions):
-        version = versions[requirement.name]
+def describe_conflicts(versions: Mapping[str, str]) -> Iterator[str]:
+    """Yield a sentence for each installed package that does not accept these versions, by name."""
+    for package, requirement in find_dependents(versions):
+        name, version = requirement.name, versions[requirement.name]
         if not is_met(requirement, version):
-            pin = f"{requirement.name}{requirement.specifier}"
-            yield f"{package} requires {pin}, which {version} does not meet"
+            pin = f"{name}{requirement.specifier}"
+            yield f"The package {package} requires {pin}, which conflicts with {name} {version}."
 
 
-def unused_nvidia_wheels() -> list[str]:
-    """Name NVIDIA's wheels that no other package requires, directly or through one of them."""
-    installed = {each.name: each.wheel for each in environment.installed() if each.has_metadata}
+def list_unused_nvidia_packages() -> list[str]:
+    """List the installed NVIDIA packages that no other package requires, directly or indirectly."""
+    installed = {
+        each.name: each.distribution for each in environment.list_installed() if each.has_metadata
+    }
     unused = {name for name in installed if name.startswith(("nvidia-", "cuda-"))}
     if not unused:
         return []
-    waiting = deque(need for name in installed.keys() - unused for need in of(installed[name]))
+    waiting = deque(need for name in installed.keys() - unused for need in read(installed[name]))
     seen = set()
     while waiting:
         need = waiting.popleft()
         if need.name in installed and str(need) not in seen:
             seen.add(str(need))
             unused.discard(need.name)
-            waiting.extend(of(installed[need.name], need.extras))
+            waiting.extend(read(installed[need.name], need.extras))
     return sorted(unused)
+
+
+# Old names, until their callers have moved.
+parsed = parse
+minor_release = parse_minor

@@ -36,7 +36,7 @@ def parse(content: bytes) -> Table:
 
 
 def get(table: Table, name: str, default: Any = None) -> Any:
-    """Return the value under a dotted name."""
+    """Return the value under a dotted name such as `tool.uv.index`, or else `default`."""
     value = _look_up(table, tuple(name.split(".")))
     return default if value is None else value
 
@@ -54,7 +54,7 @@ def rewrite(content: bytes, wanted: Table) -> bytes:
     newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
     last_newline = "\n" if text and not text.endswith("\n") else ""
     try:
-        sections = _split(text.replace(newline, "\n") + last_newline)
+        sections = _split_sections(text.replace(newline, "\n") + last_newline)
         _update_sections(sections, (), parse(content), wanted)
     except TOMLKitError as error:
         raise ValueError(str(error)) from None
@@ -66,7 +66,8 @@ def rewrite(content: bytes, wanted: Table) -> bytes:
     return result
 
 
-def _split(text: str) -> list[_Section]:
+def _split_sections(text: str) -> list[_Section]:
+    """Split TOML text at its table headers, and parse each section on its own."""
     sections: list[_Section] = []
     keys: Keys = ()
     start = 0
@@ -89,15 +90,20 @@ def _split(text: str) -> list[_Section]:
 
 
 def _update_sections(sections: list[_Section], keys: Keys, old: Table, new: Table) -> None:
-    """Bring the table under these keys from its old values to its new ones."""
+    """Edit the sections so that the table under `keys` changes from `old` to `new`."""
     for key in {**old, **new}:
         before, after, path = old.get(key), new.get(key), (*keys, key)
         if before == after:
             continue
         own = [section for section in sections if section.keys[: len(path)] == path]
-        is_new = before is None and not _is_inside_a_section(sections, keys)
+        # A key can get a header only if its parent is not defined inline or by dotted keys.
+        parent = _find_section(sections, keys) if before is None else None
+        is_new = before is None and (parent is None or parent.keys == keys)
+        # A new table that has only plain values is written on one line.
+        values = after.values() if isinstance(after, dict) else ()
+        needs_header = any(isinstance(value, dict | list) for value in values)
         if isinstance(after, dict) and (
-            (own and isinstance(before, dict)) or (is_new and _holds_collections(after))
+            (own and isinstance(before, dict)) or (is_new and needs_header)
         ):
             _update_sections(sections, path, before or {}, after)
         elif isinstance(after, list) and (
@@ -121,11 +127,6 @@ def _update_sections(sections: list[_Section], keys: Keys, old: Table, new: Tabl
                 _find_or_add_table(sections, keys)
 
 
-def _holds_collections(table: Table) -> bool:
-    """Tell whether a new table gets a header. One of plain values is written on one line."""
-    return any(isinstance(value, dict | list) for value in table.values())
-
-
 def _find_section(sections: list[_Section], keys: Keys) -> _Section | None:
     """Find the section that has this table's header, or defines it inline or by dotted keys."""
     for section in sections:
@@ -135,17 +136,14 @@ def _find_section(sections: list[_Section], keys: Keys) -> _Section | None:
     return None
 
 
-def _is_inside_a_section(sections: list[_Section], keys: Keys) -> bool:
-    section = _find_section(sections, keys)
-    return section is not None and section.keys != keys
-
-
 def _find_or_add_table(sections: list[_Section], keys: Keys) -> Any:
+    """Return the editable table under these keys. If it is missing, append a section for it."""
     section = _find_section(sections, keys) or _append_section(sections, keys, {})
     return _look_up(section.document, keys)
 
 
 def _append_section(sections: list[_Section], keys: Keys, value: Any) -> _Section:
+    """Append a section with a header made of these keys and with this value, and return it."""
     for key in reversed(keys):
         value = {key: value}
     sections.append(_Section(keys, tomlkit.parse(f"\n{tomlkit.dumps(value)}")))
@@ -153,7 +151,10 @@ def _append_section(sections: list[_Section], keys: Keys, value: Any) -> _Sectio
 
 
 def _update_value(parent: Any, key: str | int, old: Any, new: Any) -> None:
-    """Change only what differs, so that the rest keeps its comments. None means absent."""
+    """Change `parent[key]` from `old` to `new`, where None means absent.
+
+    Only the parts that differ are changed, so that the rest keeps its comments.
+    """
     if old == new:
         return
     if new is None:
@@ -168,6 +169,7 @@ def _update_value(parent: Any, key: str | int, old: Any, new: Any) -> None:
 
 
 def _update_array(array: Any, old: list[Any], new: list[Any]) -> None:
+    """Change a tomlkit array from `old` to `new` item by item, keeping the unchanged items."""
     if len(new) > 1 and "\n" not in array.as_string():
         array.multiline(True)
     matcher = SequenceMatcher(None, list(map(repr, old)), list(map(repr, new)), autojunk=False)
@@ -182,7 +184,7 @@ def _update_array(array: Any, old: list[Any], new: list[Any]) -> None:
 
 
 def _make_inline(value: Any) -> Any:
-    """Convert a value to one that needs no header."""
+    """Convert dicts and lists to tomlkit's inline tables and arrays, which need no header."""
     if isinstance(value, dict):
         table = tomlkit.inline_table()
         table.update({key: _make_inline(each) for key, each in value.items()})
@@ -195,6 +197,7 @@ def _make_inline(value: Any) -> Any:
 
 
 def _look_up(value: Any, keys: Keys) -> Any:
+    """Return the value under a sequence of nested keys, or None if it is missing."""
     for key in keys:
         if not isinstance(value, dict) or key not in value:
             return None

@@ -60,7 +60,7 @@ def test_a_cpu_torch_becomes_the_xpu_build_of_the_same_release(either):
 
 
 @pytest.mark.portable
-def test_an_overwritten_triton_is_put_back_and_torch_is_left_alone(either):
+def test_an_overwritten_triton_is_restored_and_torch_is_left_alone(either):
     overwrite_triton(either)
     before = either.machine.snapshot(either.site / "torch")
     done = either.fix("--yes")
@@ -68,13 +68,13 @@ def test_an_overwritten_triton_is_put_back_and_torch_is_left_alone(either):
     assert either.packages() == XPU
     assert either.imports_triton()
     assert either.machine.snapshot(either.site / "torch") == before
-    assert "these checks now pass: triton" in done.out
-    assert done.out.endswith("restart the kernel\n")
+    assert re.search(r"(?m)^done +wrong-triton", done.out)
+    assert "restart the kernel" in " ".join(done.out.split())
 
 
 @pytest.mark.linux
 class TestWithEitherInstaller:
-    def test_a_cuda_torch_with_its_triton_on_a_machine_without_that_gpu(self, either):
+    def test_a_cuda_torch_and_its_triton_are_replaced_if_there_is_no_nvidia_gpu(self, either):
         either.install("torch==2.12.0+cu128", "sympy==1.0")
         with_gpus(either.machine, "8086")
         assert statuses(either.fix("--yes", "--json")) == {"torch-without-xpu": "done"}
@@ -143,7 +143,9 @@ class TestWithEitherInstaller:
         assert any(b"\0install\0" in line for line in arguments)
         assert not any(b"s3cret" in line for line in arguments)
 
-    def test_in_the_environment_that_it_changes(self, either, distributions):
+    def test_fix_works_when_it_is_installed_in_the_environment_that_it_changes(
+        self, either, distributions
+    ):
         rigs.uv(either.python, "install", distributions["wheel"])
         machine = either.machine
         machine.env["ZE_PATH"] = machine.add_sdk("sdk")
@@ -151,7 +153,7 @@ class TestWithEitherInstaller:
         err = machine.run(either.python, "-c", "import triton").err
         assert "cannot import name 'intel'" in err
         assert err.count("level-zero-sdk: triton 3.7.0 has overwritten triton-xpu") == 1
-        [command] = re.findall("fix: run `(.*lz-sdk'? fix)`", err)
+        [command] = re.findall(r"(?m)^ +(.*lz-sdk'? fix)$", err)
         done = machine.run("/bin/sh", "-c", f"{command} --only wheels --yes")
         assert done.code == 0, done
         assert machine.run(either.python, "-c", "import triton") == (0, "", "")
@@ -159,7 +161,7 @@ class TestWithEitherInstaller:
 
 @pytest.mark.linux
 class TestWhatIsInstalled:
-    def test_with_no_torch_the_newest_xpu_build(self, environment):
+    def test_the_newest_xpu_build_is_installed_if_there_is_no_torch(self, environment):
         assert environment.fix("--yes").code == 0
         assert environment.packages() == {
             "torch": "2.13.0+xpu",
@@ -167,14 +169,14 @@ class TestWhatIsInstalled:
             "sympy": "2.0",
         }
 
-    def test_a_yanked_build_is_passed_over(self, environment):
+    def test_a_yanked_build_is_not_chosen(self, environment):
         yanked = [index.torch("2.14.0+xpu")]
         index.publish(environment.server, "/xpu", yanked, attributes=" data-yanked")
         environment.server.pages["/xpu/torch/"] += "<!-- torch-2.15.0+xpu-py3-none-any.whl -->"
         [step] = environment.fix("--json").json["steps"]
         assert "torch==2.13.0+xpu" in step["commands"][-1]
 
-    def test_numpy_where_triton_needs_it(self, environment):
+    def test_numpy_is_installed_if_triton_needs_it(self, environment):
         environment.install("torch==2.9.1+cpu")
         assert environment.fix("--yes").code == 0
         assert environment.packages()["pytorch_triton_xpu"] == "3.5.0"
@@ -184,20 +186,22 @@ class TestWhatIsInstalled:
         assert step["commands"][0][-1] == "numpy"
         assert environment.packages()["numpy"] == "2.0"
 
-    def test_after_the_other_tritons_removal_took_the_shared_files(self, environment):
+    def test_triton_is_restored_after_uninstalling_the_other_triton_deleted_its_files(
+        self, environment
+    ):
         overwrite_triton(environment)
         rigs.uv(environment.python, "uninstall", "triton")
         assert statuses(environment.fix("--yes", "--json")) == {"wrong-triton": "done"}
         assert environment.imports_triton()
 
-    def test_numpy_comes_with_the_triton_that_is_put_back(self, environment):
+    def test_numpy_is_installed_with_the_restored_triton(self, environment):
         environment.install("torch==2.9.1+xpu")
         environment.install("triton")
         assert statuses(environment.fix("--yes", "--json")) == {"wrong-triton": "done"}
         assert environment.packages()["pytorch_triton_xpu"] == "3.5.0"
         assert environment.packages()["numpy"] == "2.0"
 
-    def test_a_folder_as_the_index(self, environment):
+    def test_the_index_can_be_a_folder(self, environment):
         environment.install("torch==2.12.0+cpu", "sympy==1.0")
         wheels = [
             index.torch("2.12.0+xpu", "triton-xpu==3.7.1"),
@@ -222,9 +226,9 @@ class TestWhatIsInstalled:
 @pytest.mark.linux
 class TestConsent:
     @pytest.mark.parametrize(
-        ("flags", "words"), [(["--dry-run", "--yes"], "Leave out"), ([], "--yes")]
+        ("flags", "words"), [(["--dry-run", "--yes"], "without --dry-run"), ([], "--yes")]
     )
-    def test_only_a_plan(self, environment, flags, words):
+    def test_without_consent_only_the_plan_is_shown(self, environment, flags, words):
         environment.install(*CPU)
         before = environment.files()
         done = environment.fix(*flags, stdin=b"y\n")
@@ -242,7 +246,7 @@ class TestConsent:
         ("answer", "result"),
         [("y\n", "done"), ("\n", "skipped"), ("no\n", "skipped"), ("\4", "skipped")],
     )
-    def test_one_question_on_a_terminal(self, environment, answer, result):
+    def test_one_question_on_a_terminal_decides_the_step(self, environment, answer, result):
         import pty
 
         environment.install(*CPU)
@@ -262,7 +266,7 @@ class TestOtherPackages:
     def add(self, environment, *wheels):
         index.publish(environment.server, "/simple", wheels)
 
-    def test_intels_empty_triton_is_installed_for_a_package_that_requires_one(self, either):
+    def test_the_stub_package_is_installed_for_a_package_that_requires_triton(self, either):
         self.add(either, index.wheel("xgrammar", "1", None, ["triton"]))
         index.publish(either.server, "/xpu", map(index.placeholder, ["3.7.1", "3.7.2"]))
         either.install("torch==2.12.0+cu128", "sympy==1.0", "xgrammar")
@@ -273,7 +277,7 @@ class TestOtherPackages:
         assert either.fix("--yes", "--json").json["steps"] == []
 
     @pytest.mark.parametrize("with_metadata", [True, False])
-    def test_a_torch_that_is_newer_than_the_table(self, either, with_metadata):
+    def test_a_torch_that_is_newer_than_the_table_gets_its_own_triton(self, either, with_metadata):
         self.add(either, index.wheel("xgrammar", "1", None, ["triton"]), index.torch("2.99.0+cpu"))
         wheels = [index.torch("2.99.0+xpu", "triton-xpu~=9.1.0"), index.placeholder("9.1.0")]
         wheels += [index.triton("triton-xpu", version) for version in ("9.1.0", "9.1.1", "9.2.0")]
@@ -286,7 +290,7 @@ class TestOtherPackages:
         assert either.packages()["triton"] == "9.1.0+xpu"
         assert either.packages()["triton_xpu"] == "9.1.0"
 
-    def test_where_the_index_has_none_the_package_is_named(self, environment):
+    def test_a_package_that_requires_triton_is_named_if_the_index_has_no_stub(self, environment):
         self.add(environment, index.wheel("xgrammar", "1", None, ["triton"]))
         environment.server.routes["/xpu/triton/"] = status(403)
         environment.install("torch==2.12.0+cu128", "xgrammar")
@@ -294,7 +298,7 @@ class TestOtherPackages:
         assert step["status"] == "done"
         assert "update xgrammar with --no-deps" in step["summary"]
 
-    def test_the_plan_names_the_size_and_the_pins_and_the_end_what_is_unused(self, environment):
+    def test_the_size_conflicting_pins_and_unused_nvidia_packages_are_reported(self, environment):
         self.add(
             environment,
             index.torch("2.13.0+cu130", "nvidia-cublas", "nvidia-nccl"),
@@ -304,7 +308,7 @@ class TestOtherPackages:
         )
         environment.install("pinning", "tolerant")
         plan, _, end = " ".join(environment.fix("--yes").out.split()).partition(" done ")
-        assert "it downloads about 1.9 GB" in plan
+        assert "The download is about 1.9 GB" in plan
         assert "pinning requires torch==2.13.0+cu130" in plan
         assert "tolerant" not in plan
         assert re.findall(r"nvidia-\w+", end) == ["nvidia-cublas"]
@@ -333,8 +337,8 @@ class TestOtherPackages:
 
 
 @pytest.mark.linux
-class TestLeftAlone:
-    def assert_left(self, environment, *words, **variables):
+class TestSkipped:
+    def assert_skipped(self, environment, *words, **variables):
         before = environment.files()
         done = environment.fix("--yes", "--json", **variables)
         [step] = done.json["steps"]
@@ -345,13 +349,13 @@ class TestLeftAlone:
         assert done.code == 1
         assert environment.files() == before
 
-    def test_a_release_without_an_xpu_build_for_this_python(self, environment):
+    def test_a_release_without_an_xpu_build_for_this_python_is_kept(self, environment):
         environment.install("torch==2.11.0+cpu")
-        self.assert_left(
-            environment, "torch 2.11.0 has no XPU", "these have: 2.9.1, 2.12.0, 2.13.0"
+        self.assert_skipped(
+            environment, "torch 2.11.0 has no XPU", "have one: 2.9.1, 2.12.0, 2.13.0"
         )
 
-    def test_a_working_torch_on_a_machine_with_no_intel_gpu(self, environment):
+    def test_torch_is_kept_on_a_machine_with_no_intel_gpu(self, environment):
         environment.install(*CPU)
         with_gpus(environment.machine)
         words = ["fix", "--python", environment.root, "--only=torch", "--yes", "--json"]
@@ -360,80 +364,82 @@ class TestLeftAlone:
         assert "no Intel GPU" in step["summary"]
         assert statuses(environment.machine.cli(*words)) == {"torch-without-xpu": "done"}
 
-    def test_a_torch_in_another_site_folder(self, environment):
+    def test_a_torch_in_another_site_folder_is_kept(self, environment):
         other = Environment(environment.machine, environment.server, "uv", "base")
         other.install(*CPU)
         (environment.site / "base.pth").write_text(str(other.site))
-        self.assert_left(environment, f"is in {other.site}")
+        self.assert_skipped(environment, f"is in {other.site}")
         report = environment.machine.cli("doctor", "--only=torch", "--python", environment.root)
         assert "lz-sdk fix" not in report.out
 
     @pytest.mark.parametrize("setting", ["PIP_USER", "PIP_TARGET", "PIP_PREFIX", "user"])
-    def test_a_setting_that_sends_pip_elsewhere(self, machine, server, setting):
+    def test_a_setting_that_redirects_pip_is_named(self, machine, server, setting):
         environment = Environment(machine, server, "pip")
         environment.install(*CPU)
         variables = {setting: "1"}
         if setting == "user":
             write_tree(machine.folder, {"pip.conf": "[install]\nuser = true\n"})
             variables = {"PIP_CONFIG_FILE": machine.folder / "pip.conf"}
-        self.assert_left(environment, setting, **variables)
+        self.assert_skipped(environment, setting, **variables)
 
-    def test_a_torchvision_without_one(self, environment):
+    def test_a_torchvision_without_an_xpu_build_is_kept(self, environment):
         environment.install(*CPU)
         del environment.server.routes["/xpu/torchvision/"]
-        self.assert_left(environment, "torchvision 0.27.0 has no XPU build")
+        self.assert_skipped(environment, "torchvision 0.27.0 has no XPU build")
 
     @pytest.mark.parametrize(
         ("file", "content", "words"),
         [
             ("INSTALLER", "conda\n", "belongs to conda"),
-            ("INSTALLER", "debian", "belongs to the distribution"),
+            ("INSTALLER", "debian", "belongs to the system's package manager"),
             ("direct_url.json", json.dumps({"url": "file:///a", "dir_info": {}}), "from source"),
         ],
     )
-    def test_another_owners_package(self, environment, file, content, words):
+    def test_a_package_that_pip_or_uv_did_not_download_is_kept(
+        self, environment, file, content, words
+    ):
         environment.install(*CPU)
         (environment.site / "torch-2.12.0+cpu.dist-info" / file).write_text(content)
-        self.assert_left(environment, words)
+        self.assert_skipped(environment, words)
 
-    def test_a_cuda_torch_beside_its_gpu(self, environment):
+    def test_a_cuda_torch_is_kept_if_there_is_an_nvidia_gpu(self, environment):
         environment.install("torch==2.12.0+cu128")
         with_gpus(environment.machine, "8086", "10de")
-        self.assert_left(environment, "NVIDIA GPU")
+        self.assert_skipped(environment, "NVIDIA GPU")
 
-    def test_a_rocm_torch_beside_its_gpu(self, environment):
+    def test_a_rocm_torch_is_kept_if_there_is_an_amd_gpu(self, environment):
         add_torch(environment, "2.12.0+rocm7.1")
         with_gpus(environment.machine, "8086", "1002")
-        self.assert_left(environment, "AMD GPU")
+        self.assert_skipped(environment, "AMD GPU")
 
-    def test_a_torch_that_no_installer_has_recorded(self, environment):
+    def test_a_torch_without_metadata_is_kept(self, environment):
         environment.install("torch==2.12.0+cpu")
         shutil.rmtree(environment.site / "torch-2.12.0+cpu.dist-info")
-        self.assert_left(environment, "pip did not install this torch")
+        self.assert_skipped(environment, "not installed by pip")
 
-    def test_neither_pip_nor_uv(self, environment, distributions):
+    def test_the_step_is_skipped_without_pip_and_uv(self, environment, distributions):
         rigs.uv(environment.python, "install", distributions["wheel"])
         environment.install(*CPU)
         environment.machine.python = environment.python  # The tests' own Python has uv.
-        self.assert_left(environment, "no pip, and there is no uv", PATH="")
+        self.assert_skipped(environment, "no pip, and there is no uv", PATH="")
 
     @pytest.mark.parametrize(
         ("page", "words"),
         [(status(403), "HTTP 403"), (b"<!DOCTYPE html>", "has no XPU build for this Python")],
     )
-    def test_no_torch_and_an_index_that_names_none(self, environment, page, words):
+    def test_the_step_is_skipped_if_the_index_lists_no_torch(self, environment, page, words):
         environment.server.routes["/xpu/torch/"] = page
         [step] = environment.fix("--yes", "--json").json["steps"]
         assert step["status"] == "skipped"
         assert words in step["summary"]
         assert environment.packages() == {}
 
-    def test_offline(self, environment):
+    def test_offline_mode_skips_the_step_and_makes_no_request(self, environment):
         environment.install(*CPU)
-        self.assert_left(environment, "LZ_SDK_OFFLINE", LZ_SDK_OFFLINE="1")
+        self.assert_skipped(environment, "LZ_SDK_OFFLINE", LZ_SDK_OFFLINE="1")
         assert environment.server.requests == []
 
-    def test_an_externally_managed_python(self, environment):
+    def test_an_externally_managed_python_is_not_changed(self, environment):
         if not os.path.exists("/usr/lib/python3.11/EXTERNALLY-MANAGED"):
             rigs.missing("there is no externally managed /usr/bin/python3.11")
         words = ["fix", "--dry-run", "--json", "--only", "torch", "--python", "/usr/bin/python3.11"]

@@ -1,4 +1,4 @@
-"""However real pip or real uv ends, the environment has the old builds or the new ones, whole."""
+"""Whatever real pip or uv does, the environment has all old builds or all new builds."""
 
 import json
 import os
@@ -61,7 +61,7 @@ def test_the_new_scripts_run_and_the_installer_can_uninstall_it_all(either):
 
 @pytest.mark.linux
 class TestWhatIsStaged:
-    def test_a_dependency_that_is_met_stays_and_no_source_need_have_it(self, either):
+    def test_an_installed_dependency_is_kept_even_if_no_index_has_it(self, either):
         either.install("sympy==2.0")
         before = either.machine.snapshot(either.site / "sympy")
         del either.server.routes["/simple/sympy/"]
@@ -69,7 +69,7 @@ class TestWhatIsStaged:
         assert_new(either)
         assert either.machine.snapshot(either.site / "sympy") == before
 
-    def test_a_choice_that_only_the_resolver_can_go_back_on(self, either):
+    def test_the_resolver_revises_a_version_that_a_later_requirement_rejects(self, either):
         wheels = [index.wheel("base", "1"), index.wheel("base", "2")]
         wheels.append(index.wheel("picky", "1", None, ["base<2"]))
         index.publish(either.server, "/simple", wheels)
@@ -77,7 +77,9 @@ class TestWhatIsStaged:
         assert either.fix("--yes").code == 0
         assert_new(either, base="1", picky="1")
 
-    def test_extras_and_what_an_installed_dependency_lacks(self, environment):
+    def test_extras_and_the_missing_dependencies_of_an_installed_package_are_installed(
+        self, environment
+    ):
         needs = ["late; extra == 'more'", "other", "absent; extra == 'never'"]
         index.publish(environment.server, "/simple", [index.wheel("middle", "1", None, needs)])
         environment.install("--no-deps", "middle")
@@ -136,7 +138,7 @@ class TestWhatIsStaged:
 
 @pytest.mark.linux
 class TestDuringTheDownload:
-    def test_the_old_torch_imports_and_a_kill_leaves_it(self, either):
+    def test_the_old_torch_imports_and_survives_a_kill(self, either):
         with swap.at_the_download(either) as child:
             assert either.imports_torch()
             swap.kill(child)
@@ -145,7 +147,7 @@ class TestDuringTheDownload:
         assert either.fix("--yes").code == 0
         assert_new(either)
 
-    def test_what_someone_else_writes_stays_when_it_fails(self, either):
+    def test_files_that_someone_else_writes_are_kept_when_the_download_fails(self, either):
         theirs = {"model.bin": "weights", "theirs.pth": "", "theirs/__init__.py": ""}
         with swap.at_the_download(either, then=status(500)) as child:
             write_tree(either.site, theirs)
@@ -175,9 +177,9 @@ class TestDuringTheDownload:
 @pytest.mark.linux
 class TestStopped:
     @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
-    def test_at_the_proof(self, environment, name):
+    def test_a_signal_during_the_import_check_restores_the_old_packages(self, environment, name):
         before = environment.files()
-        child, importer = swap.at_the_proof(environment)
+        child, importer = swap.at_the_import_check(environment)
         child.send_signal(signal.Signals[name])
         done = environment.machine.finish(child)
         assert done.code == 128 + signal.Signals[name]
@@ -185,7 +187,7 @@ class TestStopped:
         assert environment.files() == before
         assert not os.path.exists(f"/proc/{importer}")
 
-    def test_during_the_last_checks_it_says_that_the_new_builds_are_in_place(self, environment):
+    def test_a_signal_during_the_last_checks_reports_the_new_builds(self, environment):
         second_import = """if True:
             import os, signal
             if os.path.exists("imported"):
@@ -195,15 +197,17 @@ class TestStopped:
         swap.replace_on_index(environment.server, swap.new_torch(body=second_import))
         done = environment.fix("--yes")
         assert done.code == 130
-        assert "this environment has torch 2.12.0+xpu" in done.err
+        assert "This environment has torch 2.12.0+xpu" in done.err
         assert environment.packages() == swap.NEW
 
 
 @pytest.mark.linux
-class TestTheProofFails:
-    def test_torch(self, either):
+class TestTheImportCheckFails:
+    def test_a_broken_torch_is_undone(self, either):
         break_the_new_torch(either.server)
-        assert_fails_and_changes_nothing(either, "the new torch does not import: OSError: no luck")
+        assert_fails_and_changes_nothing(
+            either, "The new torch does not import", "OSError: no luck"
+        )
         assert not (either.root / "share").exists()
         assert not (either.site / "triton/backends/intel").exists()
 
@@ -214,22 +218,22 @@ class TestTheProofFails:
         words = ["No module named 'helper'", "the old torch 2.12.0+cu128 fails too"]
         done = assert_fails_and_changes_nothing(either, *words)
         assert "PyTorch" not in done.out + done.err
-        assert "the new torch" not in done.out
+        assert "new torch" not in done.out
         write_tree(either.site, {"helper.py": ""})
         assert either.fix("--yes").code == 0
 
-    def test_torchvision(self, environment):
+    def test_a_broken_torchvision_is_undone(self, environment):
         files = {"torchvision/__init__.py": "import absent"}
         swap.replace_on_index(environment.server, index.wheel("torchvision", "0.27.0+xpu", files))
-        assert_fails_and_changes_nothing(environment, "the new torchvision does not import")
+        assert_fails_and_changes_nothing(environment, "The new torchvision does not import")
 
-    def test_not_for_a_package_that_did_not_import_before(self, environment):
+    def test_a_package_that_did_not_import_before_need_not_import(self, environment):
         files = {"torchvision/__init__.py": "import absent"}
         swap.replace_on_index(environment.server, index.wheel("torchvision", "0.27.0+xpu", files))
         (environment.site / "torchvision/__init__.py").write_text("import absent")
         assert environment.fix("--yes").code == 0
 
-    def test_relative_links_come_back_as_they_were(self, environment):
+    def test_relative_links_are_restored(self, environment):
         for package in ("torch", "sympy"):
             (environment.site / package / "link.py").symlink_to("__init__.py")
             add_to_record(next(environment.site.glob(f"{package}-*")), f"{package}/link.py")
@@ -238,7 +242,7 @@ class TestTheProofFails:
         assert os.readlink(environment.site / "torch/link.py") == "__init__.py"
         assert os.readlink(environment.site / "sympy/link.py") == "__init__.py"
 
-    def test_an_egg_info_comes_back_and_later_goes(self, either):
+    def test_an_egg_info_is_restored_after_a_failure_and_removed_after_a_success(self, either):
         shutil.rmtree(either.site / "sympy-1.0.dist-info")
         egg = {
             "sympy-1.0-py3.egg-info/PKG-INFO": "Metadata-Version: 1.1\nName: sympy\nVersion: 1.0\n",
@@ -256,7 +260,7 @@ class TestTheProofFails:
 
 @pytest.mark.linux
 class TestTheInstallerFails:
-    def test_a_disk_that_fills(self, either):
+    def test_a_full_disk_changes_nothing(self, either):
         """The environment is copied to a small disk, and back from it to be looked at."""
         root = either.root
         script = """
@@ -267,44 +271,44 @@ class TestTheInstallerFails:
         """
         either.machine.use_system_programs()
         either.machine.wrapper = [*rigs.with_mounts(":"), "/bin/sh", "-c", script, root]
-        done = assert_fails_and_changes_nothing(either, "the disk is full")
-        assert "free some disk space" in done.err.rpartition("next ")[2]
+        done = assert_fails_and_changes_nothing(either, "The disk is full")
+        assert "Free some disk space" in done.err.rpartition("failed ")[2]
 
-    def test_an_index_that_goes_away(self, either):
+    def test_a_server_error_changes_nothing(self, either):
         either.server.routes[TRITON_WHEEL] = status(500)
         assert_fails_and_changes_nothing(either, "500", UV_NO_CACHE="1")
 
     @pytest.mark.parametrize(
         "setting", ["require-hashes = true", "constraint = pins.txt", "dry-run = true"]
     )
-    def test_a_setting_that_forbids_the_build(self, machine, server, setting):
+    def test_a_setting_that_blocks_the_install_is_named(self, machine, server, setting):
         environment = swap.old_environment(machine, server, "pip")
         files = {"pip.conf": f"[install]\n{setting}\n", "pins.txt": "torch==2.12.0+cu128"}
         write_tree(machine.folder, files)
         name = f"`{setting.split()[0]}` under [install]"
         assert_fails_and_changes_nothing(environment, name, PIP_CONFIG_FILE="pip.conf")
 
-    def test_an_installer_that_succeeds_somewhere_else(self, environment):
+    def test_an_install_into_another_folder_is_a_failure(self, environment):
         write_tree(environment.machine.folder, {"uv.toml": '[pip]\ntarget = "elsewhere"\n'})
         assert_fails_and_changes_nothing(environment, UV_NO_CONFIG=None)
 
-    def test_a_damaged_file_in_the_installers_cache(self, environment):
+    def test_a_damaged_file_in_the_installers_cache_is_named(self, environment):
         break_the_new_torch(environment.server)
         environment.fix("--yes")
         for file in environment.machine.folder.glob("uv-cache/**/share/runtime/part1.txt"):
             file.write_text("cut")
-        assert_fails_and_changes_nothing(environment, "part1.txt is not whole")
+        assert_fails_and_changes_nothing(environment, "part1.txt is missing or damaged")
 
 
 @pytest.mark.linux
 class TestConda:
-    def add_condas(self, environment, name, *paths):
+    def add_conda_package(self, environment, name, *paths):
         write_tree(environment.root, dict.fromkeys(paths, "conda's"))
         record = json.dumps({"name": name, "files": paths})
         write_tree(environment.root, {f"conda-meta/{name}-2025.0-h1_0.json": record})
 
-    def test_the_plan_says_so_before_any_download_and_its_commands_work(self, environment):
-        self.add_condas(environment, "mkl", "lib/libmkl_rt.so.2")
+    def test_a_conflict_is_reported_before_any_download_and_the_advice_works(self, environment):
+        self.add_conda_package(environment, "mkl", "lib/libmkl_rt.so.2")
         before = environment.files()
         done = environment.fix("--yes", "--json")
         assert done.code == 1
@@ -320,21 +324,21 @@ class TestConda:
         assert machine.run("/bin/sh", "-c", f"{fix} --only wheels --yes").code == 0
         assert list(machine.folder.glob("xpu-env/lib/*/site-packages/torch-*+xpu.dist-info"))
 
-    def test_not_where_the_index_shows_that_this_torch_does_without(self, environment):
-        self.add_condas(environment, "mkl", "lib/libmkl_rt.so.2")
+    def test_there_is_no_conflict_if_the_index_shows_that_torch_needs_no_mkl(self, environment):
+        self.add_conda_package(environment, "mkl", "lib/libmkl_rt.so.2")
         environment.server.pages.pop("/xpu/torch/")
         index.publish(environment.server, "/xpu", [swap.new_torch()], with_metadata=True)
         assert environment.fix("--yes").code == 0
 
-    def test_a_file_that_only_the_staged_wheels_show(self, either):
-        self.add_condas(either, "libruntime", "share/runtime/part3.txt")
+    def test_a_conflicting_file_in_a_staged_package_changes_nothing(self, either):
+        self.add_conda_package(either, "libruntime", "share/runtime/part3.txt")
         assert_fails_and_changes_nothing(either, "conda's libruntime", "-m venv")
 
 
 @pytest.mark.linux
 class TestUnusualEnvironments:
     @pytest.mark.parametrize("other_disk", [False, True])
-    def test_site_packages_is_a_link(self, either, other_disk, tmp_path):
+    def test_site_packages_can_be_a_link(self, either, other_disk, tmp_path):
         real = Path("/dev/shm" if other_disk else tmp_path, f"site-{os.urandom(6).hex()}")
         shutil.move(either.site, real)
         try:
@@ -385,15 +389,15 @@ class TestUnusualEnvironments:
 
 
 @pytest.mark.linux
-class TestWhatAnotherInstallLeftHalfDone:
+class TestIncompleteInstalls:
     @pytest.mark.parametrize("lost", ["triton_xpu-3.7.1.dist-info", "triton/runtime"])
-    def test_triton(self, environment, lost):
+    def test_an_incomplete_triton_is_reinstalled(self, environment, lost):
         assert environment.fix("--yes").code == 0
         shutil.rmtree(environment.site / lost)
         assert statuses(environment.fix("--yes", "--json")) == {"wrong-triton": "done"}
         assert_new(environment)
 
-    def test_torch(self, environment):
+    def test_an_incomplete_torch_is_reinstalled(self, environment):
         assert environment.fix("--yes").code == 0
         (environment.site / "torch/__init__.py").unlink()  # It is a link into uv's cache.
         write_tree(environment.site, {"torch/__init__.py": "from . import cut"})
@@ -403,9 +407,9 @@ class TestWhatAnotherInstallLeftHalfDone:
 
 @pytest.mark.wine
 class TestWindows:
-    def test_a_file_that_a_program_holds_open(self, environment):
+    def test_an_open_file_fails_the_step_until_it_is_closed(self, environment):
         with open(environment.site / "torch/version.py"):
-            assert_fails_and_changes_nothing(environment, "close every program")
+            assert_fails_and_changes_nothing(environment, "Close every program")
         assert environment.fix("--yes").code == 0
         assert_new(environment)
 
@@ -433,5 +437,5 @@ def test_a_slow_step_shows_the_seconds_on_a_terminal(machine, server):
     shown = subprocess.run([rigs.program("cat")], stdin=screen, capture_output=True).stdout
     os.close(screen)
     assert machine.finish(child).code == 0
-    assert b"downloading and unpacking, 0 s" in shown
-    assert b"trying the new builds, 1 s" in shown
+    assert b"Downloading and unpacking (0 s)" in shown
+    assert b"Importing the new packages (1 s)" in shown
