@@ -15,20 +15,19 @@ from ._cache import Cache
 from ._cache.entry import Entry
 from ._compiler import gxx, toolchain
 from ._errors import SdkError
-from ._explain.known.build import install_compiler
+from ._explain.known.build import INSTALL_COMPILER
 from ._gpu_runtime import find_loader
 from ._prebuilt import cached, notices
 from ._prebuilt.cached import HELPER
 from ._sdk import Sdk
 from ._system import WINDOWS, libraries, loader, process
 from ._system.paths import is_found
-from ._triton import helper_calls, oneapi
-from ._triton.attempt import compile_only
-from ._triton.build import Build
-from ._triton.calls import Call
-from ._triton.job import Job
+from ._triton import failure, helper_calls, oneapi, repairs
+from ._triton.attempt import make_attempt
+from ._triton.calls import Build, Call
 
 _STUB_SECONDS = 300
+_NEEDS_COMPILER = "Building the helpers needs a compiler."
 
 
 class Stored(NamedTuple):
@@ -39,13 +38,13 @@ class Stored(NamedTuple):
 
 
 def build_missing(cache: Cache) -> list[Stored]:
-    """Build, side by side, each variant that is missing from the cache or damaged."""
+    """Build the helper variants that the cache lacks, in parallel. Return all variants."""
     entries = {}
     for entry in cache.entries(HELPER):
         if entry.state(checksums=True) == "ok":
             entries[entry.label] = entry
 
-    with helper_calls.calls_by_label() as calls:
+    with helper_calls.collect_calls() as calls:
         missing = [label for label in calls if label not in entries]
         if missing:
             sdk = _prepare_sdk_and_compiler(cache)
@@ -56,14 +55,14 @@ def build_missing(cache: Cache) -> list[Stored]:
 
 
 def _prepare_sdk_and_compiler(cache: Cache) -> Sdk:
-    """Fetch what a build needs, and put it in this process's variables."""
+    """Get the SDK and a compiler, and set this process's variables for them. Return the SDK."""
     if gxx.is_needed(os.environ) and _settings.repair(os.environ):
         try:
             gxx.ensure(os.environ, cache)
         except SdkError as error:
-            raise SdkError(f"prebuild needs a compiler, and {error.problem}", error.fix) from None
-    elif not WINDOWS:  # There, activation may still load MSVC.
-        _require_compiler()  # Before the SDK is downloaded in vain.
+            raise SdkError(f"{_NEEDS_COMPILER} {error.problem}", error.advice) from None
+    elif not WINDOWS:  # On Windows, activation may still load MSVC.
+        _require_compiler()  # Fail before the SDK is downloaded.
     sdk, changes = _activate.plan_on_request()
     _activate.apply(changes)
     _require_compiler()
@@ -71,46 +70,42 @@ def _prepare_sdk_and_compiler(cache: Cache) -> Sdk:
 
 
 def _require_compiler() -> None:
+    """Raise SdkError unless Triton would find a working compiler."""
     problem = toolchain.in_use(os.environ).problem
     if problem:
-        raise SdkError(f"prebuild needs a compiler, and {problem}", install_compiler())
+        raise SdkError(f"{_NEEDS_COMPILER} {problem}", INSTALL_COMPILER)
 
 
 def _build(call: Call, label: str, sdk: Sdk, cache: Cache) -> Entry:
-    """Compile one variant of a helper, and store it with its licence notices."""
+    """Have Triton compile one variant of a helper, and add it to the cache under this label."""
     name = cached.name_in(label)
-    _log.info(f"building {name}")
-    library = _compile(call, sdk, cache)
-    entry = cached.add_built(
-        cache, cached.Built(label, library, notices.for_helpers(sdk.include_dir))
-    )
-    _log.info(f"built {name}")
+    _log.info(f"Building {name}")
+    errors: repairs.RepairErrors = []
+    with tempfile.TemporaryDirectory() as scratch:
+        stub = None if WINDOWS else _build_stub_loader_if_needed(Path(scratch))
+
+        def change_build(asked: Build) -> Build:
+            build = _make_portable(asked, sdk, stub)
+            if _settings.repair(os.environ):
+                return repairs.complete_build(build, cache, errors)
+            return build
+
+        attempt = make_attempt(call, change_build, load=False)
+    if attempt.library is None:
+        raise failure.make_command_error(attempt, errors)
+    built = cached.Built(label, attempt.library, notices.collect(sdk.include_dir))
+    entry = cached.add_built(cache, built)
+    _log.info(f"Built {name}")
     return entry
 
 
-def _compile(call: Call, sdk: Sdk, cache: Cache) -> bytes:
-    """Have Triton compile a helper for other machines, and return the library."""
-    job = Job(call, cache)
-    with tempfile.TemporaryDirectory() as scratch:
-        stub = None
-        if not WINDOWS and not _can_link_loader():
-            stub = _build_stub_loader(Path(scratch))
+def _make_portable(build: Build, sdk: Sdk, stub: Path | None) -> Build:
+    """Change a build so that its library works on other machines.
 
-        def decide(asked: Build) -> Build:
-            build = _for_other_machines(asked, sdk, stub)
-            if _settings.repair(os.environ):
-                return job.supply(build)
-            return build
-
-        attempt = compile_only(call, decide)
-    if attempt.library is None:
-        raise helper_calls.as_sdk_error(attempt, job.unrepaired)
-    return attempt.library
-
-
-def _for_other_machines(build: Build, sdk: Sdk, stub: Path | None) -> Build:
-    """Change a build to use torch's own runtime, and to leave no path of ours in the library."""
-    build = oneapi.against_torch_runtime(build)
+    The library uses torch's own SYCL runtime, and contains no path of this machine. `stub` is an
+    empty Level Zero loader to link with, if this machine has no real one.
+    """
+    build = oneapi.use_torch_runtime(build)
     flags = [flag for flag in build.flags if not flag.startswith("-Wl,-rpath")]
     # Triton read the SDK's variables when it was first asked, before they were set.
     include_dirs = [str(sdk.include_dir), *build.include_dirs]
@@ -124,25 +119,16 @@ def _for_other_machines(build: Build, sdk: Sdk, stub: Path | None) -> Build:
     return build._replace(flags=flags, include_dirs=include_dirs, library_dirs=library_dirs)
 
 
-def _can_link_loader() -> bool:
+def _build_stub_loader_if_needed(folder: Path) -> Path | None:
+    """If the linker cannot find a Level Zero loader, build an empty one in `folder`."""
     is_listed = is_found(libraries.LINK_NAME, [], os.environ, ["LIBRARY_PATH"])
-    return is_listed or loader.is_found_by_linker(find_loader(os.environ))
-
-
-def _build_stub_loader(folder: Path) -> Path:
-    """Build an empty library with the loader's name, for the linker of a machine with no driver."""
+    if is_listed or loader.is_found_by_linker(find_loader(os.environ)):
+        return None
     stub = folder / libraries.LINK_NAME
     cxx = str(toolchain.in_use(os.environ).cxx)
-    command = [
-        cxx,
-        "-shared",
-        "-xc++",
-        os.devnull,
-        f"-Wl,-soname,{libraries.LOADER}",
-        "-o",
-        str(stub),
-    ]
+    command = [cxx, "-shared", "-xc++", os.devnull, "-o", str(stub)]
+    command.append(f"-Wl,-soname,{libraries.LOADER}")
     outcome = process.run(command, os.environ, _STUB_SECONDS)
     if outcome.code != 0:
-        raise SdkError(f"{cxx} {outcome.ending}: {outcome.lines[-1]}", "check that compiler")
+        raise SdkError(f"{cxx} {outcome.ending}: {outcome.lines[-1]}", "Check that compiler")
     return stub

@@ -1,4 +1,4 @@
-"""`lz-sdk fix` fetches MSVC, under Wine. The payloads are stand-ins with Microsoft's layout."""
+"""`lz-sdk fix` downloads MSVC, under Wine. The payloads are stand-ins with Microsoft's layout."""
 
 import re
 import sys
@@ -33,10 +33,10 @@ def serve(machine, server, **changed):
     return serve_payloads(server, machine.own_copy(), tool, {**microsofts_payloads(), **changed})
 
 
-def test_from_no_compiler_to_one_that_triton_finds(machine, microsoft):
+def test_fix_downloads_an_msvc_that_triton_finds(machine, microsoft):
     serve(machine, microsoft)
     warning = machine.import_triton().err
-    assert re.findall("`(.*?)`", warning) == ["lz-sdk fix"]
+    assert re.findall("(?m)^ {9}(.*)", warning) == ["lz-sdk fix"]
     assert microsoft.requests == []
 
     other = rigs.new_venv(machine.folder / "other")
@@ -86,34 +86,34 @@ def test_the_tools_that_cmake_needs_are_on_the_path(machine, microsoft):
     assert sorted(read_tree(found.parent)) == needed
 
 
-def test_the_licences_are_a_question_of_their_own(machine, microsoft):
+def test_the_licenses_need_their_own_consent(machine, microsoft):
     serve(machine, microsoft)
     terminal = "import sys, io\nclass Terminal(io.TextIOWrapper): isatty = lambda self: True\n"
     terminal += "sys.stdin = Terminal(sys.stdin.buffer)"
     for done in (machine.cli(*FIX, "--yes"), machine.cli(*FIX, before=terminal, stdin=b"y\nn\n")):
         assert statuses(done) == {"no-compiler": "skipped"}
         assert done.code == 1
-        for words in ("LinkId=2179911", "WinSDKLicenseURL", "--accept-license", "Build Tools"):
-            assert words in " ".join(done.err.split())
+        for message in ("LinkId=2179911", "WinSDKLicenseURL", "--accept-license", "Build Tools"):
+            assert message in " ".join(done.err.split())
     assert microsoft.requests == []
     assert statuses(machine.cli(*FIX, before=terminal, stdin=b"y\ny\n")) == {"no-compiler": "done"}
 
 
-def test_a_bad_payload_leaves_no_entry_and_the_good_ones_are_not_fetched_again(machine, microsoft):
-    def assert_fails(words):
+def test_a_bad_payload_leaves_no_entry_and_good_ones_are_not_downloaded_again(machine, microsoft):
+    def assert_fails(message):
         [step] = machine.cli(*FIX, *ACCEPT).json["steps"]
         assert step["status"] == "failed"
-        assert words in step["summary"]
+        assert message in step["summary"]
         assert "Build Tools" in step["summary"]
         assert list(machine.cache.glob("msvc-*")) == []
 
-    paths = serve(machine, microsoft, Cache=["Contents/VC/Tools/MSVC/14.50/lib/x64/msvcrt.lib"])
+    paths = serve(machine, microsoft, Store=["Contents/VC/Tools/MSVC/14.50/lib/x64/msvcrt.lib"])
     content = microsoft.routes[paths["cpp.x64"]]
-    for route, words in [(status(404), "HTTP 404"), (content[:-1], "its SHA-256 is")]:
+    for route, message in [(status(404), "HTTP 404"), (content[:-1], "SHA-256")]:
         microsoft.routes[paths["cpp.x64"]] = route
-        assert_fails(words)
+        assert_fails(message)
     microsoft.routes[paths["cpp.x64"]] = content
-    assert_fails("another layout")
+    assert_fails("files have changed")
     serve(machine, microsoft)
     assert statuses(machine.cli(*FIX, *ACCEPT)) == {"no-compiler": "done"}
     assert len(microsoft.paths(paths["TargetX64.base"])) == 1

@@ -51,14 +51,14 @@ class TestDebian:
     def test_the_settings_keep_apt_from_running(self, machine, debian_python, name):
         err = machine.py(STANDIN_ALL, **{name: "1"}).err
         assert "Python.h: No such file" in err
-        assert f"it was not repaired: {name}" in err
+        assert name in err.partition("could not be repaired automatically.\n")[2].splitlines()[0]
         assert debian_python.requests == []
 
     def test_a_failure_is_not_tried_again(self, machine, debian_python):
         debian_python.routes.clear()
-        assert "apt cannot provide libpython3.11-dev" in machine.py(STANDIN_ALL).err
+        assert "Cannot download libpython3.11-dev" in machine.py(STANDIN_ALL).err
         debian_python.requests.clear()
-        assert "apt cannot provide libpython3.11-dev" in machine.py(STANDIN_ALL).err
+        assert "Cannot download libpython3.11-dev" in machine.py(STANDIN_ALL).err
         assert debian_python.requests == []
 
     def test_headers_that_the_compiler_is_told_of_need_nothing(self, machine, debian_python):
@@ -94,9 +94,9 @@ class TestDebian:
         before = check()
         assert before["python-dev"][0] == "ok"
         assert before["spirv-utils"][0] == "skipped"
-        assert "will be repaired" in before["python-dev"][1]
+        assert "handled automatically" in before["python-dev"][1].lower()
         assert check(LZ_SDK_REPAIR="0")["python-dev"][0] == "failure"
-        assert "LZ_SDK_OFFLINE forbids" in check(LZ_SDK_OFFLINE="1")["python-dev"][1]
+        assert "turned off by LZ_SDK_OFFLINE" in check(LZ_SDK_OFFLINE="1")["python-dev"][1]
         assert debian_python.requests == []
         machine.py(STANDIN_ALL)
         after = check(LZ_SDK_OFFLINE="1")
@@ -132,38 +132,38 @@ class TestMirror:
             github.routes[f"/ftp/python/{name}.json"] = json.dumps(page).encode()
         return github
 
-    def test_it_adds_the_zips_under_their_own_names(self, machine, python_org):
-        words = ["mirror", "out", "--python", "3.13.2", "--python", "3.13.2t"]
+    def test_zips_are_added_under_their_own_names(self, machine, python_org):
+        args = ["mirror", "out", "--python", "3.13.2", "--python", "3.13.2t"]
         zips = {f"python-3.13.2{t}-amd64.zip": python_zip(f"3.13{t}") for t in ("", "t")}
         for _ in range(2):
-            assert machine.cli(*words).out.split() == [
-                str(machine.folder / "out" / n) for n in zips
-            ]
+            assert machine.cli(*args).out.split() == [str(machine.folder / "out" / n) for n in zips]
         files = read_tree(machine.folder / "out")
         assert files["SHA256SUMS"].decode() == "".join(f"{sha256(zips[n])}  {n}\n" for n in zips)
         assert zips.items() < files.items()
         assert len(python_org.paths(".zip")) == 2
-        copy = machine.cli("mirror", "copy", *words[2:4], LZ_SDK_MIRROR="out", LZ_SDK_OFFLINE="1")
+        copy = machine.cli("mirror", "copy", *args[2:4], LZ_SDK_MIRROR="out", LZ_SDK_OFFLINE="1")
         assert copy.path.read_bytes() == python_zip("3.13")
 
     @pytest.mark.parametrize(
-        ("version", "words"),
+        ("version", "message"),
         [
-            ("3.13", "give three numbers"),
-            ("3.13.3", "any patch release serves: try 3.13.2"),
-            ("3.10.11", "3.10 and older have none"),
+            ("3.13", "Use three numbers"),
+            ("3.13.3", "Try 3.13.2. The headers of any patch release work"),
+            ("3.10.11", "Use Python 3.11 or newer"),
             ("3.12.1", "is not a full Python"),
         ],
     )
-    def test_what_cannot_be_had_is_named(self, machine, python_org, version, words):
-        machine.cli("-q", "mirror", "out", "--python", version).refused(words)
+    def test_an_unavailable_version_gives_a_clear_error(
+        self, machine, python_org, version, message
+    ):
+        machine.cli("-q", "mirror", "out", "--python", version).refused(message)
         assert not (machine.folder / "out").exists()
 
-    def test_a_prerelease(self, machine, python_org):
+    def test_a_prerelease_is_not_taken_for_the_final_release(self, machine, python_org):
         done = machine.cli("mirror", "out", "--python", "3.15.0rc1")
         assert done.path.read_bytes() == python_zip("3.15")
         machine.cli("-q", "mirror", "out", "--python", "3.15.0").refused(
-            "there is no python-3.15.0-"
+            "There is no python-3.15.0-", "has released that version"
         )
 
     def test_offline_the_advice_is_not_the_one_for_sdks(self, machine):
@@ -171,17 +171,19 @@ class TestMirror:
         done.refused("LZ_SDK_OFFLINE", f"copy it to {machine.folder / 'out'}")
         assert "lz-sdk install" not in done.err
 
-    def test_a_known_digest_needs_no_index_and_is_held(self, machine, python_org):
+    def test_a_bundled_checksum_is_enforced_without_the_index(self, machine, python_org):
         python_org.routes["/ftp/python/3.12.10/python-3.12.10-amd64.zip"] = python_zip("3.12")
         machine.cli("-q", "mirror", "out", "--python", "3.12.10").refused("expected 8649692de846")
         assert python_org.paths(".json") == []
 
-    @pytest.mark.parametrize(("length", "words"), [(65 << 20, "larger than 64 MB"), (9, "stalled")])
+    @pytest.mark.parametrize(
+        ("length", "message"), [(65 << 20, "larger than 64 MB"), (9, "stalled")]
+    )
     @pytest.mark.slow
-    def test_size_and_time_are_bounded(self, machine, python_org, length, words):
+    def test_size_and_time_are_bounded(self, machine, python_org, length, message):
         python_org.routes["/ftp/python/3.13.2/python-3.13.2-amd64.zip"] = stall(b"PK", length)
         done = machine.cli("-q", "mirror", "out", "--python", "3.13.2", before=fast_clock(7))
-        done.refused(words)
+        done.refused(message)
 
     @pytest.mark.slow
     def test_a_mutated_index_gives_a_zip_or_a_message(self, machine, python_org):

@@ -8,8 +8,8 @@ from support.machine import WINDOWS
 from support.zips import write_tree
 
 from level_zero_sdk._compiler import toolchain
-from level_zero_sdk._compiler.visual_studio import merged
-from level_zero_sdk._system import paths as places
+from level_zero_sdk._compiler.visual_studio import add_folders
+from level_zero_sdk._system import paths
 from level_zero_sdk._system.paths import which
 
 X64 = "VC/bin/Hostx64/x64"
@@ -20,13 +20,13 @@ X86 = "VC/bin/Hostx64/x86"
 def programs(tmp_path, monkeypatch):
     """Call it with the programs' paths, for the variables of a machine that has them on PATH."""
 
-    def programs(*paths, windows=True, content=b""):
+    def programs(*files, windows=True, content=b""):
         suffix = ".EXE" if windows or WINDOWS else ""
-        monkeypatch.setattr(places, "WINDOWS", bool(suffix))
-        for path in paths:
+        monkeypatch.setattr(paths, "WINDOWS", bool(suffix))
+        for path in files:
             write_tree(tmp_path, {path + suffix: content})
             (tmp_path / (path + suffix)).chmod(0o755)
-        folders = dict.fromkeys(str((tmp_path / path).parent) for path in paths)
+        folders = dict.fromkeys(str((tmp_path / path).parent) for path in files)
         return {"PATH": os.pathsep.join(folders), "PATHEXT": suffix}
 
     return programs
@@ -49,7 +49,9 @@ def name(path):
         (["g++", "mine"], {"TRITON_INTEL_SYCL_COMPILER": "mine", "CXX": "g++"}, (3, 8), "g++"),
     ],
 )
-def test_the_order_on_linux(programs, present, variables, triton, expected):
+def test_the_compiler_on_linux_is_chosen_in_tritons_order(
+    programs, present, variables, triton, expected
+):
     environ = {**programs("gcc", *present, windows=False), **variables}
     found = toolchain.inspect(environ, triton, windows=False)
     assert name(found.cxx) == expected
@@ -63,20 +65,22 @@ PROMPT = {"INCLUDE": "somewhere", "LIB": "somewhere"}
 @pytest.mark.parametrize(
     ("present", "variables", "triton", "problem", "needs_msvc"),
     [
-        ([], {}, (3, 7), "no C compiler", True),
-        (["icpx"], {}, (3, 7), "no C compiler", True),
-        (["gcc"], {}, (3, 7), "no C++ compiler", True),
+        ([], {}, (3, 7), "No C compiler", True),
+        (["icpx"], {}, (3, 7), "No C compiler", True),
+        (["gcc"], {}, (3, 7), "No C++ compiler", True),
         (["gcc", "icpx"], {}, (3, 7), None, True),
         (["gcc", "icpx"], {"CXX": "icpx"}, (3, 5), None, False),
-        (["gcc", "icpx"], {"CXX": "icpx"}, (3, 4), "no C compiler (cl)", True),
-        (["icpx"], {"CC": "cl"}, (3, 7), "names cl", True),
+        (["gcc", "icpx"], {"CXX": "icpx"}, (3, 4), "No C compiler (cl)", True),
+        (["icpx"], {"CC": "cl"}, (3, 7), "is set to cl", True),
         ([f"{X64}/cl"], PROMPT, (3, 7), None, False),
         ([f"{X64}/cl", "icpx"], PROMPT, (3, 7), None, False),
-        ([f"{X64}/cl"], {}, (3, 7), "no INCLUDE and LIB", True),
+        ([f"{X64}/cl"], {}, (3, 7), "INCLUDE and LIB are not set up", True),
         ([f"{X86}/cl", f"{X64}/cl"], PROMPT, (3, 7), "not an x64 compiler", True),
     ],
 )
-def test_when_msvc_is_needed(programs, present, variables, triton, problem, needs_msvc):
+def test_msvc_is_needed_unless_a_working_compiler_is_set_up(
+    programs, present, variables, triton, problem, needs_msvc
+):
     found = toolchain.inspect({**programs(*present), **variables}, triton, windows=True)
     assert found.needs_msvc == needs_msvc
     assert problem in found.problem if problem else found.problem is None
@@ -96,7 +100,7 @@ def test_a_cl_elsewhere_is_judged_by_its_header(programs, machine_type, needs_ms
     assert toolchain.inspect(environ, (3, 7), windows=True).needs_msvc == needs_msvc
 
 
-def test_include_must_hold_msvcs_own_headers(programs, tmp_path):
+def test_include_must_have_msvcs_own_headers(programs, tmp_path):
     write_tree(tmp_path, {"VC/include/vcruntime.h": ""})
     environ = {**programs(f"{X64}/cl"), **PROMPT}
     assert toolchain.inspect(environ, (3, 7), windows=True).needs_msvc
@@ -117,9 +121,10 @@ def test_pathext_means_nothing_on_linux(programs):
 def test_msvc_goes_last_on_path_or_before_an_unusable_cl_and_first_elsewhere(programs, tmp_path):
     added = {"PATH": ["new"], "INCLUDE": ["new", "mine"]}
     environ = {**programs("a/tool"), "INCLUDE": "mine"}
-    lists = {name: value.split(os.pathsep) for name, value in merged(environ, added).items()}
+    changes = add_folders(environ, added)
+    lists = {name: value.split(os.pathsep) for name, value in changes.items()}
     assert lists == {"PATH": [str(tmp_path / "a"), "new"], "INCLUDE": ["new", "mine"]}
     environ = programs("a/tool", f"{X86}/cl")
-    environ.update(merged(environ, added))
+    environ.update(add_folders(environ, added))
     assert environ["PATH"].split(os.pathsep)[1:] == ["new", str(tmp_path / X86)]
-    assert merged(environ, added) == {}
+    assert add_folders(environ, added) == {}

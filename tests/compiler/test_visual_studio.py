@@ -40,7 +40,7 @@ def spelled(cl):
 
 
 class TestCompiler:
-    def test_from_a_bare_environment_and_vcvars_runs_once(self, machine, studio):
+    def test_msvc_is_loaded_into_a_bare_environment_and_vcvars_runs_once(self, machine, studio):
         first = machine.environ_after(PICK, INCLUDE="C:\\mine")
         assert first["PICKED"] == f"{spelled(studio.cl)} /O2"
         assert [first[name] for name in LISTS] == [
@@ -52,7 +52,7 @@ class TestCompiler:
         assert changed(machine, **first) == {}
         [call] = calls(studio.vswhere)
         assert studio.runs == 1
-        assert all(word in call for word in ("-sort", "-products *", "-utf8", "VC.Tools.x86.x64"))
+        assert all(arg in call for arg in ("-sort", "-products *", "-utf8", "VC.Tools.x86.x64"))
         assert set(machine.cli("env", "--shell", "json").json) > set(LISTS)
 
     def test_a_changed_or_newer_installation_is_read_again(self, machine, studio):
@@ -104,7 +104,7 @@ class TestCompiler:
         assert ("LIBPATH" in changed(machine)) == loaded
         assert ("LIBPATH" in machine.cli("env", "--shell", "json").json) == loaded
 
-    def test_a_broken_newest_installation_gives_way_to_an_older_one(self, machine, studio):
+    def test_an_older_installation_is_used_if_the_newest_is_broken(self, machine, studio):
         broken = machine.folder / "2026"
         write_tree(broken, {"VC/Auxiliary/Build/vcvars64.bat": "@exit /b 1"})
         Path(f"{studio.vswhere}.out").write_bytes(f"{broken}\r\n{studio.root}\r\n".encode())
@@ -126,7 +126,7 @@ class TestCompiler:
         assert after["LIB"] == f"{studio.tools}\\lib\\x64;C:\\old"
 
     @pytest.mark.parametrize("variables", [{}, {"INCLUDE": "C:\\conda", "LIB": "C:\\conda"}])
-    def test_cl_without_its_own_include_and_lib(self, machine, studio, variables):
+    def test_a_cl_without_include_and_lib_gets_them(self, machine, studio, variables):
         after = changed(
             machine, PATH=studio.cl.parent, CC="cl.exe", CXX=f'"{studio.cl}"', **variables
         )
@@ -137,7 +137,9 @@ class TestCompiler:
     @pytest.mark.parametrize(
         "trouble", ["fails", "hangs", "does nothing", "vswhere fails", "absent"]
     )
-    def test_trouble_costs_one_warning_and_the_sdk_is_exported(self, machine, studio, trouble):
+    def test_a_failure_gives_one_warning_and_the_sdk_is_still_exported(
+        self, machine, studio, trouble
+    ):
         sleep = f'"{SCRIPTS}\\python.exe" -c "import time; time.sleep(60)"'
         studio.write_vcvars({"fails": "exit /b 1", "hangs": sleep}.get(trouble, "rem"))
         if trouble == "vswhere fails":

@@ -1,4 +1,4 @@
-"""`lz-sdk prebuild`, and Triton taking its helpers in place of a compile."""
+"""`lz-sdk prebuild`, and Triton using those helpers instead of compiling."""
 
 import os
 import shutil
@@ -50,7 +50,7 @@ def standin(machine):
 
 
 @pytest.fixture
-def stored(machine, standin):
+def prebuilt(machine, standin):
     """The three helpers' files, by name."""
     helpers = machine.cli("prebuild", "--json").json["helpers"]
     commands(machine)
@@ -58,7 +58,7 @@ def stored(machine, standin):
 
 
 @pytest.mark.linux
-def test_real_triton_in_another_environment_with_nothing_but_the_driver(machine):
+def test_real_triton_works_in_another_environment_with_only_the_driver(machine):
     use_real_triton(machine)
     # The builder is a container with no torch, no GPU and no driver.
     torch = (machine.site / "torch").rename(machine.folder / "torch")
@@ -67,13 +67,13 @@ def test_real_triton_in_another_environment_with_nothing_but_the_driver(machine)
         "spirv_utils.so",
         "arch_utils.so",
     ]
-    assert "kernels still need a compiler for their launchers" in done.err
+    assert "still need a compiler, to build each kernel's launcher" in done.err
     dynamic = rigs.tool(rigs.program("readelf"), "-d", done.out.split()[0]).stdout
     assert "[libze_loader.so.1]" in dynamic
     assert "PATH" not in dynamic
     notice = next(machine.cache.glob("helper-*/NOTICES.txt")).read_text()
-    for words in ("LLVM-exception", "Intel Corporation", "Permission is hereby", "End User", "PSF"):
-        assert words in notice
+    for text in ("LLVM-exception", "Intel Corporation", "Permission is hereby", "End User", "PSF"):
+        assert text in notice
 
     other = machine.folder / "other"
     rigs.tool("cp", "-as", rigs.rig("triton"), other)
@@ -96,42 +96,42 @@ def test_real_triton_in_another_environment_with_nothing_but_the_driver(machine)
 )
 @pytest.mark.usefixtures("system")
 class TestStandIn:
-    def test_it_stores_three_helpers_once_and_they_serve_elsewhere(self, machine, standin):
+    def test_three_helpers_are_built_once_and_work_elsewhere(self, machine, standin):
         first = machine.cli("prebuild")
         assert len(first.out.splitlines()) == len(commands(machine)) == 3
-        assert "building spirv_utils" in first.err
-        assert "launchers" not in first.err
+        assert "Building spirv_utils" in first.err
+        assert "launcher" not in first.err
         make_bare(machine)
         before = machine.snapshot(next(machine.cache.glob("helper-*")))
         second = machine.cli("prebuild")
-        assert second == (0, first.out, "lz-sdk: the helpers were built already\n")
+        assert second == (0, first.out, "lz-sdk: The helpers were already built.\n")
         assert machine.snapshot(next(machine.cache.glob("helper-*"))) == before
 
         machine.env["PYTHONPATH"] = add_standin(machine.folder / "elsewhere")
         assert NO_COMPILER in machine.py(STANDIN_ALL, LZ_SDK_REPAIR="0").err
-        # Were it to fetch an SDK or to look for Visual Studio in vain, it would say so.
+        # A download of the SDK or a failed search for Visual Studio would print a message.
         assert (
             machine.py(NO_PYTHON_H + STANDIN_ALL, LZ_SDK_OFFLINE=None, LZ_SDK_COMPILER=None)
             == LOADED
         )
 
-    def test_a_mirror_serves_a_machine_with_an_empty_cache(self, machine, standin):
+    def test_a_machine_with_an_empty_cache_gets_the_helpers_from_a_mirror(self, machine, standin):
         share = machine.folder / "share"
         rows = machine.cli("prebuild", "--into", share, "--json").json["helpers"]
         assert [row["name"] for row in rows] == NAMES
         files = read_tree(share)
         index = [line.split() for line in files["SHA256SUMS"].decode().splitlines()]
-        assert [sha256(files[path]) == digest for digest, path in index] == [True] * 4
+        assert [sha256(files[path]) == checksum for checksum, path in index] == [True] * 4
         make_bare(machine)
         assert machine.py(STANDIN_ALL, LZ_SDK_CACHE="empty", LZ_SDK_MIRROR=share) == LOADED
         (share / "SHA256SUMS").unlink()
         done = machine.py(STANDIN_ALL, LZ_SDK_CACHE="another", LZ_SDK_MIRROR=share)
-        assert "it was not repaired: the mirror has no helpers for this Triton" in done.err
+        assert "automatically.\nThe mirror has no helpers for this Triton" in done.err
 
 
 @pytest.mark.linux
 class TestPrebuild:
-    def test_without_triton_or_a_compiler(self, machine):
+    def test_a_missing_triton_or_compiler_gives_a_clear_error(self, machine):
         machine.cli("prebuild").refused("Intel's Triton is not installed")
         use_standin(machine)
         machine.cli("prebuild", PATH="", LZ_SDK_CACHE="empty").refused("needs a compiler", "g++")
@@ -139,10 +139,10 @@ class TestPrebuild:
     def test_a_failed_build_or_an_unknown_triton_is_one_message(self, machine, standin):
         edit(standin / "driver.c", "own.h", 'level_zero/ze_api.h"\n#include "typo.h')
         machine.cli("-q", "prebuild").refused("typo.h")
-        edit(standin / "driver.py", "(src, name, is_lts", "(name, src, is_lts")
+        edit(standin / "driver.py", "(src, name):", "(name, src):")
         machine.cli("prebuild").refused("does not know")
 
-    def test_the_builds_run_side_by_side(self, machine, standin):
+    def test_the_builds_run_in_parallel(self, machine, standin):
         wait = "touch started.$$; until [ $(ls started.* | wc -l) = 3 ]; do sleep .05; done"
         script = f'#!/bin/sh\nPATH=/usr/bin:/bin\n{wait}\nexec timeout 60 g++ "$@"'
         (write_tree(machine.folder / "slow", {"g++": script}) / "g++").chmod(0o755)
@@ -150,7 +150,7 @@ class TestPrebuild:
             machine.cli("prebuild", PATH=f"{machine.folder}/slow:{machine.env['PATH']}").code == 0
         )
 
-    def test_the_repairs_are_in_force(self, machine, standin, debian_python):
+    def test_the_repairs_apply_to_prebuild(self, machine, standin, debian_python):
         add_sycl(machine.folder / "oneapi/compiler/latest", 9)
         assert machine.cli("prebuild", ONEAPI_ROOT=machine.folder / "oneapi").code == 0
         make_bare(machine)
@@ -160,7 +160,7 @@ class TestPrebuild:
         shutil.rmtree(machine.site / "intel_sycl_rt-0.dist-info")
         machine.env["ONEAPI_ROOT"] = machine.folder / "oneapi"
         oneapi = add_sycl(machine.folder / "oneapi/compiler/latest", 8).parents[1]
-        machine.cli("prebuild").refused("the version of the SYCL runtime cannot be told")
+        machine.cli("prebuild").refused("Cannot find the version of the SYCL runtime")
 
         def helpers_with(version_header):
             write_tree(oneapi, {"include/sycl/version.hpp": version_header})
@@ -172,7 +172,7 @@ class TestPrebuild:
         assert helpers_with(b"// 8.0\r\n") == first
         assert helpers_with(b"// 8.1\n").isdisjoint(first)
 
-    def test_both_kinds_of_driver_are_served_on_the_main_branch(self, machine):
+    def test_the_main_branch_gets_variants_for_both_kinds_of_driver(self, machine):
         use_standin(machine, "3.9.0")
         assert len(machine.cli("prebuild").out.splitlines()) == 4
         make_bare(machine)
@@ -207,10 +207,10 @@ class TestANewerTriton:
             edit(driver, old, new)
         return backend
 
-    def add_probes(self, backend, call=PROBES):
+    def add_probes(self, backend):
         shutil.copy(backend / "arch_parser.c", backend / "spirv_probes.c")
         with open(backend / "driver.py", "a") as driver:
-            driver.write(call)
+            driver.write(PROBES)
 
     def test_every_helper_and_variant_is_found(self, machine, backend):
         self.add_probes(backend)
@@ -221,7 +221,7 @@ class TestANewerTriton:
 
     @pytest.mark.parametrize("run", [quick, doctor])
     @pytest.mark.parametrize("lost", ["spirv_probes_impl", "spirv_utils"])
-    def test_no_cover_is_claimed_where_one_is_missing(self, machine, backend, run, lost):
+    def test_no_coverage_is_claimed_if_a_helper_is_missing(self, machine, backend, run, lost):
         self.add_probes(backend)
         machine.cli("prebuild")
         shutil.rmtree(next(machine.cache.glob(f"helper-{lost}-*")))
@@ -231,19 +231,30 @@ class TestANewerTriton:
         report.expect("compiler", "failure", lost)
         report.expect("prebuilt", "warning", lost)
 
-    def test_nor_where_a_call_cannot_be_read(self, machine, backend):
-        self.add_probes(backend, "def probes(name):\n    return compile_module_from_src('', name)")
-        assert "cannot tell what Triton builds" in machine.cli("prebuild").err
+    @pytest.mark.parametrize("unknown", ["new_helper.c", "the parameter fast"])
+    def test_no_coverage_is_claimed_for_an_unknown_source_or_parameter(
+        self, machine, backend, unknown
+    ):
+        if unknown == "new_helper.c":
+            shutil.copy(backend / "arch_parser.c", backend / unknown)
+        else:
+            edit(
+                backend / "driver.py", "eventless_submit=True", "eventless_submit=True, fast=False"
+            )
+        message = f"does not know what this Triton builds with {unknown}."
+        assert message in machine.cli("prebuild").err
         make_bare(machine)
-        quick(machine).expect("compiler", "failure", "cannot tell what Triton builds")
+        quick(machine).expect("compiler", "failure", message)
 
 
 @pytest.mark.linux
-class TestServing:
+class TestUsingPrebuiltHelpers:
     @pytest.mark.parametrize(
         ("change", "builds"), [("source", 1), ("header", 3), ("define", 1), ("abi", 3), ("sycl", 3)]
     )
-    def test_what_differs_gets_no_others_helper(self, machine, standin, stored, change, builds):
+    def test_a_helper_with_different_inputs_is_compiled(
+        self, machine, standin, prebuilt, change, builds
+    ):
         before = ""
         if change == "source":
             edit(standin / "driver.c", "Like the", "Unlike the")
@@ -259,8 +270,8 @@ class TestServing:
         assert len(commands(machine)) == builds
 
     @pytest.mark.parametrize("harm", ["flipped", "gone", "no manifest", "does not load"])
-    def test_a_bad_one_gives_way_to_a_compile_with_one_notice(self, machine, stored, harm):
-        for file in stored.values():
+    def test_a_bad_helper_is_compiled_instead_with_one_message(self, machine, prebuilt, harm):
+        for file in prebuilt.values():
             manifest = file.with_name("manifest.json")
             content = file.read_bytes()
             other = b"?" + content[1:]
@@ -277,23 +288,23 @@ class TestServing:
         assert machine.py(STANDIN_ALL) == LOADED
         assert commands(machine) == []
 
-    def test_it_replaces_a_helper_that_is_stale_in_tritons_cache(self, machine, standin):
+    def test_a_prebuilt_helper_replaces_a_stale_one_in_tritons_cache(self, machine, standin):
         assert machine.py(STANDIN_ALL) == LOADED
         machine.cli("prebuild")
-        for _ in range(2):  # The second time, the copy of the prebuilt one is spoiled too.
+        for _ in range(2):  # The second time, the copy of the prebuilt one is damaged too.
             for helper in machine.env["TRITON_CACHE_DIR"].glob("*/*.so"):
                 helper.write_bytes(b"stale")
             assert machine.py(STANDIN_ALL, PATH="") == LOADED
 
-    def test_doctor_loads_a_served_helper_as_a_run_would(self, machine, stored):
+    def test_doctor_loads_a_prebuilt_helper_as_a_run_would(self, machine, prebuilt):
         assert machine.py(STANDIN_ALL) == LOADED
-        quick(machine).expect("triton-cache", "ok", "none of 3 cached helpers is stale")
+        quick(machine).expect("triton-cache", "ok", "o stale helpers (3 checked)")
 
-    def test_it_loads_before_torch_has_loaded_sycl(self, machine, stored):
+    def test_a_prebuilt_helper_loads_before_torch_has_loaded_sycl(self, machine, prebuilt):
         make_bare(machine)
         assert machine.py(STANDIN_ALL.replace("import torch\n", "")) == LOADED
 
-    def test_an_https_mirror_serves_and_an_http_one_does_not(
+    def test_an_https_mirror_is_used_and_an_http_mirror_is_not(
         self, machine, standin, tls, certificates
     ):
         machine.cli("prebuild", "--into", "share")
@@ -310,7 +321,7 @@ class TestServing:
                 machine.py(STANDIN_ALL, LZ_SDK_MIRROR=plain.url).err,
                 quick(machine, LZ_SDK_MIRROR=plain.url)["compiler"]["detail"],
             ):
-                assert "is plain http, which serves no prebuilt helpers" in text
+                assert "plain http is not secure" in text
                 assert "prebuild" not in text
             assert (
                 NO_COMPILER
@@ -335,7 +346,7 @@ class TestServing:
             assert dead.url in machine.py(STANDIN_ALL, TRITON_CACHE_DIR="third", PATH="").err
             quick(machine).expect("settings", "warning", dead.url)
 
-    def test_a_launcher_still_says_what_it_needs(self, machine, stored):
+    def test_a_launcher_still_says_what_it_needs(self, machine, prebuilt):
         make_bare(machine)
         err = machine.py(STANDIN + "driver.compile_module_from_src('', '__triton_launcher')").err
         assert err.count("level-zero-sdk:") == 1
@@ -344,8 +355,8 @@ class TestServing:
 
 @pytest.mark.linux
 class TestCommands:
-    def test_list_and_clean(self, machine, stored):
-        stored["arch_utils"].write_bytes(stored["arch_utils"].read_bytes().swapcase())
+    def test_list_shows_a_damaged_helper_and_clean_removes_it(self, machine, prebuilt):
+        prebuilt["arch_utils"].write_bytes(prebuilt["arch_utils"].read_bytes().swapcase())
         listing = machine.cli("list", "--json").json
         states = {helper["name"]: helper["state"] for helper in listing["helpers"]}
         assert states == {**dict.fromkeys(NAMES, "ok"), "arch_utils": "damaged"}
@@ -354,11 +365,11 @@ class TestCommands:
             row.split()[:2] for row in machine.cli("list").out.splitlines()
         ]
         machine.cli("clean")
-        assert [name for name in NAMES if not stored[name].exists()] == ["arch_utils"]
+        assert [name for name in NAMES if not prebuilt[name].exists()] == ["arch_utils"]
         machine.cli("clean", "--all")
         assert list(machine.cache.glob("helper-*")) == []
 
-    def test_doctor(self, machine, standin):
+    def test_doctor_accepts_a_missing_compiler_only_with_intact_helpers(self, machine, standin):
         def checks():
             found = machine.cli("doctor", "--json", PATH="").json["checks"]
             assert "itself failed" not in str(found)
@@ -374,7 +385,7 @@ class TestCommands:
             after[name]["status"] for name in ("compiler", "sdk", "prebuilt", "spirv-utils")
         ]
         assert statuses == ["warning", "warning", "ok", "ok"]
-        assert "graphs with CPU parts and the C++ wrapper" in after["compiler"]["detail"]
+        assert "graphs with CPU parts and Inductor's C++ wrapper" in after["compiler"]["detail"]
         next(machine.cache.glob("helper-arch*/*.so")).write_bytes(b"")
         after = checks()
         assert after["prebuilt"]["status"] == "warning"
@@ -382,7 +393,7 @@ class TestCommands:
 
 
 @pytest.mark.linux
-def test_the_release_scripts_wheel_is_the_whole_set_up(machine, standin):
+def test_the_bundled_wheel_needs_no_other_setup(machine, standin):
     """The XPU index is on loopback. Its torch and Triton hold the stand-ins."""
     files = {
         path: content for path, content in read_tree(machine.site).items() if ".pyc" not in path
@@ -439,7 +450,7 @@ def test_the_release_scripts_wheel_is_the_whole_set_up(machine, standin):
 
 @pytest.mark.linux
 @pytest.mark.parametrize("name", ["icpx", "my-sycl"])
-def test_prebuild_keeps_a_system_compiler_from_a_memoised_look_up(machine, name):
+def test_prebuild_hides_a_system_compiler_from_a_cached_lookup(machine, name):
     use_standin(machine, "3.8.0")
     build = machine.site / "triton/runtime/build.py"
     edit(build, "def _sycl_compiler", "@functools.cache\ndef _sycl_compiler")

@@ -54,7 +54,7 @@ def test_a_training_step_runs_after_a_plain_install_with_debians_ocloc(machine, 
     assert "Invalid option (arg 4): -o" in run_compile(machine, LZ_SDK_REPAIR="0").err
 
 
-def test_the_fetched_compiler_builds_the_helpers_despite_a_oneapi_without_sycl(machine):
+def test_the_downloaded_compiler_builds_the_helpers_despite_a_oneapi_without_sycl(machine):
     machine.env["ONEAPI_ROOT"] = write_tree(machine.folder / "oneapi", {"vtune/a": ""})
     assert "sycl/sycl.hpp: No such file" in run_compile(machine, LZ_SDK_REPAIR="0").err
 

@@ -21,7 +21,7 @@ def assert_built(done):
 
 
 @pytest.mark.parametrize("compiler", ["icpx", "g++"])
-def test_it_fails_without_the_hook_and_builds_with_it(machine, github, compiler):
+def test_a_helper_fails_without_the_hook_and_builds_with_it(machine, github, compiler):
     github.release("1.28.2", content=sdk_zip("1.28.2", rigs.real_sdk_files()))
     # Only the compiler's own programs: with apt-get on PATH the test would ask Debian.
     folder = machine.folder / "bin"

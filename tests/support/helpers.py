@@ -8,7 +8,7 @@ from .machine import WINDOWS
 from .windows import place_tool
 from .zips import sdk_zip, write_tree
 
-# As a real torch does, it has loaded pip's runtime before Triton builds.
+# Like a real torch, it loads pip's runtime before Triton builds.
 TORCH = """\
 import ctypes
 __version__ = "2.13.0+xpu"
@@ -63,7 +63,7 @@ def use_real_triton(machine):
 
 
 def only(*programs, into):
-    """A folder for PATH that holds just these of the system's programs."""
+    """A folder for PATH that has only these of the system's programs."""
     into.mkdir(exist_ok=True)
     for name in programs:
         (into / name).symlink_to(rigs.program(name))
@@ -102,6 +102,9 @@ def add_standin(site, version="3.7.2", runtime="2025.3.2", major=8):
     """The stand-in Triton, a torch and pip's runtime, in one folder for PYTHONPATH."""
     shutil.copytree(rigs.STANDINS / "triton", site / "triton", dirs_exist_ok=True)
     edit(site / "triton/__init__.py", "3.7.2", version)
+    if version.startswith("3.9"):  # Only the main branch has this parameter.
+        driver = site / "triton/backends/intel/driver.py"
+        edit(driver, "(src, name):\n    is_lts = False", "(src, name, is_lts=False):")
     library = add_sycl(site / "runtime", major)
     metadata = f"Metadata-Version: 2.1\nName: intel-sycl-rt\nVersion: {runtime}\n"
     files = {

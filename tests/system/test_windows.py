@@ -22,7 +22,7 @@ class TestSearch:
         assert sdk["origin"] == "system"
         assert mirror.requests == []
 
-    def test_the_machine_wide_variable(self, machine):
+    def test_the_machine_wide_variable_is_read_from_the_registry(self, machine):
         own = machine.add_sdk("tmp/sdk")
         with registry_values(r"Session Manager\Environment", LEVEL_ZERO_V1_SDK_PATH="%TMP%\\sdk\\"):
             assert machine.cli("path").path == own

@@ -1,4 +1,4 @@
-"""Real Inductor builds its own C++ with the files that are fetched for Triton."""
+"""Real Inductor builds its own C++ with the files that are downloaded for Triton."""
 
 import shutil
 
@@ -26,16 +26,16 @@ def _real_torch(machine):
     machine.env.update(TORCHINDUCTOR_VEC_ISA_OK="0", TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS="0")
 
 
-def test_pythons_headers_reach_it_and_no_variable(machine, debian_python):
+def test_inductor_gets_pythons_headers_without_an_environment_variable(machine, debian_python):
     assert "Python.h: No such file" in machine.py(GRAPH, LZ_SDK_REPAIR="0").err
     done = machine.py(GRAPH + OTHER_PYTHONS_VIEW)
     assert done.out == "[1.0, 1.0, 1.0, 1.0]\n[]\n", done.err
     assert "Python.h" not in done.err
 
 
-def test_headers_that_cannot_be_had_give_one_warning(machine, debian_python):
+def test_unavailable_headers_give_one_warning(machine, debian_python):
     err = machine.py(GRAPH, LZ_SDK_OFFLINE="1").err
-    assert err.count("level-zero-sdk: Inductor's C++ may not build") == 1
+    assert err.count("level-zero-sdk: Inductor may fail to compile C++.") == 1
     assert "Python.h: No such file" in err
 
 

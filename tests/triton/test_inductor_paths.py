@@ -37,7 +37,9 @@ def test_torch_compile_works_for_a_user_name_with_a_space(machine, warm_torch):
 
 
 @pytest.mark.linux
-def test_a_chosen_cache_stays_and_temp_and_torch_may_be_in_such_a_home(machine, real_torch):
+def test_a_build_works_with_spaces_and_quotes_in_the_cache_temp_and_torch_paths(
+    machine, real_torch
+):
     home = machine.folder / "Ann O'Lee"
     (home / "temp").mkdir(parents=True)
     (home / "site").symlink_to(rigs.packages("xpu"))

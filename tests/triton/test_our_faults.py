@@ -1,4 +1,4 @@
-"""Whatever goes wrong in our code or its libraries, Triton fares no worse than without us."""
+"""Whatever goes wrong in our code or its libraries, Triton works as well as it would without us."""
 
 import pytest
 from support.helpers import LOADED, STANDIN, STANDIN_ALL, commands, edit, use_standin
@@ -25,7 +25,7 @@ def driver(machine):
 
 
 @pytest.mark.parametrize("library", ["urllib3", "requests", "filelock", "charset_normalizer"])
-def test_a_library_that_raises_on_import_costs_only_the_download(machine, mirror, library):
+def test_a_dependency_that_fails_to_import_stops_only_the_download(machine, mirror, library):
     machine.add_triton()
     mirror.publish("1.21.1")
     write_tree(machine.site, {f"{library}.py": "raise RuntimeError('broken')"})
@@ -36,7 +36,7 @@ def test_a_library_that_raises_on_import_costs_only_the_download(machine, mirror
     machine.cli("-q", "path").refused("broken")
 
 
-def test_the_seam_is_there_after_a_repair_has_crashed(machine, driver):
+def test_triton_is_still_patched_after_an_activation_step_has_crashed(machine, driver):
     edit(
         machine.own_copy() / "_sdk/build_tools.py",
         "    root = environ.get",
@@ -52,7 +52,7 @@ def test_the_seam_is_there_after_a_repair_has_crashed(machine, driver):
 class TestRemovedWhileTritonRuns:
     REMOVE = f"{STANDIN}import level_zero_sdk, shutil; shutil.rmtree(level_zero_sdk.__path__[0])\n"
 
-    def test_a_build_that_needs_no_repair(self, machine, driver):
+    def test_a_build_that_needs_no_repair_still_works(self, machine, driver):
         copy = machine.own_copy()
         assert machine.py(self.REMOVE + STANDIN_ALL) == LOADED
         assert len(commands(machine)) == 3
@@ -67,15 +67,29 @@ class TestRemovedWhileTritonRuns:
 
 @pytest.mark.parametrize(
     "broken",
-    ["job.Job.run", "job.Job.supply", "calls.read_build", "job.sycl.list_loaded_runtimes"],
+    [
+        "job.get_helper",
+        "repairs.list_alternatives",
+        "repairs.complete_build",
+        "calls.read_build",
+        "job.sycl.list_loaded_runtimes",
+    ],
 )
-def test_a_fault_in_the_seam_leaves_tritons_own_call_and_a_debug_line(machine, driver, broken):
-    code = f"{STANDIN}from level_zero_sdk._triton import calls, job\n"
+def test_a_fault_in_the_patch_runs_tritons_own_call_and_logs_a_debug_line(machine, driver, broken):
+    code = f"{STANDIN}from level_zero_sdk._triton import calls, job, repairs\n"
     code += f"{broken} = lambda *args: 1 / 0\n{DEBUG}{STANDIN_ALL}"
     done = machine.py(code)
     assert done.out == LOADED[1]
     assert "ZeroDivisionError" in done.err
     assert len(commands(machine)) == 3
+
+
+def test_a_fault_while_changing_a_build_is_not_raised_as_tritons_error(machine, driver):
+    code = f"{STANDIN}from level_zero_sdk._triton import calls\n"
+    code += f"calls.replace_build = lambda *args: 1 / 0\n{STANDIN_ALL}"
+    err = machine.py(code, ONEAPI_ROOT=machine.folder).err
+    assert "sycl/sycl.hpp: No such file" in err
+    assert "ZeroDivisionError" not in err
 
 
 def test_two_launchers_that_fail_get_their_own_output_and_cause(machine):
@@ -91,7 +105,7 @@ def test_two_launchers_that_fail_get_their_own_output_and_cause(machine):
     assert "(sdk-missing)" in second
 
 
-def test_a_repair_that_fails_for_one_helper_still_serves_the_next(machine, driver):
+def test_a_repair_that_fails_for_one_helper_still_works_for_the_next(machine, driver):
     good = "#include <sycl/sycl.hpp>"
     done = machine.py(LAUNCHERS, f"{good}\ntypo", good, ONEAPI_ROOT=machine.folder)
     first, second, _ = done.out.split("\0")
@@ -100,7 +114,7 @@ def test_a_repair_that_fails_for_one_helper_still_serves_the_next(machine, drive
 
 
 @pytest.mark.parametrize("caught", ["Exception", "BaseException"])
-def test_a_triton_that_wraps_the_errors_of_its_build(machine, driver, caught):
+def test_repairs_work_if_triton_wraps_the_errors_of_its_build(machine, driver, caught):
     [line] = [line for line in driver.read_text().splitlines() if "= _build(" in line]
     indent = line[: line.index("built")]
     wrapped = f"{indent}try:\n    {line}\n{indent}except {caught} as error:\n"

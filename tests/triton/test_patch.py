@@ -1,4 +1,4 @@
-"""The seam and the repairs, on a stand-in with the shapes of Triton 3.5 to the main branch."""
+"""The patch and the repairs, on a stand-in that imitates Triton 3.5 to the main branch."""
 
 import shutil
 
@@ -43,7 +43,7 @@ def system_oneapi(machine, major, **options):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_a_set_up_that_works_is_untouched(machine, version):
+def test_a_setup_that_works_is_untouched(machine, version):
     use_standin(machine, version)
     system_oneapi(machine, 8)
     runs = []
@@ -60,7 +60,7 @@ def test_a_set_up_that_works_is_untouched(machine, version):
 
 class TestOneapi:
     @pytest.mark.parametrize("version", VERSIONS)
-    def test_one_without_a_compiler(self, machine, version):
+    def test_a_oneapi_without_a_compiler_is_bypassed(self, machine, version):
         use_standin(machine, version)
         machine.env["ONEAPI_ROOT"] = write_tree(machine.folder / "oneapi", {"mkl/a": ""})
         control = machine.py(STANDIN_ALL, TRITON_CACHE_DIR="control", **OFF)
@@ -72,7 +72,7 @@ class TestOneapi:
         assert machine.py(STANDIN_ALL) == LOADED
         assert len(commands(machine)) == 3
 
-    def test_a_runtime_with_headers_in_two_folders_as_on_windows(self, machine, driver):
+    def test_a_runtime_with_headers_in_two_folders_gives_both(self, machine, driver):
         header = machine.site / "runtime/include/sycl/sycl.hpp"
         outside = {"include/CL/sycl.hpp": "", "include/ur_api.h": header.read_text()}
         write_tree(machine.site, outside)
@@ -81,14 +81,16 @@ class TestOneapi:
             record.writelines(f"{path},,\n" for path in outside)
         assert machine.py(STANDIN_ALL, ONEAPI_ROOT=machine.folder / "oneapi") == LOADED
 
-    def test_one_without_a_compiler_that_does_no_harm(self, machine, driver):
+    def test_a_harmless_oneapi_without_a_compiler_is_left_alone(self, machine, driver):
         runtime = machine.site / "runtime"
         machine.env.update(CPATH=runtime / "include", LIBRARY_PATH=runtime / "lib")
         assert machine.py(STANDIN_ALL, ONEAPI_ROOT=machine.folder / "oneapi") == LOADED
         assert all("oneapi/compiler/latest" in command for command in commands(machine))
 
     @pytest.mark.parametrize("cached", [False, True])
-    def test_another_major_version_whose_helper_would_load(self, machine, driver, cached):
+    def test_another_major_version_is_bypassed_even_if_its_helper_loads(
+        self, machine, driver, cached
+    ):
         system_oneapi(machine, 9)
         control = {} if cached else {"TRITON_CACHE_DIR": "control"}
         assert machine.py(STANDIN_ALL, **control, **OFF).out == "9 9 9\n"
@@ -96,7 +98,9 @@ class TestOneapi:
         assert machine.py(STANDIN_ALL) == machine.py(STANDIN_ALL) == LOADED
         assert len(commands(machine)) == 3
 
-    def test_the_same_major_version_whose_helper_does_not_load(self, machine, driver):
+    def test_the_same_major_version_is_bypassed_after_its_helper_fails_to_load(
+        self, machine, driver
+    ):
         system_oneapi(machine, 8, function="newer")
         assert "undefined symbol: newer" in machine.py(STANDIN_ALL, TRITON_CACHE_DIR="c", **OFF).err
         commands(machine)
@@ -105,7 +109,7 @@ class TestOneapi:
         assert machine.py(STANDIN_ALL) == LOADED
         assert commands(machine) == []
 
-    def test_a_torch_that_runs_on_the_systems_runtime(self, machine, driver):
+    def test_oneapi_is_kept_if_torch_runs_on_it(self, machine, driver):
         library = system_oneapi(machine, 9)
         edit(
             machine.site / "torch/__init__.py",
@@ -122,11 +126,12 @@ class TestOneapi:
         err = machine.py(STANDIN_ALL).err
         assert "sycl/sycl.hpp: No such file" in err
         assert "the repair's own" not in err
-        assert f"(oneapi-clash)\nfix: run `{LZ_SDK} run --without-oneapi -- " in err
+        assert "(oneapi-clash)\nfix: " in err
+        assert f"  {LZ_SDK} run --without-oneapi -- " in err
 
 
 class TestStaleHelper:
-    def test_two_environments_share_one_cache(self, machine, driver):
+    def test_two_environments_can_share_one_cache(self, machine, driver):
         newer = add_standin(machine.folder / "newer", runtime="2026.0.0", major=9)
         assert machine.py(STANDIN_ALL) == LOADED
         before = read_tree(machine.env["TRITON_CACHE_DIR"])
@@ -143,7 +148,7 @@ class TestStaleHelper:
             add_standin(machine.site, runtime=f"20{major + 17}.0.0", major=major)
             assert machine.py(STANDIN_ALL) == (0, f"{major} {major} {major}\n", "")
 
-    def test_a_missing_loader_is_not_cured_by_building(self, machine, driver):
+    def test_a_missing_loader_causes_no_rebuild(self, machine, driver):
         assert machine.py(STANDIN_ALL) == LOADED
         [helper] = machine.env["TRITON_CACHE_DIR"].glob("*/spirv_utils*")
         shared_library(
@@ -157,7 +162,7 @@ class TestStaleHelper:
 
 
 @pytest.mark.parametrize("encoding", ["GBK", "BIG5", "EUC-KR", "ISO-8859-1"])
-def test_a_legacy_code_page(machine, driver, encoding):
+def test_helpers_build_in_a_legacy_code_page(machine, driver, encoding):
     source = {"GBK": "zh_CN", "BIG5": "zh_TW", "EUC-KR": "ko_KR"}.get(encoding, "de_DE")
     rigs.tool(rigs.program("localedef"), "-i", source, "-f", encoding, machine.folder / "legacy")
     machine.env.update(LOCPATH=machine.folder, LC_ALL="legacy", PYTHONUTF8="0")
@@ -174,12 +179,12 @@ class TestAnotherTriton:
         [
             ("compile_module_from_src", "compile_helper"),
             ("_build", "_compile"),
-            ("(src, name, is_lts=False)", "(name, src, is_lts=False)"),
-            ("(src, name, is_lts=False)", "(src, name, is_lts=False, *more, new=1)"),
+            ("(src, name):", "(name, src):"),
+            ("(src, name):", "(src, name, *more, new=1):"),
             ("_build(name, path, scratch,", "_build(name, Path(path).as_posix(), Path(scratch),"),
         ],
     )
-    def test_it_runs_as_if_we_were_not_there(self, machine, driver, old, new):
+    def test_a_triton_with_other_functions_runs_unchanged(self, machine, driver, old, new):
         for file in (machine.site / "triton").rglob("*.py"):
             file.write_text(
                 file.read_text().replace(old, new).replace("ace(srcdir", "ace(str(srcdir)")
@@ -202,7 +207,7 @@ class TestAnotherTriton:
         assert machine.py(code).out == f"{machine.site}/triton/runtime/build.py True\n"
         assert "TypeError: _build() missing" in machine.py(STANDIN + "driver._build('a')").err
 
-    def test_one_that_loads_its_driver_later(self, machine, driver):
+    def test_a_triton_that_imports_its_driver_later_is_patched(self, machine, driver):
         (machine.site / "triton/backends/__init__.py").write_text("")
         assert machine.py(STANDIN_ALL, ONEAPI_ROOT=machine.folder) == LOADED
 
@@ -214,7 +219,7 @@ class TestAnotherTriton:
 
 
 @pytest.mark.parametrize("first", ["", "import triton"])
-def test_activate_arms_the_repairs_where_the_hook_does_not_run(machine, driver, first):
+def test_activate_enables_the_repairs_when_the_hook_does_not_run(machine, driver, first):
     machine.env.update(LZ_SDK_DISABLE="1", ONEAPI_ROOT=machine.folder)
     code = f"{first}\nimport level_zero_sdk as lz; lz.activate(); lz.activate()\n{STANDIN_ALL}"
     assert machine.py(code) == LOADED
@@ -253,9 +258,9 @@ except Exception as error:
         control, done = (machine.py(self.CATCH, PATH="", **variables) for variables in (OFF, {}))
         assert control.out == done.out != ""
         assert "fix: " not in control.err
-        assert done.err.count("level-zero-sdk: no compiler was found (no-compiler)\n") == 1
+        assert done.err.count("level-zero-sdk: No C++ compiler was found. (no-compiler)\n") == 1
 
-    def test_torch_compile_drops_notes_so_it_is_also_logged(self, machine, driver):
+    def test_the_note_is_also_logged_because_torch_compile_drops_notes(self, machine, driver):
         write_tree(machine.site, {"torch/_dynamo.py": ""})
         code = self.CATCH.replace("    raise\n", "    raise ValueError(str(error)) from None\n")
         err = machine.py(f"import torch._dynamo\n{code}", PATH="").err
@@ -265,14 +270,15 @@ except Exception as error:
         ("header", "cause"),
         [("level_zero/ze_api.h", "sdk-missing"), ("Python.h", "python-dev-files")],
     )
-    def test_it_does_not_advise_installing_this_package(self, machine, driver, header, cause):
+    def test_the_note_does_not_advise_installing_this_package(self, machine, driver, header, cause):
         complaint = f"#error {header}: No such file or directory\n"
         driver.with_name("driver.c").write_text(complaint)
         note = machine.py(STANDIN_ALL).err.partition("level-zero-sdk: ")[2]
         assert f"({cause})\nfix: " in note
-        assert "install level-zero-sdk" not in note
+        assert "install level-zero-sdk" not in note.lower()
+        assert "pip install" not in note
 
-    def test_an_error_of_no_known_cause_gets_none(self, machine, driver):
+    def test_an_error_with_no_known_cause_gets_no_note(self, machine, driver):
         edit(driver.with_name("driver.c"), "sycl_major()", "typo")
         err = machine.py(STANDIN_ALL).err
         assert "typo" in err

@@ -29,9 +29,9 @@ def _real(machine):
     use_real_triton(machine)
 
 
-def assert_fails(done, words):
+def assert_fails(done, message):
     assert done.code == 1, done
-    assert words in done.err, done
+    assert message in done.err, done
     assert "level-zero-sdk" not in done.err, done
 
 
@@ -41,7 +41,7 @@ def assert_repaired(done, output):
     assert not re.search("Traceback|Exception ignored|error:", done.err), done.err
 
 
-def test_a_set_up_that_works_is_untouched(machine):
+def test_a_setup_that_works_is_untouched(machine):
     runs = []
     for variables in (OFF, {}):
         done = machine.py(REAL_SMALL, **variables)
@@ -51,7 +51,7 @@ def test_a_set_up_that_works_is_untouched(machine):
     assert runs[0].count("main.cpp -O3") == 1
 
 
-def test_a_oneapi_that_holds_only_vtune(machine):
+def test_a_oneapi_with_only_vtune_is_bypassed(machine):
     root = machine.env["ONEAPI_ROOT"] = write_tree(machine.folder / "oneapi", {"vtune/a": ""})
     assert_fails(machine.py(REAL_SPIRV, **OFF), "sycl/sycl.hpp: No such file")
     commands(machine)
@@ -60,7 +60,7 @@ def test_a_oneapi_that_holds_only_vtune(machine):
     assert len(commands(machine)) == 1
 
 
-def test_a_oneapi_of_another_major_version(machine):
+def test_a_oneapi_of_another_major_version_is_bypassed(machine):
     root = machine.env["ONEAPI_ROOT"] = rigs.rig("oneapi")
     assert_fails(machine.py(REAL_SPIRV, **OFF), "LIBUR_LOADER_0.12' not found")
     commands(machine)
@@ -71,7 +71,7 @@ def test_a_oneapi_of_another_major_version(machine):
     assert str(root) not in command
 
 
-def test_another_major_version_through_icpx_on_path(machine):
+def test_an_icpx_of_another_major_version_on_path_is_bypassed(machine):
     """That runtime comes without a compiler, so its icpx is a script for g++."""
     top = machine.folder / "2026"
     script = 'for a; do shift; [ "$a" = -fsycl ] || set -- "$@" "$a"; done; exec g++ "$@"'
@@ -97,7 +97,7 @@ def test_a_system_oneapi_that_works_is_still_used(machine):
     assert name == "ArchParser"
 
 
-def test_a_helper_left_by_an_earlier_torch(machine):
+def test_a_stale_helper_from_an_earlier_torch_is_rebuilt(machine):
     assert machine.py(REAL_SMALL).code == 0
     cache = machine.env["TRITON_CACHE_DIR"]
     [helper] = cache.glob("*/arch_utils.so")
@@ -119,12 +119,12 @@ def test_a_helper_left_by_an_earlier_torch(machine):
     assert before.items() < read_tree(cache).items()
 
 
-def test_debians_python_without_its_headers_and_without_root(machine, debian_python):
+def test_debians_python_gets_its_headers_without_root(machine, debian_python):
     repository = debian_python
     assert_fails(machine.py(REAL_SPIRV, **OFF), "Python.h: No such file")
     done = machine.py(REAL_SPIRV)
     assert_repaired(done, "SpirvUtils\n")
-    assert done.err.startswith("level-zero-sdk is fetching the headers of Python 3.11: libpython")
+    assert done.err.startswith("level-zero-sdk: Downloading the headers of Python 3.11 (libpython")
     assert len(repository.paths(".deb")) == 1
 
 
@@ -135,17 +135,17 @@ def test_what_cannot_be_repaired_is_named_in_the_traceback(machine):
     assert re.search(error + "$", control.err)
     note = re.split(error, done.err)[-1]
     assert note.startswith(
-        "level-zero-sdk: the compiler cannot find the Level Zero SDK (sdk-missing)"
+        "level-zero-sdk: The compiler cannot find the Level Zero SDK. (sdk-missing)"
     )
-    assert "LZ_SDK_OFFLINE forbids a download\nfix: unset LZ_SDK_OFFLINE" in note
+    assert "turned off by LZ_SDK_OFFLINE.\nfix: Unset LZ_SDK_OFFLINE" in note
 
 
-def test_a_helper_that_needs_the_sdk_only_to_link(machine):
+def test_a_link_error_without_the_sdk_is_blamed_on_the_sdk(machine):
     """Such as `arch_utils` of Triton 3.7, which can be the first to be built."""
     without_sdk = machine.py(REAL_SMALL, LZ_SDK_CACHE="empty", LZ_SDK_OFFLINE="1")
     assert "cannot find -lze_loader" in without_sdk.err
     note = without_sdk.err.split("level-zero-sdk: ")[-1]
-    assert note.startswith("the compiler cannot find the Level Zero SDK (sdk-missing)")
-    assert "LZ_SDK_OFFLINE forbids a download\nfix: unset LZ_SDK_OFFLINE" in note
+    assert note.startswith("The compiler cannot find the Level Zero SDK. (sdk-missing)")
+    assert "turned off by LZ_SDK_OFFLINE.\nfix: Unset LZ_SDK_OFFLINE" in note
     without_loader = machine.py(REAL_SMALL, LD_LIBRARY_PATH=None)
     assert "(loader-link)" in without_loader.err

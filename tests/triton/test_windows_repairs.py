@@ -11,7 +11,7 @@ OFF = {"LZ_SDK_REPAIR": "0"}
 THIS = ".".join(map(str, sys.version_info[:3]))
 MINOR = THIS.rpartition(".")[0]
 NAME = f"python-{THIS}-amd64.zip"
-# As in an embedded Python, where Triton's places hold nothing.
+# As in an embedded Python, where the folders that Triton looks in are empty.
 EMBEDDED = """
 import sysconfig
 paths = dict(sysconfig.get_paths(), include="C:\\\\no\\\\Include", stdlib="C:\\\\no\\\\Lib")
@@ -35,18 +35,19 @@ def test_the_output_that_triton_drops_is_shown(machine):
     assert "C1083" not in machine.py(STANDIN_ALL, **OFF).err
     err = machine.py(STANDIN_ALL).err
     assert (
-        "exit status 2.\nlevel-zero-sdk: the compiler said:\nmain.cpp(1): fatal error C1083" in err
+        "exit status 2.\nlevel-zero-sdk: The compiler's output was:\nmain.cpp(1): fatal error C1083"
+        in err
     )
     assert "(sycl-headers)\nfix: " in err
 
 
-def test_a_oneapi_of_another_major_version(machine):
+def test_a_oneapi_of_another_major_version_is_bypassed(machine):
     add_sycl(machine.folder / "oneapi/compiler/latest", 9)
     assert machine.py(STANDIN_ALL, ONEAPI_ROOT=machine.folder / "oneapi") == LOADED
     assert ["oneapi\\compiler" in command for command in commands(machine)] == [False] * 3
 
 
-def test_a_stale_helper(machine):
+def test_a_stale_helper_is_rebuilt_and_not_overwritten(machine):
     assert machine.py(STANDIN_ALL) == LOADED
     [helper] = machine.env["TRITON_CACHE_DIR"].glob("*/spirv_utils*")
     helper.write_bytes(b"MZ")
@@ -61,18 +62,21 @@ def test_the_headers_come_from_a_mirror_once(machine, mirror):
     done = machine.py(BUILD)
     assert done.out == LOADED[1]
     assert done.err.count("\n") == 1
-    assert done.err.startswith(f"level-zero-sdk is fetching the headers of Python {MINOR}: http")
+    assert done.err.startswith(f"level-zero-sdk: Downloading the headers of Python {MINOR} (http")
     assert machine.py(BUILD, TRITON_CACHE_DIR="other", LZ_SDK_OFFLINE="1") == LOADED
     [entry] = machine.cache.glob("python-*")
     assert {path.name for path in entry.iterdir()} == {"include", "libs", "manifest.json"}
     assert len(mirror.paths(".zip")) == 1
 
 
-def test_a_zip_that_fails_verification_is_not_used_and_not_fetched_again(machine, mirror):
+def test_a_zip_with_a_wrong_checksum_is_not_used_or_downloaded_again(machine, mirror):
     publish(mirror, NAME, python_zip(MINOR), route=make_zip({"include/Python.h": b"other"}))
     for _ in range(2):
         err = machine.py(BUILD).err
-        assert "(python-dev-files)\nit was not repaired: cannot get the headers" in err
+        assert (
+            "(python-dev-files)\nThis could not be repaired automatically.\nCannot get the headers"
+            in err
+        )
         assert "its SHA-256 is" in err
         assert "C1083" in err
     assert len(mirror.paths(".zip")) == 3
@@ -80,7 +84,7 @@ def test_a_zip_that_fails_verification_is_not_used_and_not_fetched_again(machine
 
 
 def test_offline_needs_a_folder_mirror(machine, mirror):
-    assert "LZ_SDK_OFFLINE forbids a download" in machine.py(BUILD, LZ_SDK_OFFLINE="1").err
+    assert "turned off by LZ_SDK_OFFLINE" in machine.py(BUILD, LZ_SDK_OFFLINE="1").err
     share = write_tree(machine.folder / "share", {NAME: python_zip(MINOR)})
     assert machine.py(BUILD, LZ_SDK_OFFLINE="1", LZ_SDK_MIRROR=share) == LOADED
     assert mirror.requests == []
@@ -90,7 +94,7 @@ def test_offline_needs_a_folder_mirror(machine, mirror):
     ("settings", "defined"),
     [("/* #define Py_GIL_DISABLED 1 */", True), ("#define Py_GIL_DISABLED 1", False)],
 )
-def test_a_free_threaded_python_is_named_to_headers_that_do_not_know(machine, settings, defined):
+def test_py_gil_disabled_is_defined_only_if_the_headers_lack_it(machine, settings, defined):
     files = {"include/Python.h": "", "include/pyconfig.h": settings}
     files[f"libs/python{MINOR.replace('.', '')}t.lib"] = ""
     share = write_tree(machine.folder / "share", {f"python-{THIS}t-amd64.zip": make_zip(files)})
@@ -115,7 +119,7 @@ def test_a_free_threaded_python_is_named_to_headers_that_do_not_know(machine, se
 def test_another_build_of_python_takes_only_its_own_zip(machine, before, name):
     share = write_tree(machine.folder / "share", {NAME: python_zip(MINOR)})
     code = f"import sys, sysconfig; {before}\n{BUILD}"
-    assert "the mirror has no zip" in machine.py(code, LZ_SDK_MIRROR=share).err
+    assert "The mirror has no zip" in machine.py(code, LZ_SDK_MIRROR=share).err
     write_tree(share, {name: python_zip(MINOR)})
     assert machine.py(code, LZ_SDK_MIRROR=share) == LOADED
     [entry] = machine.cache.glob("python-*")

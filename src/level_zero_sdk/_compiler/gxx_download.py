@@ -1,6 +1,6 @@
 """Downloads the distribution's g++ and its dependencies with apt, without root.
 
-The result runs from any folder:
+The compiler runs from any folder:
 
 usr/        the unpacked packages
 bin/        a script for each name of the compiler. Only this folder goes on PATH

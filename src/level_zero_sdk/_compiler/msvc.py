@@ -18,37 +18,34 @@ INSTALL_BUILD_TOOLS = advise(
 )
 
 
-def additions(cache: Cache) -> Additions | None:
-    """Return what the best entry adds to PATH, INCLUDE and LIB, if the cache has one.
+def find_folders(cache: Cache) -> Additions | None:
+    """Return the folders for PATH, INCLUDE and LIB of the best MSVC in the cache, if there is one.
 
-    An entry has thousands of files, so only its manifest and cl.exe are looked for.
+    An entry has thousands of files, so only its manifest and cl.exe are checked.
     """
-    for entry in sorted(cache.entries(MSVC), key=serves_cmake, reverse=True):
-        added = _folders_of(entry)
+    for entry in sorted(cache.entries(MSVC), key=has_cmake_tools, reverse=True):
+        added = _list_folders(entry)
         if is_complete(added) and isinstance(entry.manifest(), Manifest):
             return added
     return None
 
 
-def serves_cmake(entry: Entry) -> bool:
-    """Tell whether the entry has the tools that only CMake needs, as 0.4.0's has not."""
-    return os.path.isfile(entry.root / _resource_tools(entry) / "rc.exe")
-
-
-def _resource_tools(entry: Entry) -> str:
+def has_cmake_tools(entry: Entry) -> bool:
+    """Return whether an MSVC entry has the tools for CMake. Entries from version 0.4.0 do not."""
     _, _, kit = str(entry.label).partition("-")
-    return f"Windows Kits/10/bin/{kit}/x64"
+    return os.path.isfile(entry.root / "Windows Kits/10/bin" / kit / "x64/rc.exe")
 
 
-def _folders_of(entry: Entry) -> Additions:
+def _list_folders(entry: Entry) -> Additions:
+    """Return the folders of an MSVC entry that belong on PATH, INCLUDE and LIB."""
     toolset, _, kit = str(entry.label).partition("-")
-    root = Path(os.path.realpath(entry.root))  # The Store's Python redirects AppData.
+    root = Path(os.path.realpath(entry.root))  # The Microsoft Store's Python redirects AppData.
     tools = root / "VC/Tools/MSVC" / toolset
     kits = root / "Windows Kits/10"
 
     programs = [tools / "bin/Hostx64/x64"]
-    if serves_cmake(entry):
-        programs.insert(0, root / _resource_tools(entry))
+    if has_cmake_tools(entry):
+        programs.insert(0, kits / "bin" / kit / "x64")
     headers = [tools / "include"]
     headers += [kits / "Include" / kit / part for part in ("ucrt", "shared", "um")]
     libraries = [tools / "lib/x64"]

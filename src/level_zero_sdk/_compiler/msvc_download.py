@@ -21,7 +21,7 @@ from .._download.downloader import Downloader, SourceFile
 from .._errors import SourceError
 from .._results import Licence
 from .._settings import Environ
-from .msvc import INSTALL_BUILD_TOOLS, MSVC, serves_cmake
+from .msvc import INSTALL_BUILD_TOOLS, MSVC, has_cmake_tools
 
 LICENCES = (
     Licence(
@@ -41,12 +41,15 @@ _MAX_UNPACKED = 2 << 30
 
 
 class _Part(NamedTuple):
-    """Describes what is taken from one folder of a payload."""
+    """The files to take from one folder of one of Microsoft's zips.
+
+    The names of this class and its fields are part of the cache entry's checksum.
+    """
 
     payload: str  # A piece of the payload's file name.
     folder: str
     target: str
-    wanted: str  # A pattern for the paths below the folder. Case does not count.
+    wanted: str  # A pattern for the paths below the folder. Case is ignored.
     may_be_empty: bool = False
 
 
@@ -83,7 +86,7 @@ _PARTS = (
         may_be_empty=True,
     ),
     _Part("sdk.cpp.10.", f"c/Include/{_KIT}", f"{_KITS}/Include/{_KIT}", "(ucrt|shared|um)/.+"),
-    # Only CMake needs these, so their absence must not cost Triton its compiler.
+    # Only CMake needs these, so their absence must not fail the download.
     _Part(
         "sdk.cpp.10.",
         f"c/bin/{_KIT}/x64",
@@ -105,7 +108,7 @@ def ensure(environ: Environ, cache: Cache) -> Entry:
     """Return an intact entry with all the tools, and download it first if the cache has none."""
     with locked_stage(cache, MSVC.prefix) as stage:
         for entry in cache.entries(MSVC):
-            if serves_cmake(entry) and entry.state() == "ok":
+            if has_cmake_tools(entry) and entry.state() == "ok":
                 return entry
         try:
             return _download_and_publish(Downloader(environ), cache, stage / "tree")

@@ -1,4 +1,4 @@
-"""Tells which headers suit a Python, and how its user would get them by hand."""
+"""Decides which headers are compatible with a Python, and how to install them by hand."""
 
 import re
 import sys
@@ -12,7 +12,7 @@ PYTHON_VERSION = rf"{NUMBER}(?:(?:a|b|rc)[0-9]+)?t?"  # A `t` marks a free-threa
 
 
 def has_same_abi(first: str, second: str) -> bool:
-    """Tell whether two versions of Python have one ABI, so that either's headers serve both.
+    """Return whether two versions of Python have one ABI, so they can share headers.
 
     All patch releases of a minor version do. A prerelease has its own, and so has a free-threaded
     build, whose version ends in `t`.
@@ -21,8 +21,8 @@ def has_same_abi(first: str, second: str) -> bool:
     return re.sub(patch, "", first) == re.sub(patch, "", second)
 
 
-def suits_this_python(version: str) -> bool:
-    """Tell whether the headers of this version serve the Python that is running."""
+def matches_this_python(version: str) -> bool:
+    """Return whether the headers of this version work with the running Python."""
     if WINDOWS:
         return has_same_abi(version, VERSION)
     # The number of a distribution's package does not say whether it is a prerelease.
@@ -31,12 +31,12 @@ def suits_this_python(version: str) -> bool:
 
 
 def is_from_the_distribution() -> bool:
-    """Tell whether this is Linux's own Python, whose headers its package manager has."""
+    """Return whether this is the Linux distribution's Python, whose headers are a package."""
     return sys.base_prefix == "/usr"
 
 
 def advise_manual_install() -> Advice:
-    """Tell the user how to install this Python's headers and import library."""
+    """Return advice on how to install this Python's headers and import library."""
     if WINDOWS:
         text = "Copy the folders `include` and `libs` from a full Python of the same version"
         return advise(f"{text} into this Python's folder", audience="python")

@@ -1,14 +1,13 @@
-"""Gives a build the headers and the import library of a Python that came without them.
+"""Provides the headers and the import library for a Python that was installed without them.
 
-Their folders go on the compiler's command line, and never into a variable: a child that is another
-Python would inherit that, and build against the wrong headers.
+Their folders go on the compiler's command line, and never into an environment variable. A child
+process with another Python would inherit a variable, and build against the wrong headers.
 """
 
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from .._cache import Cache
 from .._cache.entry import Entry, Kind
@@ -21,19 +20,12 @@ from . import python_files
 PYTHON = Kind("python", re.compile(rf"{python_files.PYTHON_VERSION}-[\w-]+").fullmatch)
 
 
-class Folders(NamedTuple):
-    """Holds the folders to add to a compiler's command line."""
-
-    include_dirs: list[Path]
-    library_dirs: list[Path]
-
-
 def find_cached(cache: Cache) -> Entry | None:
-    """Return the cache's whole headers for this Python, if it has them."""
+    """Return the intact headers for this Python, if the cache has them."""
     for entry in cache.entries(PYTHON):
         version, _, platform = str(entry.label).partition("-")
-        suits = platform == PLATFORM and python_files.suits_this_python(version)
-        if suits and entry.state() == "ok":
+        is_compatible = platform == PLATFORM and python_files.matches_this_python(version)
+        if is_compatible and entry.state() == "ok":
             return entry
     return None
 
@@ -56,35 +48,33 @@ def ensure(environ: Environ, cache: Cache) -> Entry:
         entry = find_cached(cache)  # Another process may have been first.
         if entry:
             return entry
-        fetch = download.unpack_from_zip if WINDOWS else download.unpack_from_apt
-        version, source, sha256 = fetch(downloader, stage / "tree")
+        unpack = download.unpack_from_zip if WINDOWS else download.unpack_from_apt
+        version, source, sha256 = unpack(downloader, stage / "tree")
         return cache.publish(stage / "tree", PYTHON, f"{version}-{PLATFORM}", source, sha256)
 
 
-def folders_in(entry: Entry, missing: Iterable[Path]) -> Folders:
-    """Choose the entry's folders that make up for the missing files."""
-    root = Path(os.path.realpath(entry.root))  # The Store's Python redirects AppData.
+def list_folders(entry: Entry, missing: Iterable[Path]) -> tuple[list[str], list[str]]:
+    """Return the include folders and library folders of an entry that have the missing files."""
+    root = Path(os.path.realpath(entry.root))  # The Microsoft Store's Python redirects AppData.
     names = [path.name for path in missing]
-    folders = Folders([], [])
+    include_dirs = []
     if HEADER in names:
         # Debian's pyconfig.h includes <TRIPLET/python3.X/pyconfig.h>, so it needs both folders.
         if not WINDOWS:
-            folders.include_dirs.append(root / f"include/python{MINOR}{THREADS}")
-        folders.include_dirs.append(root / "include")
-    if IMPORT_LIBRARY in names:
-        folders.library_dirs.append(root / "libs")
-    return folders
+            include_dirs.append(str(root / f"include/python{MINOR}{THREADS}"))
+        include_dirs.append(str(root / "include"))
+    return include_dirs, [str(root / "libs")] if IMPORT_LIBRARY in names else []
 
 
 def must_define_free_threading(include_dirs: Iterable[str | Path]) -> bool:
-    """Tell whether this is a free-threaded Python whose headers do not say so.
+    """Return whether this is a free-threaded Python whose headers do not say so.
 
     On Windows, from 3.14 on, both builds share one pyconfig.h, and whoever compiles must define
     Py_GIL_DISABLED. Without that, the linker is asked for the other build's import library.
     """
     if not WINDOWS or not THREADS:
         return False
-    own_include, _ = interpreter.own_folders()
+    own_include, _ = interpreter.find_own_folders()
     for folder in [*include_dirs, own_include]:
         settings = Path(folder, "pyconfig.h")
         if settings.is_file():

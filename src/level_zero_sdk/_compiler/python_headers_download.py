@@ -91,4 +91,5 @@ def unpack_from_apt(downloader: Downloader, tree: Path) -> tuple[str, str, str]:
 
 
 def _list_broken_links(folder: str, names: list[str]) -> list[str]:
+    """List the names in a folder that are links to nothing, for `shutil.copytree` to skip."""
     return [name for name in names if not os.path.exists(os.path.join(folder, name))]

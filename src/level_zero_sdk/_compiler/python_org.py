@@ -113,9 +113,12 @@ def add_to_mirror(environ: Environ, folder: Path, version: str) -> Path:
     if errors:
         by_hand = advise(f"Download that zip on another machine, and copy it to {folder}")
         raise SourceError(f"Cannot get {name}. {errors[0].problem}", errors[0].advice + by_hand)
-    fix = "Use Python 3.11 or newer. python.org has no checksums for older zips"
     if other_versions:
         fix = f"Try {other_versions[0]}. The headers of any patch release work"
+    elif Version(version.removesuffix("t")) < Version("3.11"):
+        fix = "Use Python 3.11 or newer. python.org has no checksums for older zips"
+    else:
+        fix = "Check that python.org has released that version"
     raise SourceError(f"There is no {name} with a checksum to verify it.", fix)
 
 
@@ -125,6 +128,7 @@ def _read_known_checksums() -> dict[str, str]:
 
 
 def _read_patch(version: str) -> int:
+    """Return the third number of a Python version, such as 4 for `3.14.4t`."""
     return Version(version.removesuffix("t")).micro
 
 

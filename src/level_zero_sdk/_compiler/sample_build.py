@@ -15,7 +15,7 @@ std::string sample() { return std::to_string(1); }
 
 
 class Library(NamedTuple):
-    """Describes a library to build. The default needs only what comes with a C++ compiler."""
+    """A library to build. The default needs only what comes with a C++ compiler."""
 
     source: str = _USES_THE_STANDARD_LIBRARY
     include_dirs: Sequence[Path] = ()
@@ -34,6 +34,7 @@ def prepare(compiler: str, sample: Library, scratch: Path) -> tuple[list[str], P
 
 
 def _list_msvc_flags(sample: Library, library: Path) -> list[str]:
+    """List MSVC's flags for building `sample` into the file `library`."""
     flags = ["/nologo", "/MD", "/LD", "/EHsc", f"/Fo{library}.obj"]
     flags += [f"/I{folder}" for folder in sample.include_dirs]
     flags += ["/link", f"/OUT:{library}", f"/IMPLIB:{library}.lib"]
@@ -43,6 +44,7 @@ def _list_msvc_flags(sample: Library, library: Path) -> list[str]:
 
 
 def _list_gnu_flags(sample: Library, library: Path) -> list[str]:
+    """List the flags of g++ or clang++ for building `sample` into the file `library`."""
     flags = ["-shared", "-o", str(library)]
     flags += [f"-I{folder}" for folder in sample.include_dirs]
     flags += [f"-L{folder}" for folder in sample.library_dirs]

@@ -1,4 +1,4 @@
-"""Gives Windows MSVC's environment: from an installed Visual Studio, or else from the cache."""
+"""Sets up MSVC's variables on Windows, from an installed Visual Studio or else from the cache."""
 
 import json
 import os
@@ -29,18 +29,18 @@ def load_msvc(environ: Environ, cache: Cache, *, during_import: bool) -> Changes
     try:
         added = _ask_visual_studio(environ, cache, during_import=during_import)
     except SdkError as error:
-        added = msvc.additions(cache)
+        added = msvc.find_folders(cache)
         if added is None:
             fix = advise("Download MSVC, which needs no administrator rights", FIX)
             by_hand = error.advice or (
                 msvc.INSTALL_BUILD_TOOLS[0]._replace(audience="application"),
             )
             raise SdkError(error.problem, fix + by_hand) from None
-    return dict(merged(environ, added))
+    return dict(add_folders(environ, added))
 
 
 def respell_cl(environ: Environ) -> Changes:
-    """Write a `cl` in CC or CXX as `...\\cl.EXE`, the only spelling that gets MSVC's flags."""
+    """Return changes that spell a `cl` in CC or CXX as `...\\cl.EXE`, which Triton requires."""
     changes: Changes = {}
     for name in ("CC", "CXX"):
         value = text(environ, name)
@@ -53,43 +53,44 @@ def respell_cl(environ: Environ) -> Changes:
     return changes
 
 
-def merged(environ: Environ, added: Additions) -> dict[str, str]:
-    """Return the variables that change when MSVC's folders join the user's."""
+def add_folders(environ: Environ, added: Additions) -> dict[str, str]:
+    """Add MSVC's folders to the user's PATH, INCLUDE and LIB. Return the variables that change."""
     changes = {}
     for name, folders in added.items():
         own = environ[name].split(os.pathsep) if environ.get(name) else []
         if name == "PATH":
-            place = _place_on_path(environ, own)
-            in_effect = own[: place + 1]  # A folder behind an unusable cl is needed before it too.
+            place = _find_place_on_path(environ, own)
+            in_effect = own[: place + 1]  # A folder after an unusable cl must be added again.
         else:
             place = 0
             in_effect = own
-        present = {_normal(folder) for folder in in_effect}
-        new = [folder for folder in folders if _normal(folder) not in present]
+        present = {_normalize(folder) for folder in in_effect}
+        new = [folder for folder in folders if _normalize(folder) not in present]
         if new:
             changes[name] = os.pathsep.join([*own[:place], *new, *own[place:]])
     return changes
 
 
-def _place_on_path(environ: Environ, folders: list[str]) -> int:
-    """Choose MSVC's place: before a cl that did not work, or else after the user's programs."""
+def _find_place_on_path(environ: Environ, folders: list[str]) -> int:
+    """Return the index in PATH for MSVC's folders: before the first cl, or else at the end."""
     for place, folder in enumerate(folders):
         if which({**environ, "PATH": folder}, "cl"):
             return place
     return len(folders)
 
 
-def _normal(folder: str) -> str:
+def _normalize(folder: str) -> str:
+    """Return a folder's path in a form that ignores quotes, letter case and the kind of slash."""
     return os.path.normcase(os.path.normpath(unquote(folder)))
 
 
 def _ask_visual_studio(environ: Environ, cache: Cache, *, during_import: bool) -> Additions:
     """Return the folders that vcvars adds. It is slow, so the result is saved in the cache."""
-    stamp = vcvars.installer_stamp(environ)
+    stamp = vcvars.read_installer_stamp(environ)
     added = _read_saved_folders(cache, stamp)
     if added:
         return added
-    installations = vcvars.installations(environ)
+    installations = vcvars.list_installations(environ)
 
     from .._cache.staging import locked_stage
 

@@ -65,6 +65,7 @@ def _read_sycl_version() -> str | bytes:
 
 
 def _use_lf(text: bytes) -> bytes:
+    """Replace Windows line ends, so that a checksum is the same on every system."""
     return text.replace(b"\r\n", b"\n")
 
 

@@ -59,6 +59,7 @@ def list_helpers(environ: Environ, cache: Cache) -> Iterator[MirroredHelper]:
 
 
 def _list_indexed(source: Mirror, *, is_bundled: bool) -> Iterator[MirroredHelper]:
+    """Yield the helpers for this operating system that a mirror's index lists."""
     for path, sha256 in source.index.items():
         label = path.removeprefix(f"{FOLDER}/").removesuffix(SUFFIX)
         if path == path_in_mirror(label) and HELPER.is_label(label):

@@ -1,8 +1,8 @@
-"""Tells PyInstaller what to collect of this package, and to arm it when the application starts."""
+"""Tells PyInstaller which files of this package to collect, and to call `arm()` at start-up."""
 
 import os
 
 
 def hook_folders() -> list[str]:
-    """Return this folder. PyInstaller asks through the entry point `pyinstaller40`."""
+    """Return the folder with our hooks. PyInstaller calls this through `pyinstaller40`."""
     return [os.path.dirname(__file__)]

@@ -1,3 +1,3 @@
-"""Brings this package into an application that has Triton, though no code of its own imports it."""
+"""Adds this package to an application that uses Triton, even if nothing imports it."""
 
 hiddenimports = ["level_zero_sdk"]

@@ -13,17 +13,9 @@ from .paths import HEADER_LISTS, LIBRARY_LISTS, is_found
 callers_python: str | None = None
 
 
-def _prerelease() -> str:
-    """Return the end of a version such as 3.15.0rc1, or nothing for a final release."""
-    stage, number = sys.version_info[3:]
-    if stage == "final":
-        return ""
-    stages = {"alpha": "a", "beta": "b", "candidate": "rc"}
-    return f"{stages[stage]}{number}"
-
-
 MINOR = f"{sys.version_info[0]}.{sys.version_info[1]}"
-PRERELEASE = _prerelease()
+_STAGE = {"alpha": "a", "beta": "b", "candidate": "rc"}.get(sys.version_info[3])
+PRERELEASE = f"{_STAGE}{sys.version_info[4]}" if _STAGE else ""  # As in 3.15.0rc1.
 THREADS = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
 VERSION = f"{MINOR}.{sys.version_info[2]}{PRERELEASE}{THREADS}"
 HEADER = "Python.h"
@@ -34,8 +26,8 @@ else:
     PLATFORM = getattr(sys.implementation, "_multiarch", "linux")
 
 
-def own_folders() -> tuple[Path, Path]:
-    """Return the folders in which Triton looks for the headers, and for the import library."""
+def find_own_folders() -> tuple[Path, Path]:
+    """Return the folders in which Triton looks for Python's headers and its import library."""
     # Triton avoids Debian's own scheme in the same way.
     scheme = sysconfig.get_default_scheme().replace("_local", "_prefix")
     paths = sysconfig.get_paths(scheme)
@@ -45,10 +37,13 @@ def own_folders() -> tuple[Path, Path]:
 def lacking(
     environ: Environ, include_dirs: Iterable[str] = (), library_dirs: Iterable[str] = ()
 ) -> list[Path]:
-    """List Python's files that are neither where Triton looks nor where the compiler is told to."""
-    include, libs = own_folders()
+    """List which of Python.h and (on Windows) Python's import library a compiler would not find.
+
+    The search covers Python's own folders, the given folders and the compiler's variables.
+    """
+    include, libs = find_own_folders()
     missing = []
-    # Triton gives that variable's folders to every backend, despite its name.
+    # Despite its name, Triton uses TRITON_CUDACRT_PATH for every backend.
     header_folders = [str(include), *include_dirs, *path_list(environ, "TRITON_CUDACRT_PATH")]
     if not is_found(HEADER, header_folders, environ, HEADER_LISTS):
         missing.append(include / HEADER)

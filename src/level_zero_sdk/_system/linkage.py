@@ -1,4 +1,4 @@
-"""Reads from a shared library's file which others it needs. Nothing is loaded."""
+"""Reads a shared library's file to see which other libraries it needs. Nothing is loaded."""
 
 import itertools
 import mmap
@@ -16,9 +16,9 @@ _PE_IMPORTS = 144  # From the header's start, in a 64-bit file.
 
 
 class Linkage(NamedTuple):
-    """Tells how a library is linked."""
+    """A shared library's name, and the names of the libraries that it needs."""
 
-    name: str  # By which others ask for it.
+    name: str  # The name by which other libraries refer to it.
     needs: list[str]
 
 
@@ -31,7 +31,7 @@ class _Part(NamedTuple):
 
 
 def read(path: Path) -> Linkage | None:
-    """Read a 64-bit library of Linux or Windows. Return None for any other file."""
+    """Return the name and dependencies of a 64-bit ELF or PE library, or None for other files."""
     with (
         suppress(OSError, OverflowError, ValueError, struct.error),
         open(path, "rb") as file,
@@ -40,11 +40,12 @@ def read(path: Path) -> Linkage | None:
         if content[: len(_ELF_64_BIT)] == _ELF_64_BIT:
             return _read_elf(content, path.name)
         if content[:2] == b"MZ":
-            return Linkage(path.name, list(_pe_imports(content)))
+            return Linkage(path.name, list(_list_pe_imports(content)))
     return None
 
 
 def _read_elf(content: mmap.mmap, file_name: str) -> Linkage:
+    """Read the name and the needed libraries from the dynamic segment of a Linux library."""
     [table] = struct.unpack_from("<Q", content, 32)
     row_size, count = struct.unpack_from("<2H", content, 54)
     loaded = []
@@ -58,13 +59,14 @@ def _read_elf(content: mmap.mmap, file_name: str) -> Linkage:
         elif kind == _PT_DYNAMIC:
             tags = list(struct.iter_unpack("<2Q", content[offset : offset + size]))
 
-    strings = _offset_of(dict(tags).get(_DT_STRTAB, -1), loaded)
-    names = [_text_at(content, strings + value) for tag, value in tags if tag == _DT_SONAME]
-    needs = [_text_at(content, strings + value) for tag, value in tags if tag == _DT_NEEDED]
+    strings = _find_offset(dict(tags).get(_DT_STRTAB, -1), loaded)
+    names = [_read_string(content, strings + value) for tag, value in tags if tag == _DT_SONAME]
+    needs = [_read_string(content, strings + value) for tag, value in tags if tag == _DT_NEEDED]
     return Linkage(names[0] if names else file_name, needs)
 
 
-def _pe_imports(content: mmap.mmap) -> Iterator[str]:
+def _list_pe_imports(content: mmap.mmap) -> Iterator[str]:
+    """Yield the name of each DLL in the import table of a Windows library."""
     [header] = struct.unpack_from("<I", content, _PE_HEADER_POINTER)
     count, optional_size = struct.unpack_from("<H12xH", content, header + 6)
     table = header + 24 + optional_size
@@ -73,19 +75,21 @@ def _pe_imports(content: mmap.mmap) -> Iterator[str]:
         sections.append(_Part(*struct.unpack_from("<12x3I", content, table + row * 40)))
 
     [imports] = struct.unpack_from("<I", content, header + _PE_IMPORTS)
-    for row in itertools.count(_offset_of(imports, sections), 20):
+    for row in itertools.count(_find_offset(imports, sections), 20):
         [name] = struct.unpack_from("<12xI", content, row)
         if not name:
             return
-        yield _text_at(content, _offset_of(name, sections))
+        yield _read_string(content, _find_offset(name, sections))
 
 
-def _offset_of(address: int, parts: Sequence[_Part]) -> int:
+def _find_offset(address: int, parts: Sequence[_Part]) -> int:
+    """Convert an address in memory to an offset in the file, using the segments or sections."""
     for part in parts:
         if part.address <= address < part.address + part.size:
             return part.offset + address - part.address
     raise ValueError("the address is in no part of the file")
 
 
-def _text_at(content: mmap.mmap, offset: int) -> str:
+def _read_string(content: mmap.mmap, offset: int) -> str:
+    """Read the null-terminated string at this offset."""
     return content[offset : offset + 1024].partition(b"\0")[0].decode(errors="replace")

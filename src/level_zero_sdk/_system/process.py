@@ -1,4 +1,4 @@
-"""Runs another program unseen, with a time limit that holds."""
+"""Runs another program without a window, captures its output, and enforces a time limit."""
 
 import os
 import signal
@@ -18,21 +18,21 @@ _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 class Outcome(NamedTuple):
-    """Tells how a program ended, and what it printed."""
+    """How a program ended, and what it printed."""
 
-    code: int | None  # None: it ran out of time.
+    code: int | None  # None if it was stopped at the time limit.
     stdout: bytes
     stderr: bytes
 
     @property
     def lines(self) -> list[str]:
-        """Split all of its output into lines. There is at least one."""
+        """The lines of stdout and then stderr. There is always at least one."""
         text = (self.stdout + self.stderr).decode(errors="replace")
         return text.strip().splitlines() or ["no output"]
 
     @property
     def ending(self) -> str:
-        """Say how it failed, in words that follow its name."""
+        """How the program failed, as the rest of a sentence that starts with its name."""
         if self.code is None:
             return "did not finish in time"
         if self.code < 0:
@@ -49,9 +49,9 @@ def run(
     folder: Path | None = None,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> Outcome:
-    """Run a program, and call `meanwhile` now and then while it does.
+    """Run a program in `folder` for at most `seconds`, and call `meanwhile` while waiting.
 
-    One that cannot start gives code 127 and the reason, as in a shell.
+    A program that cannot start gives exit code 127 and the reason, as in a shell.
     """
     try:
         # Files, not pipes: a grandchild that keeps a pipe open would block the reader.
@@ -77,7 +77,7 @@ def run(
 def _wait(
     child: "subprocess.Popen[bytes]", deadline: float, meanwhile: Callable[[], None]
 ) -> int | None:
-    """Wait for the exit code. At the deadline, or at an exception, end the child and its own."""
+    """Return the child's exit code. At the deadline, kill it and its children, and return None."""
     try:
         while child.poll() is None and time.monotonic() < deadline:
             meanwhile()
@@ -86,12 +86,13 @@ def _wait(
     finally:
         if child.poll() is None:
             with suppress(OSError, subprocess.TimeoutExpired):
-                _end_tree(child.pid)
+                _kill_tree(child.pid)
             child.kill()
             child.wait()
 
 
-def _end_tree(pid: int) -> None:
+def _kill_tree(pid: int) -> None:
+    """Kill a process and all of its descendants."""
     if sys.platform == "win32":
         taskkill = os.path.expandvars(r"%SystemRoot%\System32\taskkill.exe")
         command = [taskkill, "/F", "/T", "/PID", str(pid)]

@@ -1,4 +1,4 @@
-"""Finds the SYCL runtime that pip installed for torch, and tells another from it."""
+"""Finds the SYCL runtime that pip installed for torch, and the runtimes that are loaded."""
 
 import ctypes
 import os
@@ -19,11 +19,15 @@ _LIBRARY = r"sycl[0-9]+\.dll" if WINDOWS else r"libsycl\.so\.[0-9]+"
 
 
 class Runtime(NamedTuple):
-    """Describes the wheel intel-sycl-rt."""
+    """The installed package intel-sycl-rt.
+
+    The names of this class and its fields are part of the keys of repaired helpers in Triton's
+    cache, so renaming them makes every user compile those helpers again.
+    """
 
     version: str
-    prefix: Path  # It holds include and lib, and on Windows bin.
-    include_dirs: list[Path]  # On Windows some of the headers lie outside the prefix.
+    prefix: Path  # The folder that has include and lib, and on Windows bin.
+    include_dirs: list[Path]  # On Windows some of the headers are outside the prefix.
 
     @property
     def library(self) -> Path | None:
@@ -32,19 +36,19 @@ class Runtime(NamedTuple):
 
 @cache
 def from_pip() -> Runtime | None:
-    """Find the runtime by the header that its wheel has recorded."""
-    for wheel in packages.installed("intel-sycl-rt"):
-        files = [file for file in packages.recorded_files(wheel) if file.endswith("sycl.hpp")]
-        headers = [Path(os.path.realpath(str(wheel.locate_file(file)))) for file in files]
+    """Return the SYCL runtime that pip installed, or None. It is located by its RECORD file."""
+    for package in packages.installed("intel-sycl-rt"):
+        files = [file for file in packages.recorded_files(package) if file.endswith("sycl.hpp")]
+        headers = [Path(os.path.realpath(str(package.locate_file(file)))) for file in files]
         for header in headers:
             if header.match(f"include/{HEADER}"):
                 include_dirs = [each.parents[1] for each in headers]  # As Triton finds them.
-                return Runtime(wheel.version, header.parents[2], include_dirs)
+                return Runtime(package.version, header.parents[2], include_dirs)
     return None
 
 
 def library_in(prefix: Path) -> Path | None:
-    """Find a runtime's library, under the name that holds its major version."""
+    """Return the SYCL library of the runtime in `prefix`, such as `lib/libsycl.so.8`, or None."""
     folder = prefix / ("bin" if WINDOWS else "lib")
     names = [name for name in list_folder(folder) if re.fullmatch(_LIBRARY, name)]
     return folder / names[-1] if names else None
@@ -62,7 +66,7 @@ def list_loaded_runtimes() -> list[str]:
 
 
 def used_by_torch() -> Runtime | None:
-    """Return pip's runtime, unless this process runs on one of another major version."""
+    """Return pip's SYCL runtime, unless this process has loaded only another major version."""
     runtime = from_pip()
     loaded = list_loaded_runtimes()
     if runtime and runtime.library and loaded and runtime.library.name not in loaded:
@@ -70,8 +74,8 @@ def used_by_torch() -> Runtime | None:
     return runtime
 
 
-def is_foreign(helper: str) -> bool:
-    """Tell whether this library needs another major version of the runtime than torch's."""
+def needs_other_runtime(helper: str) -> bool:
+    """Return whether this library file needs another major version of SYCL than torch uses."""
     runtime = used_by_torch()
     if runtime is None or runtime.library is None:
         return False
@@ -80,7 +84,7 @@ def is_foreign(helper: str) -> bool:
 
 
 def load_runtime() -> None:
-    """Let libraries that name no folder find pip's runtime, as importing torch does."""
+    """Make pip's SYCL runtime available to libraries that have no path to it, as torch does."""
     runtime = used_by_torch()
     if runtime is None or runtime.library is None:
         return
@@ -92,7 +96,10 @@ def load_runtime() -> None:
 
 
 def named_oneapi(environ: Environ) -> Path | None:
-    """Return where Triton takes SYCL from in place of pip's runtime, without looking inside."""
+    """Return the oneAPI compiler folder that icpx or ONEAPI_ROOT points to. It may not exist.
+
+    Triton takes SYCL from that folder instead of from pip's runtime.
+    """
     icpx = which(environ, "icpx")
     if icpx:
         return Path(os.path.abspath(icpx)).parents[1]

@@ -1,15 +1,15 @@
-"""Turns bytes into text, in whatever encoding a person or a compiler wrote them."""
+"""Decodes text whose encoding is unknown, such as a log or a compiler's output."""
 
 
 def encoding_of(content: bytes) -> str:
-    """Guess the encoding. Where nothing fits, that is UTF-8."""
-    import charset_normalizer  # No warm path needs it.
+    """Guess the encoding of these bytes. Return UTF-8 if no encoding fits."""
+    import charset_normalizer  # Slow to import, and rarely needed.
 
-    # Digests and progress bars look like no language, which is no reason to refuse an encoding.
+    # The threshold is high because checksums and progress bars do not look like any language.
     guess = charset_normalizer.from_bytes(content, threshold=10, preemptive_behaviour=False).best()
     return guess.encoding if guess else "utf_8"
 
 
 def decode(content: bytes) -> str:
-    """Decode by the best guess, and replace what does not fit it."""
+    """Decode bytes with the guessed encoding, replacing any that are invalid."""
     return content.decode(encoding_of(content), "replace")

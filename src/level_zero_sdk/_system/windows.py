@@ -30,11 +30,12 @@ def is_dll_loaded(name: str) -> bool:
 
 
 def system32(environ: Environ) -> Path:
+    """Return the path of Windows' System32 folder."""
     return Path(environ.get("SYSTEMROOT", r"C:\Windows"), "System32")
 
 
 def registry(key: str, name: str) -> str:
-    """Read a value below one of the system's keys, or nothing if it is absent or denied."""
+    """Read a value under HKEY_LOCAL_MACHINE. Return an empty string if it cannot be read."""
     try:
         with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as handle:
             value, _ = winreg.QueryValueEx(handle, name)
@@ -44,7 +45,7 @@ def registry(key: str, name: str) -> str:
 
 
 def subkeys(key: str) -> list[str]:
-    """List the keys below one of the system's, or none if it is absent or denied."""
+    """List the subkeys of a key under HKEY_LOCAL_MACHINE. An unreadable key has none."""
     try:
         with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as handle:
             count, _, _ = winreg.QueryInfoKey(handle)
@@ -60,7 +61,7 @@ def batch_code_page() -> int:
 
 
 def file_version(path: Path) -> Release | None:
-    """Read a DLL's version from its own bytes. Under Wine, the system's call reads Wine's copy."""
+    """Read a DLL's version from the file. Under Wine, the Windows API would read Wine's own DLL."""
     try:
         content = path.read_bytes()
     except OSError:

@@ -1,8 +1,8 @@
-"""Repairs Inductor's own C++ builds: supplies g++, Python's files and the loader, and quotes paths.
+"""Repairs Inductor's own C++ builds: provides g++, Python's files and the loader, and quotes paths.
 
-It wraps five functions of `torch._inductor.cpp_builder`, which are private to torch. One that is
-not there is left out, and if our part of a wrapper fails, Inductor gets its own function's answer.
-Nothing is fetched until Inductor is about to compile.
+This wraps five functions of `torch._inductor.cpp_builder`, which are private to torch. A function
+that does not exist is skipped. If our part of a wrapper fails, Inductor gets the original result.
+Nothing is downloaded until Inductor is about to compile.
 """
 
 import functools
@@ -13,7 +13,6 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
 from types import ModuleType
 from typing import Any
 
@@ -29,79 +28,82 @@ Function = Callable[..., Any]
 
 
 def wrap_builder(builder: ModuleType, cache: Cache) -> None:
-    """Wrap the functions of Inductor's C++ builder that exist, and are not wrapped yet."""
-    repairs = {
-        "cpp_compiler_search": _with_gxx,
-        "_get_python_include_dirs": _with_headers,
-        "_get_python_related_args": _with_import_library,
-        "find_library": _with_loader,
-        "run_compile_cmd": _with_quoted_paths,
+    """Wrap the functions of Inductor's C++ builder that exist and are not wrapped yet."""
+    wrappers: dict[str, Function] = {
+        "cpp_compiler_search": _search_compiler,
+        "_get_python_include_dirs": _list_include_dirs,
+        "_get_python_related_args": _list_python_folders,
+        "find_library": _find_library,
+        "run_compile_cmd": _run_compile_command,
     }
-    for name, repair in repairs.items():
+    for name, function in wrappers.items():
         original = getattr(builder, name, None)
         if callable(original) and not hasattr(original, _MARK):
-            wrapper = wraps(original)(repair(original, cache))
-            setattr(wrapper, _MARK, True)
-            setattr(builder, name, wrapper)
+            setattr(builder, name, _wrap(original, function, cache))
 
 
-def _with_gxx(original: Function, cache: Cache) -> Function:
-    def search(candidates: Any, *args: object, **kwargs: object) -> Any:
-        with _repairing():
-            if "g++" in candidates and gxx.is_needed_by_inductor(os.environ):
-                os.environ.update(gxx.add_to_path(gxx.ensure(os.environ, cache), os.environ))
-        return original(candidates, *args, **kwargs)
+def _wrap(original: Function, function: Function, cache: Cache) -> Function:
+    """Return a function that looks like `original`, but calls `function(original, cache, ...)`."""
 
-    for name in ("cache_clear", "cache_info"):  # torch's own function has a cache.
-        setattr(search, name, getattr(original, name, None))
-    return search
+    @functools.wraps(original)
+    def wrapper(*args: object, **kwargs: object) -> Any:
+        return function(original, cache, *args, **kwargs)
 
-
-def _with_headers(original: Function, cache: Cache) -> Function:
-    def include_dirs(*args: object, **kwargs: object) -> Any:
-        with _repairing():
-            folders = _fetched_folders(cache)[0]
-            if folders:  # torch's own function would warn that it cannot find the header.
-                return folders
-        return original(*args, **kwargs)
-
-    return include_dirs
+    setattr(wrapper, _MARK, True)
+    for name in ("cache_clear", "cache_info"):  # torch's function may have `functools.cache`.
+        if hasattr(original, name):
+            setattr(wrapper, name, getattr(original, name))
+    return wrapper
 
 
-def _with_import_library(original: Function, cache: Cache) -> Function:
-    def python_folders(*args: object, **kwargs: object) -> Any:
-        answer = original(*args, **kwargs)
-        with _repairing():
-            include_dirs, library_dirs = answer
-            return include_dirs, [*library_dirs, *_fetched_folders(cache)[1]]
-        return answer
-
-    return python_folders
+def _search_compiler(original: Function, cache: Cache, /, *args: Any, **kwargs: Any) -> Any:
+    """Put the cache's g++ on PATH if Inductor has no compiler, then run Inductor's own search."""
+    with _guard_repair():
+        candidates = [*args, *kwargs.values()][0]
+        if "g++" in candidates and gxx.is_needed_by_inductor(os.environ):
+            os.environ.update(gxx.add_to_path(gxx.ensure(os.environ, cache), os.environ))
+    return original(*args, **kwargs)
 
 
-def _with_loader(original: Function, cache: Cache) -> Function:
-    def find_library(name: str) -> Any:
-        """Know of the GPU runtime's loader, without which the C++ wrapper refuses to build."""
-        found = original(name)
-        if found is None and name == "ze_loader":
-            with _repairing():
-                loader = find_loader(os.environ)
-                return str(loader.path) if loader else None
-        return found
-
-    return find_library
+def _list_include_dirs(original: Function, cache: Cache, /, *args: Any, **kwargs: Any) -> Any:
+    """Return the folders with Python's headers: the cache's if this Python has none of its own."""
+    with _guard_repair():
+        include_dirs, _ = _provide_python_files(cache)
+        if include_dirs:  # The original would warn that it cannot find the header.
+            return include_dirs
+    return original(*args, **kwargs)
 
 
-def _with_quoted_paths(original: Function, cache: Cache) -> Function:
-    def run_compile_cmd(cmd_line: str, *args: object, **kwargs: object) -> Any:
-        with _repairing():
-            quoted = quote_folders(cmd_line, _list_build_folders())
-            if quoted != cmd_line:
-                _info_once("quoting the paths in Inductor's compiler commands")
-            cmd_line = quoted
-        return original(cmd_line, *args, **kwargs)
+def _list_python_folders(original: Function, cache: Cache, /, *args: Any, **kwargs: Any) -> Any:
+    """Return Inductor's include and library folders for Python, with the cache's library added."""
+    result = original(*args, **kwargs)
+    with _guard_repair():
+        include_dirs, library_dirs = result
+        _, cached_library_dirs = _provide_python_files(cache)
+        return include_dirs, [*library_dirs, *cached_library_dirs]
+    return result
 
-    return run_compile_cmd
+
+def _find_library(original: Function, cache: Cache, /, name: str) -> Any:
+    """Find a library for Inductor, including a Level Zero loader that ldconfig does not know."""
+    found = original(name)
+    if found is None and name == "ze_loader":
+        with _guard_repair():
+            loader = find_loader(os.environ)
+            return str(loader.path) if loader else None
+    return found
+
+
+def _run_compile_command(
+    original: Function, cache: Cache, /, cmd_line: str, *args: Any, **kwargs: Any
+) -> Any:
+    """Run one of Inductor's compiler commands, after quoting paths that would otherwise break."""
+    with _guard_repair():
+        quoted = quote_folders(cmd_line, _list_build_folders())
+        if quoted != cmd_line:
+            _info_once("Quoting the paths in Inductor's compiler commands.")
+        cmd_line = quoted
+    return original(cmd_line, *args, **kwargs)
 
 
 def _list_build_folders() -> list[str]:
@@ -146,9 +148,9 @@ def quote_folders(command: str, folders: Iterable[str]) -> str:
     return shlex.join(args)
 
 
-def _fetched_folders(cache: Cache) -> tuple[list[str], list[str]]:
-    """Return the cache's folders for the headers and the import library that this Python lacks."""
-    # Only Triton's compiler is told of this variable's folders.
+def _provide_python_files(cache: Cache) -> tuple[list[str], list[str]]:
+    """Download the files that this Python lacks. Return their include and library folders."""
+    # Only Triton uses the folders in this variable.
     environ = _settings.apply_changes(os.environ, {"TRITON_CUDACRT_PATH": None})
     missing = interpreter.lacking(environ)
     if not missing:
@@ -156,18 +158,17 @@ def _fetched_folders(cache: Cache) -> tuple[list[str], list[str]]:
 
     from .._compiler import python_headers  # Most Pythons have their own.
 
-    folders = python_headers.folders_in(python_headers.ensure(os.environ, cache), missing)
-    return list(map(str, folders.include_dirs)), list(map(str, folders.library_dirs))
+    return python_headers.list_folders(python_headers.ensure(os.environ, cache), missing)
 
 
 @contextmanager
-def _repairing() -> Iterator[None]:
-    """Run our code inside Inductor's. If it cannot repair, say why once, and let Inductor go on."""
-    with _log.guard("repairing Inductor's build"):
+def _guard_repair() -> Iterator[None]:
+    """Swallow any error in the block, so that Inductor continues. Warn once about an SdkError."""
+    with _log.guard("Repairing Inductor's build"):
         try:
             yield
         except SdkError as error:
-            _warn_once(f"Inductor's C++ may not build: {error}")
+            _warn_once(f"Inductor may fail to compile C++. {error}")
 
 
 _warn_once = functools.cache(_log.warning)

@@ -1,231 +1,160 @@
 """Gets one helper built and loaded, with the repairs that it needs.
 
-There are two kinds of repair of a build. A *supply* adds what a compiler lacks, such as Python's
-headers, to any compile. An *alternative* is another way to get the helper, under a key of its own
-in Triton's cache: a prebuilt one, or a build against torch's own runtime. This module walks
-`repairs.py`, and knows no repair by name.
-
-1. Triton's own call is made. If its cache has the helper, that is all.
-2. Where it would compile, an alternative may be at hand or certain to be needed. It is tried first.
-3. Otherwise it compiles, with the supplies.
-4. If that fails, the alternatives that suit the failure are tried.
-5. If they fail too, Triton's own error gets a note.
+An *alternative* is another way to get the helper, such as a prebuilt copy. `repairs.py` lists the
+alternatives, and adds what the compiler lacks to any build. It is imported late, because most runs
+find every helper in Triton's cache.
 """
 
-import os
 import sysconfig
 import traceback
-from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from .. import _log
 from .._cache import Cache
-from .._errors import SdkError, as_sdk_error
+from .._errors import SdkError
 from .._system import sycl
-from .attempt import Alternative, Attempt, compile_and_load, load_cached
-from .build import Build, Failure, Repair, Situation
-from .calls import Call, with_cache_key
+from .attempt import Attempt, make_attempt
+from .calls import Build, Call, add_cache_key
+
+if TYPE_CHECKING:
+    from .repairs import Alternative, RepairErrors
 
 # Before Python 3.12, threads that race to fill this table read None from it. Here it is filled
-# while every other thread that wants a helper waits for this module's import.
+# while every other thread that needs a helper waits for the import of this module.
 sysconfig.get_config_vars()
 
-_repairs_made: list[Repair] = []  # In this process, for any helper.
 
+def get_helper(call: Call, cache: Cache, import_errors: dict[str, SdkError]) -> Attempt:
+    """Make Triton's call for a helper. Return the attempt that worked, or else Triton's own.
 
-class Job:
-    """Answers one call of Triton's `compile_module_from_src`."""
+    `import_errors` has the errors from `import triton` by problem id, to explain a failure.
+    """
+    errors: RepairErrors = []
+    preferred: list[Alternative] = []
 
-    def __init__(self, call: Call, cache: Cache) -> None:
-        self._call = call
-        self._cache = cache
-        self._tried_keys: set[str] = set()
-        # For each repair that applied and could not be made: its problem's id, and why.
-        self.unrepaired: list[tuple[str, SdkError]] = []
+    def change_build(build: Build) -> Build | None:
+        from . import repairs
 
-    def run(self, unrepaired_at_import: dict[str, SdkError]) -> Attempt:
-        """Return the attempt of an alternative that succeeded, or else Triton's own attempt."""
-        own = compile_and_load(self._call, self._prefer_alternatives)
-        if own.stopped:
-            repaired = self._first_that_works(own.alternatives)
-            if repaired:
-                return repaired
-            own = compile_and_load(self._call, self.supply)
+        preferred.extend(repairs.list_alternatives(build, cache, errors))
+        return None if preferred else repairs.complete_build(build, cache, errors)
+
+    # 1. Make Triton's own call. It is stopped if an alternative is better than its compile.
+    own = make_attempt(call, change_build)
+    if _is_usable(own):
+        return own
+
+    from . import repairs
+
+    # 2. Try those alternatives. If none works, let Triton compile after all.
+    if own.stopped:
+        repaired = _build_alternatives(call, preferred, cache, errors)
+        if repaired:
+            return repaired
+        own = make_attempt(call, lambda build: repairs.complete_build(build, cache, errors))
         if _is_usable(own):
             return own
 
-        _silence_half_built_wrappers(own.error)
-        repaired = self._repair_failure(own)
-        if repaired:
-            _disable_unloading(own.helper)  # Unloading a SYCL runtime can crash.
-            return repaired
+    # 3. Try the alternatives for the way in which Triton's own call failed.
+    _silence_failed_wrappers(own.error)
+    alternatives = _list_alternatives_after_failure(call, own, cache, errors)
+    repaired = _load_cached_alternative(call, alternatives) if own.was_cached else None
+    tried_keys = {each.cache_key for each in preferred}
+    untried = [each for each in alternatives if each.cache_key not in tried_keys]
+    repaired = repaired or _build_alternatives(call, untried, cache, errors)
+    if repaired:
+        _disable_unloading(own.helper)  # Unloading a SYCL runtime can crash.
+        return repaired
 
-        from . import failure  # It loads the tables of known problems.
+    # 4. Nothing worked, so add the cause and the fix to Triton's own error.
+    from . import failure
 
-        failure.annotate(own, [*self.unrepaired, *unrepaired_at_import.items()])
-        return own
-
-    def supply(self, build: Build) -> Build:
-        """Add to the build whatever its compiler would lack."""
-        if build.library is not None:  # No compiler will run.
-            return build
-        for repair in _repairs():
-            if repair.cache_key is not None:
-                continue
-            changed = self._apply(repair, Situation(build, self._cache))
-            if changed:
-                _report(repair)
-                os.environ.update(changed.variables)
-                build = changed
-        return build
-
-    def _prefer_alternatives(self, build: Build) -> Build | list[Alternative]:
-        """Decide on the compile that Triton is about to make: stop for alternatives, or supply."""
-        alternatives = self._alternatives(build)
-        if alternatives:
-            return alternatives
-        return self.supply(build)
-
-    def _repair_failure(self, own: Attempt) -> Attempt | None:
-        """Try the alternatives that suit the way in which Triton's own attempt failed."""
-        did_not_compile = not own.was_cached and not own.compiled
-        if did_not_compile:
-            from . import failure
-
-            causes = [finding.id for finding in failure.findings_of(own)]
-            return self._first_that_works(self._alternatives(own.build, "compile", causes))
-        if _lacks_the_loader(own):  # No build brings that.
-            return None
-        if own.was_cached:
-            return self._replace_cached_helper()
-        return self._first_that_works(self._alternatives(own.build, "load"))
-
-    def _replace_cached_helper(self) -> Attempt | None:
-        """Get a helper in place of the useless one in Triton's cache."""
-        # Triton says how it would build only for a source that is not in its cache.
-        build = load_cached(with_cache_key(self._call, "never built")).build
-        alternatives = self._alternatives(build, "cached")
-        from_earlier_run = self._first_that_is_cached(alternatives)
-        if from_earlier_run:
-            return from_earlier_run
-        return self._first_that_works(alternatives)
-
-    def _alternatives(
-        self, build: Build | None, failure: Failure | None = None, causes: Collection[str] = ()
-    ) -> list[Alternative]:
-        """List the alternatives to this build, in the table's order."""
-        if build is None:  # We do not understand Triton's call, so we cannot change it.
-            return []
-        repaired = {repair.problem for repair in _repairs_made}
-        situation = Situation(build, self._cache, failure, causes, repaired)
-        alternatives = []
-        for repair in _repairs():
-            if repair.cache_key is None:
-                continue
-            changed = self._apply(repair, situation)
-            if changed:
-                alternatives.append(Alternative(repair, changed, repair.cache_key(changed)))
-        return alternatives
-
-    def _apply(self, repair: Repair, situation: Situation) -> Build | None:
-        """Return the build as the repair changes it, or None if it does not apply or fails."""
-        try:
-            if not repair.applies(situation):
-                return None
-            return repair.change(situation)
-        except Exception as error:  # noqa: BLE001 - no repair's failure cancels another
-            _log.debug(f"{repair.problem} is not repaired: {error!r}")
-            self.unrepaired.append((repair.problem, as_sdk_error(error)))
-            return None
-
-    def _first_that_is_cached(self, alternatives: Sequence[Alternative]) -> Attempt | None:
-        """Load the first alternative that an earlier run has left in Triton's cache."""
-        for alternative in alternatives:
-            attempt = load_cached(with_cache_key(self._call, alternative.cache_key))
-            _silence_half_built_wrappers(attempt.error)
-            if attempt.succeeded:
-                _report(alternative.repair)
-                return attempt
-        return None
-
-    def _first_that_works(self, alternatives: Sequence[Alternative]) -> Attempt | None:
-        """Build and load the alternatives in turn, until one succeeds. None is tried twice."""
-        for repair, build, cache_key in alternatives:
-            if cache_key in self._tried_keys:
-                continue
-            self._tried_keys.add(cache_key)
-
-            attempt = self._build_under_key(build, cache_key)
-            if attempt.was_cached and attempt.error:  # An earlier run's copy may be damaged.
-                attempt = self._build_under_key(build, f"{cache_key} again")
-            if attempt.succeeded:
-                _report(repair)
-                return attempt
-
-            _log.debug(f"the repair of {repair.problem} failed: {attempt.error!r}")
-            if repair.notice_if_it_fails:
-                _log.announce_once(repair.notice_if_it_fails)
-        return None
-
-    def _build_under_key(self, build: Build, cache_key: str) -> Attempt:
-        """Make Triton's call under this key, with this build in place of the one it asks for."""
-        call = with_cache_key(self._call, cache_key)
-        attempt = compile_and_load(call, lambda asked: self.supply(build))
-        _silence_half_built_wrappers(attempt.error)
-        return attempt
-
-
-def _repairs() -> list[Repair]:
-    """Load the table of repairs. Most runs find every helper in Triton's cache, and never do."""
-    from .repairs import BUILD_REPAIRS
-
-    return BUILD_REPAIRS
-
-
-def _report(repair: Repair) -> None:
-    """Log that a repair was made, once in a process."""
-    if any(made.notice == repair.notice for made in _repairs_made):
-        return
-    _repairs_made.append(repair)
-    _log.info(repair.notice)
+    failure.annotate_build_error(own, [*errors, *import_errors.items()])
+    return own
 
 
 def _is_usable(attempt: Attempt) -> bool:
-    """Tell whether Triton's own attempt gave a helper that kernels can run with."""
-    if not attempt.succeeded:
-        return False
-    if attempt.was_cached:
-        return not _brings_second_runtime(attempt.helper)
-    return True
+    """Return whether an attempt gave a helper that kernels can run with.
+
+    A helper from Triton's cache may load a SYCL runtime other than torch's, and kernels then crash.
+    """
+    if not attempt.succeeded or not attempt.was_cached:
+        return attempt.succeeded
+    file = getattr(getattr(attempt.helper, "shared_library", None), "_name", None)  # From ctypes.
+    if file is None or len(sycl.list_loaded_runtimes()) < 2:
+        return True
+    return not sycl.needs_other_runtime(file)
 
 
-def _lacks_the_loader(attempt: Attempt) -> bool:
-    """Tell whether a helper failed to load for want of the Level Zero loader."""
-    return "ze_loader" in str(attempt.error)
+def _list_alternatives_after_failure(
+    call: Call, failed: Attempt, cache: Cache, errors: "RepairErrors"
+) -> "list[Alternative]":
+    """List the other ways to get a helper that did not compile, did not load, or is stale."""
+    from . import repairs
+
+    if not failed.was_cached and not failed.compiled:
+        from . import failure  # This loads the tables of known errors.
+
+        causes = [diagnosis.id for diagnosis in failure.diagnose(failed)]
+        return repairs.list_alternatives(failed.build, cache, errors, "compile", causes)
+    if "ze_loader" in str(failed.error):  # The Level Zero loader is missing. No build fixes that.
+        return []
+    if not failed.was_cached:
+        return repairs.list_alternatives(failed.build, cache, errors, "load")
+    # Triton shows how it would build a helper only if the source is not in its cache.
+    build = make_attempt(add_cache_key(call, "never built"), None).build
+    return repairs.list_alternatives(build, cache, errors, "cached")
 
 
-# Triton holds each loaded helper in a wrapper: an object whose `shared_library` is the library,
-# as ctypes loaded it. The wrapper unloads that library when it is freed.
+def _load_cached_alternative(call: Call, alternatives: "list[Alternative]") -> Attempt | None:
+    """Load the first alternative that an earlier run has left in Triton's cache. Build nothing."""
+    from . import repairs
+
+    for alternative in alternatives:
+        attempt = make_attempt(add_cache_key(call, alternative.cache_key), None)
+        _silence_failed_wrappers(attempt.error)
+        if attempt.succeeded:
+            repairs.report(alternative.message)
+            return attempt
+    return None
 
 
-def _brings_second_runtime(wrapper: object) -> bool:
-    """Tell whether a helper has loaded another SYCL runtime than torch's. Kernels then crash."""
-    library = getattr(wrapper, "shared_library", None)
-    file = getattr(library, "_name", None)
-    return file is not None and len(sycl.list_loaded_runtimes()) > 1 and sycl.is_foreign(file)
+def _build_alternatives(
+    call: Call, alternatives: "list[Alternative]", cache: Cache, errors: "RepairErrors"
+) -> Attempt | None:
+    """Have Triton build and load each alternative in turn. Return the first attempt that works."""
+    from . import repairs
+
+    for build, cache_key, message, failure_message in alternatives:
+        # The second key is for when an earlier run has left a damaged copy under the first.
+        for key in (cache_key, f"{cache_key} again"):
+            attempt = make_attempt(
+                add_cache_key(call, key),
+                lambda _: repairs.complete_build(build, cache, errors),  # noqa: B023 - called at once
+            )
+            _silence_failed_wrappers(attempt.error)
+            if attempt.succeeded:
+                repairs.report(message)
+                return attempt
+            if not attempt.was_cached:
+                break
+        _log.debug(f"The repair '{cache_key}' failed: {attempt.error!r}")
+        if failure_message:
+            _log.announce_once(failure_message)
+    return None
 
 
 def _disable_unloading(wrapper: object) -> None:
-    """Make this one wrapper do nothing when it is freed."""
+    """Stop one of Triton's helper objects from unloading its library when it is freed."""
     wrapper_class = type(wrapper)
     if hasattr(wrapper_class, "__del__"):
         overrides = {"__del__": lambda self: None}
         wrapper.__class__ = type(wrapper_class.__name__, (wrapper_class,), overrides)
 
 
-def _silence_half_built_wrappers(error: BaseException | None) -> None:
-    """Keep a wrapper whose library did not load from printing a traceback when it is freed.
+def _silence_failed_wrappers(error: BaseException | None) -> None:
+    """Stop Triton's object for a library that did not load from printing a traceback when freed.
 
-    Only the error's frames lead to it: it is the `self` of an `__init__` that set no attribute.
+    That object is found in the error's frames, as the `self` of an `__init__` that set nothing.
     """
     while error:
         for frame, _ in traceback.walk_tb(error.__traceback__):

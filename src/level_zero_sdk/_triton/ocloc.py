@@ -1,4 +1,7 @@
-"""Lets Inductor do without `ocloc`: with SPIR-V as the kernels' format, the driver compiles."""
+"""Lets Inductor work without Intel's `ocloc` program, by choosing SPIR-V as the kernel format.
+
+The GPU driver then compiles the kernels itself.
+"""
 
 import os
 import sys
@@ -13,10 +16,11 @@ KERNEL_FORMAT = "TORCHINDUCTOR_XPU_KERNEL_FORMAT"
 # before it opens a file or loads the kernel compiler.
 _TEST_ARGS = "compile -file kernel.spv -o kernel.o -spirv_input -device pvc --help"
 _TEST_SECONDS = 20
+_USING_SPIRV = f"Setting {KERNEL_FORMAT}=spv, so that Inductor does not need it."
 
 
 def program(environ: Environ) -> str | None:
-    """Find an ocloc that suits the driver. The system's does not suit the GPU runtime's."""
+    """Return the ocloc on PATH, unless the private GPU driver is in use, which it may not match."""
     if sys.platform != "win32" and find_private_driver(environ):
         return None
     return which(environ, "ocloc")
@@ -29,7 +33,7 @@ def find_fault(path: str, environ: Environ) -> str | None:
     outcome = process.run([path, *_TEST_ARGS.split()], environ, _TEST_SECONDS)
     if outcome.code == 0 or b"Usage: ocloc" in outcome.stdout:  # Older versions exit with 212.
         return None
-    return f"{path} {outcome.ending} ({outcome.lines[0]})"
+    return f"{path} {outcome.ending} ({outcome.lines[0]})."
 
 
 def choose_kernel_format(environ: Environ, *, during_import: bool) -> Changes:
@@ -42,11 +46,11 @@ def choose_kernel_format(environ: Environ, *, during_import: bool) -> Changes:
     path = program(environ)
     if path and during_import:
         return {}
-    fault = find_fault(path, environ) if path else "there is no ocloc"
+    fault = find_fault(path, environ) if path else "ocloc is not installed."
     if not fault:
         return {}
-    say = _log.info if during_import else _log.debug  # `env` and `run` are called often.
-    say(f"{fault}; {KERNEL_FORMAT}=spv lets Inductor do without it")
+    log = _log.info if during_import else _log.debug  # `env` and `run` are called often.
+    log(f"{fault} {_USING_SPIRV}")
     return {KERNEL_FORMAT: "spv"}
 
 
@@ -58,17 +62,18 @@ def check_for_inductor() -> None:
     path = program(os.environ) if _may_choose_format(os.environ) else None
     fault = find_fault(path, os.environ) if path else None
     if fault:
-        _log.info(f"{fault}; {KERNEL_FORMAT}=spv lets Inductor do without it")
+        _log.info(f"{fault} {_USING_SPIRV}")
         os.environ[KERNEL_FORMAT] = "spv"
         tell_inductor({KERNEL_FORMAT: "spv"})
 
 
 def _may_choose_format(environ: Environ) -> bool:
+    """Return whether this is Linux, repairs are on, and the user has not chosen a kernel format."""
     return sys.platform != "win32" and _settings.repair(environ) and not environ.get(KERNEL_FORMAT)
 
 
 def tell_inductor(changes: Changes) -> None:
-    """Correct the format in Inductor's modules that read the variable before it was set."""
+    """If `changes` selects SPIR-V, apply that to Inductor's already imported modules too."""
     if changes.get(KERNEL_FORMAT) != "spv":
         return
     for name, module in list(sys.modules.items()):

@@ -1,17 +1,18 @@
-"""Wraps `compile_module_from_src` and `_build` in Intel's driver.py: the seam.
+"""Wraps `compile_module_from_src` and `_build` in driver.py of Intel's Triton backend.
 
-Both are private to Triton. So arguments pass through whatever they are, and where Triton looks
-different from what is expected here, nothing is touched. There is no lock, which a fork could
-copy while it is held.
+Both functions are private to Triton. The wrappers therefore accept any arguments, and a Triton that
+looks different from what is expected is not patched. There is no lock, because a fork could copy a
+lock while it is held.
 
-Triton enters our code in two places, `_after_import` and the wrapper of `compile_module_from_src`.
-Each has one guard, which catches every fault of the code behind it.
+Triton enters our code in two places: `_patch_triton` and the wrapper of `compile_module_from_src`.
+Each has one guard, which catches every error in our code.
 """
 
 import codecs
 import locale
 import os
 import sys
+from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
 from types import ModuleType
@@ -24,60 +25,68 @@ from .._cache import Cache
 from .._errors import SdkError
 from .._system import packages
 from . import ocloc
-from .diversion import Function, divertible
+from .interception import wrap_build
 
 COMPILE = "compile_module_from_src"
 DRIVER = "triton.backends.intel.driver"
-_BACKENDS = "triton.backends"
-_INDUCTORS_BUILDER = "torch._inductor.cpp_builder"
+_INDUCTOR_BUILDER = "torch._inductor.cpp_builder"
+Function = Callable[..., object]
 Namespace = dict[str, Any]  # The globals of one of Triton's modules.
 
 
-def install(cache: Cache, unrepaired: dict[str, SdkError]) -> None:
-    """Wrap Intel's backend and Inductor's C++ builder, now or once they are imported.
+def install(cache: Cache, import_errors: dict[str, SdkError]) -> None:
+    """Patch Intel's Triton backend and Inductor's C++ builder, now or when they are imported.
 
-    `unrepaired` has the repairs of the process that failed, by their problem's id. The note on a
-    failed build names them.
+    `import_errors` has the error of each step that failed during `import triton`, by problem id.
+    If a build fails later because of such a problem, its error message includes that error.
     """
-    finder.after_import = partial(_after_import, cache, unrepaired)
-    finder.after_inductor = partial(_after_inductor, cache)
+    finder.after_import = partial(_patch_triton, cache, import_errors)
+    finder.after_inductor = partial(_patch_inductor, cache)
     if finder not in sys.meta_path:  # The hook is off, or has not run.
         sys.meta_path.insert(0, finder)
-    _after_import(cache, unrepaired, None)
-    if _INDUCTORS_BUILDER in sys.modules:
-        _after_inductor(cache)
+    _patch_triton(cache, import_errors, None)
+    if _INDUCTOR_BUILDER in sys.modules:
+        _patch_inductor(cache)
 
 
-def _after_inductor(cache: Cache) -> None:
+def _patch_inductor(cache: Cache) -> None:
     """Apply the repairs that only Inductor needs: its kernel format, and its own C++ builds."""
-    with _log.guard("checking ocloc"):
+    with _log.guard("Checking ocloc"):
         ocloc.check_for_inductor()
-    with _log.guard("wrapping Inductor"):
+    with _log.guard("Patching Inductor"):
         if _settings.repair(os.environ):
-            from . import inductor  # A program that only uses Triton does without it.
+            from . import inductor  # Not imported by a program that uses only Triton.
 
-            inductor.wrap_builder(sys.modules[_INDUCTORS_BUILDER], cache)
+            inductor.wrap_builder(sys.modules[_INDUCTOR_BUILDER], cache)
 
 
-def _after_import(cache: Cache, unrepaired: dict[str, SdkError], error: Exception | None) -> None:
-    """Wrap what has been imported of Intel's backend, or add a note to the import's error."""
-    with _log.guard("wrapping Triton"):
+def _patch_triton(
+    cache: Cache, import_errors: dict[str, SdkError], error: Exception | None
+) -> None:
+    """Patch the imported modules of Intel's backend. If their import raised `error`, explain it."""
+    with _log.guard("Patching Triton"):
         if not _settings.repair(os.environ):
             return
         if error:
             from . import failure
 
-            failure.annotate_import(error)
+            failure.annotate_import_error(error)
             return
-        namespaces = _intel_namespaces()
-        for namespace in namespaces:
-            if defines_expected_function(namespace):
-                _wrap_driver(namespace, namespaces, cache, unrepaired)
+
+        namespaces = _list_intel_namespaces()
+        for driver in filter(is_unpatched_driver, namespaces):
+            # Other backends still use the original `_build`, from triton.runtime.build.
+            driver["_build"] = wrap_build(driver["_build"])
+            original = driver[COMPILE]
+            wrapper = _wrap_compile(original, cache, import_errors)
+            for namespace in namespaces:  # Other modules have imported the function by name.
+                if namespace.get(COMPILE) is original:
+                    namespace[COMPILE] = wrapper
         repair_code_page(namespaces)
 
 
-def defines_expected_function(namespace: Namespace) -> bool:
-    """Tell whether this module defines `compile_module_from_src` as we know it, still unwrapped."""
+def is_unpatched_driver(namespace: Namespace) -> bool:
+    """Return whether a module has `_build` and the original `compile_module_from_src`."""
     function: Any = namespace.get(COMPILE)
     if getattr(function, "__globals__", None) is not namespace:
         return False
@@ -85,31 +94,17 @@ def defines_expected_function(namespace: Namespace) -> bool:
     return takes_source_first and callable(namespace.get("_build"))
 
 
-def _wrap_driver(
-    driver: Namespace, backend: list[Namespace], cache: Cache, unrepaired: dict[str, SdkError]
-) -> None:
-    """Replace the two functions in driver.py, and in the modules that have imported the first."""
-    # Only in Intel's module: other backends keep the one in triton.runtime.build.
-    driver["_build"] = divertible(driver["_build"])
-    original = driver[COMPILE]
-    wrapper = _with_repairs(original, cache, unrepaired)
-    for namespace in backend:
-        if namespace.get(COMPILE) is original:
-            namespace[COMPILE] = wrapper
-
-
-def _with_repairs(original: Function, cache: Cache, unrepaired: dict[str, SdkError]) -> Function:
-    """Wrap `compile_module_from_src`. If our code fails, Triton's call is made as it was asked."""
+def _wrap_compile(original: Function, cache: Cache, import_errors: dict[str, SdkError]) -> Function:
+    """Add the repairs to `compile_module_from_src`. If our code fails, the original is called."""
 
     @wraps(original)
     def compile_module(*args: object, **kwargs: object) -> object:
         attempt = None
-        with _log.guard("getting a helper"):
-            # Inside the guard, since this package may have been removed after Triton's import.
-            from .calls import Call
-            from .job import Job
+        with _log.guard("Getting a helper"):
+            # Inside the guard, because this package may have been uninstalled since the import.
+            from . import job
 
-            attempt = Job(Call(original, args, kwargs), cache).run(unrepaired)
+            attempt = job.get_helper(partial(original, *args, **kwargs), cache, import_errors)
         if attempt is None:
             return original(*args, **kwargs)
         if attempt.error:
@@ -119,39 +114,28 @@ def _with_repairs(original: Function, cache: Cache, unrepaired: dict[str, SdkErr
     return compile_module
 
 
-def _intel_namespaces() -> list[Namespace]:
-    """List the namespaces of the modules of Intel's backend that have run, each once."""
+def _list_intel_namespaces() -> list[Namespace]:
+    """List the globals of each module of Intel's backend that has been loaded."""
     namespaces = []
     for name, module in list(sys.modules.items()):
-        if name.startswith(f"{_BACKENDS}.intel.") and isinstance(module, ModuleType):
+        if name.startswith("triton.backends.intel.") and isinstance(module, ModuleType):
             namespaces.append(vars(module))
-    namespaces += _namespaces_loaded_by_path()
-    by_identity = {id(namespace): namespace for namespace in namespaces}
-    return list(by_identity.values())
 
-
-def _namespaces_loaded_by_path() -> list[Namespace]:
-    """Find the copies of driver.py and compiler.py that Triton 3.3 runs by their paths.
-
-    They are not in sys.modules. Only the classes in Triton's table of backends lead to them.
-    """
-    table = getattr(sys.modules.get(_BACKENDS), "backends", None)
-    if not isinstance(table, dict):
-        return []
-    namespaces = []
+    # Triton 3.3 also loads copies of driver.py and compiler.py that are not in sys.modules. Only
+    # the classes in its table of backends lead to those copies.
+    table = getattr(sys.modules.get("triton.backends"), "backends", None)
+    backend = table.get("intel") if isinstance(table, dict) else None
     for role in ("driver", "compiler"):
-        backend_class = getattr(table.get("intel"), role, None)
-        if not isinstance(backend_class, type):
-            continue
-        for method in vars(backend_class).values():
-            namespace = getattr(method, "__globals__", {})
-            if COMPILE in namespace:
-                namespaces.append(namespace)
-    return namespaces
+        backend_class = getattr(backend, role, None)
+        methods = vars(backend_class).values() if isinstance(backend_class, type) else ()
+        for method in methods:
+            if COMPILE in getattr(method, "__globals__", {}):
+                namespaces.append(method.__globals__)
+    return list({id(namespace): namespace for namespace in namespaces}.values())
 
 
 def repair_code_page(namespaces: list[Namespace]) -> None:
-    """Make these modules read their C files as UTF-8, if they are certain to fail otherwise."""
+    """Make these modules read their C files as UTF-8, if the system's encoding cannot read them."""
     if codecs.lookup(locale.getpreferredencoding(False)).name == "utf-8":
         return
     files = [namespace.get("__file__") for namespace in namespaces]

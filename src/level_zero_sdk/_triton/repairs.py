@@ -1,18 +1,140 @@
-"""The repairs for a build of one of Triton's helpers, in the order in which they are tried."""
+"""The repairs for a build of one of Triton's helpers, in the order in which they are tried.
+
+A repair that fails does not stop the others. Its error is saved, to explain a failed build later.
+"""
 
 import os
-from pathlib import Path
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
 from .. import _log
+from .._cache import Cache
 from .._cache.files import hash_bytes
 from .._compiler import gxx, python_headers, toolchain
+from .._errors import SdkError, as_sdk_error
 from .._prebuilt import lookup
 from .._system import interpreter, packages, sycl
 from . import oneapi
-from .build import KEY_COMMENT, Build, Repair, Situation
+from .calls import KEY_COMMENT, Build
+
+RepairErrors = list[tuple[str, SdkError]]  # The id of a problem, and why it was not repaired.
+# The helper did not compile, compiled but did not load, or is in Triton's cache but is unusable.
+Failure = Literal["compile", "load", "cached"]
 
 # This goes in the source, because Triton puts extra flags after /link, where MSVC ignores a define.
 _DEFINE_FREE_THREADING = b"#ifndef Py_GIL_DISABLED\n#define Py_GIL_DISABLED 1\n#endif\n"
+_ONEAPI_MESSAGE = (
+    "The installed oneAPI does not match torch, so Triton's helpers use torch's own SYCL runtime."
+)
+_reported: set[str] = set()  # The message of each repair that this process has made.
+
+
+class Alternative(NamedTuple):
+    """Another way to get a helper.
+
+    It has its own key in Triton's cache, so nothing in that cache is replaced, and environments
+    that share the cache do not get each other's helpers.
+    """
+
+    build: Build
+    cache_key: str
+    message: str  # Logged if it works.
+    failure_message: str = ""  # Shown if it does not.
+
+
+def list_alternatives(
+    build: Build | None,
+    cache: Cache,
+    errors: RepairErrors,
+    failure: Failure | None = None,
+    causes: Collection[str] = (),
+) -> list[Alternative]:
+    """List the other ways to get the helper of this build, best first.
+
+    Without a `failure`, Triton has not compiled yet, so only those that are certainly better are
+    listed. `causes` has the problem ids of a failed compile. New errors are added to `errors`.
+    """
+    if build is None:  # We do not understand Triton's call, so we cannot change it.
+        return []
+    alternatives = []
+
+    with _save_error("no-compiler", errors):
+        library = _find_prebuilt(build, cache) if failure in (None, "cached") else None
+        if library is not None:
+            sycl.load_runtime()  # A prebuilt helper has no path to the SYCL runtime.
+            prebuilt = Alternative(
+                build._replace(library=library),
+                f"prebuilt {hash_bytes(library)[:16]}",
+                "Using prebuilt helpers, so Triton does not need to compile them.",
+                "A prebuilt helper does not load, so Triton compiles it instead.",
+            )
+            alternatives.append(prebuilt)
+
+    is_clash_certain = False
+    with_torch_runtime = []
+    with _save_error("oneapi-clash", errors):
+        root = oneapi.find_system_oneapi(build)
+        if root:
+            was_repaired = _ONEAPI_MESSAGE in _reported  # For another helper.
+            is_clash_certain = was_repaired or bool(oneapi.certain_clash(root, os.environ))
+        is_sycl_error = "oneapi-clash" in causes or "sycl-headers" in causes
+        if root and (is_clash_certain or is_sycl_error or failure in ("load", "cached")):
+            key = f"oneapi-clash {oneapi.hash_environment()}"
+            with_torch_runtime = [
+                Alternative(oneapi.use_torch_runtime(build), key, _ONEAPI_MESSAGE)
+            ]
+
+    rebuilt = []
+    with _save_error("stale-cache", errors):
+        if failure == "cached":
+            key = f"stale-cache {oneapi.hash_environment(*oneapi.list_installations())}"
+            message = "A helper in Triton's cache is out of date, so a separate copy is used."
+            rebuilt = [Alternative(build, key, message)]
+
+    if is_clash_certain:
+        return [*alternatives, *with_torch_runtime, *rebuilt]
+    return [*alternatives, *rebuilt, *with_torch_runtime]
+
+
+def complete_build(build: Build, cache: Cache, errors: RepairErrors) -> Build:
+    """Provide what a build lacks: a compiler, and Python's headers. Return the changed build.
+
+    Missing files are downloaded into the cache. If that fails, the error is added to `errors`.
+    """
+    if build.library is not None:  # No compiler will run.
+        return build
+
+    with _save_error("no-compiler", errors):
+        if gxx.is_needed(os.environ):
+            os.environ.update(gxx.add_to_path(gxx.ensure(os.environ, cache), os.environ))
+            report("No C++ compiler is installed. Using the g++ in the cache.")
+
+    with _save_error("python-dev-files", errors):
+        missing = []
+        if interpreter.HEADER.encode() in build.source and toolchain.in_use(os.environ).cxx:
+            missing = interpreter.lacking(os.environ, build.include_dirs, build.library_dirs)
+        if missing:
+            entry = python_headers.ensure(os.environ, cache)
+            include_dirs, library_dirs = python_headers.list_folders(entry, missing)
+            build = build._replace(
+                include_dirs=build.include_dirs + include_dirs,
+                library_dirs=build.library_dirs + library_dirs,
+            )
+            report("This Python has no headers or import library. Using the copies in the cache.")
+
+    with _save_error("python-dev-files", errors):
+        if python_headers.must_define_free_threading(build.include_dirs):
+            build = build._replace(source=_DEFINE_FREE_THREADING + build.source)
+            report("This Python is free-threaded, so helpers are built with Py_GIL_DISABLED.")
+    return build
+
+
+def report(message: str) -> None:
+    """Log that a repair was made, unless this process has already logged that message."""
+    if message not in _reported:
+        _reported.add(message)
+        _log.info(message)
 
 
 def make_label(build: Build) -> str:
@@ -21,15 +143,13 @@ def make_label(build: Build) -> str:
     return lookup.make_label(build.name, source, build.flags, build.libraries)
 
 
-def _can_be_prebuilt(situation: Situation) -> bool:
-    """Return whether Triton is about to compile a fixed helper, or has a broken one cached."""
-    is_fixed = situation.build.name not in (packages.LAUNCHER, packages.PROFILER_HELPER)
-    return is_fixed and situation.failure in (None, "cached")
+def _find_prebuilt(build: Build, cache: Cache) -> bytes | None:
+    """Return the prebuilt library for this build, or None if there is none.
 
-
-def _use_prebuilt(situation: Situation) -> Build | None:
-    """Return the build with its finished library, or None if there is no prebuilt helper."""
-    build, cache = situation.build, situation.cache
+    Raise SdkError if the library is damaged, or if the user's mirror should have had it.
+    """
+    if build.name in (packages.LAUNCHER, packages.PROFILER_HELPER):
+        return None
     try:
         has_any = lookup.has_any(os.environ, cache)
         library = lookup.find(make_label(build), os.environ, cache) if has_any else None
@@ -37,78 +157,24 @@ def _use_prebuilt(situation: Situation) -> Build | None:
         _log.announce_once("A prebuilt helper is damaged, so Triton compiles it instead.")
         raise
     if library is not None:
-        sycl.load_runtime()  # A prebuilt helper has no path to the SYCL runtime.
-        return build._replace(library=library)
+        return library
 
     from .._prebuilt import mirrors
 
-    # If the user's mirror should have had this helper, the reason goes into a failed build's note.
-    reason = mirrors.explain_missing_helper(os.environ, cache)
-    if reason:
+    error = mirrors.explain_missing_helper(os.environ, cache)
+    if error:
         from .._prebuilt import known_helpers
 
         if build.name in known_helpers.list_names():
-            raise reason
+            raise error
     return None
 
 
-def _add_gxx(situation: Situation) -> Build:
-    entry = gxx.ensure(os.environ, situation.cache)
-    return situation.build._replace(variables=gxx.add_to_path(entry, os.environ))
-
-
-def _list_missing_python_files(situation: Situation) -> list[Path]:
-    """List the files of Python that the build needs and lacks, if there is a compiler for it."""
-    build = situation.build
-    if interpreter.HEADER.encode() not in build.source or not toolchain.in_use(os.environ).cxx:
-        return []
-    return interpreter.lacking(os.environ, build.include_dirs, build.library_dirs)
-
-
-def _add_python_files(situation: Situation) -> Build:
-    build = situation.build
-    entry = python_headers.ensure(os.environ, situation.cache)
-    folders = python_headers.folders_in(entry, _list_missing_python_files(situation))
-    return build._replace(
-        include_dirs=[*build.include_dirs, *map(str, folders.include_dirs)],
-        library_dirs=[*build.library_dirs, *map(str, folders.library_dirs)],
-    )
-
-
-BUILD_REPAIRS: list[Repair] = [
-    # Other ways to get a helper.
-    Repair(
-        problem="no-compiler",
-        applies=_can_be_prebuilt,
-        change=_use_prebuilt,
-        notice="Using prebuilt helpers, so Triton does not need to compile them.",
-        cache_key=lambda build: f"prebuilt {hash_bytes(build.library or b'')[:16]}",
-        notice_if_it_fails="A prebuilt helper does not load, so Triton compiles it instead.",
-    ),
-    oneapi.CERTAIN_CLASH,
-    oneapi.STALE_CACHE,
-    oneapi.SUSPECTED_CLASH,
-    # Things that a compile may lack.
-    Repair(
-        problem="no-compiler",
-        applies=lambda situation: gxx.is_needed(os.environ),
-        change=_add_gxx,
-        notice="No C++ compiler is installed. Using the g++ in the cache.",
-    ),
-    Repair(
-        problem="python-dev-files",
-        applies=lambda situation: bool(_list_missing_python_files(situation)),
-        change=_add_python_files,
-        notice="This Python has no headers or import library. Using the copies in the cache.",
-    ),
-    Repair(
-        problem="python-dev-files",
-        applies=lambda situation: python_headers.must_define_free_threading(
-            situation.build.include_dirs
-        ),
-        change=lambda situation: situation.build._replace(
-            source=_DEFINE_FREE_THREADING + situation.build.source
-        ),
-        notice="This Python is free-threaded, so Triton's helpers are built with Py_GIL_DISABLED.",
-    ),
-]
+@contextmanager
+def _save_error(problem: str, errors: RepairErrors) -> Iterator[None]:
+    """Catch any error in the block, and add it to `errors` under this problem id."""
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001 - one failed repair must not stop the others
+        _log.debug(f"{problem} was not repaired: {error!r}")
+        errors.append((problem, as_sdk_error(error)))

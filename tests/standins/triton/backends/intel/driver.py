@@ -31,7 +31,8 @@ class Library:
         assert self.shared_library
 
 
-def compile_module_from_src(src, name, is_lts=False):
+def compile_module_from_src(src, name):
+    is_lts = False
     key = f"{src}{is_lts}{sycl_root() if VERSION >= (3, 8) else ''}"
     folder = Path(os.environ["TRITON_CACHE_DIR"], hashlib.sha256(key.encode()).hexdigest()[:20])
     cached = folder / (name + sysconfig.get_config_var("EXT_SUFFIX"))

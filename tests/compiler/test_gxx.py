@@ -58,7 +58,7 @@ def test_eight_cold_processes_download_once_and_then_no_network_is_needed(machin
     children = [machine.start(machine.python, "-c", REAL_SMALL) for _ in range(8)]
     results = list(map(machine.finish, children))
     assert [done.out for done in results] == ["ArchParser\n"] * 8, results
-    assert sum("fetching a C++ compiler" in done.err for done in results) == 1
+    assert sum("Downloading a C++ compiler" in done.err for done in results) == 1
     packages = repository.paths(".deb")
     assert len(packages) == len(set(packages)) > 30
 
@@ -79,8 +79,8 @@ def test_eight_cold_processes_download_once_and_then_no_network_is_needed(machin
     assert not os.path.exists(entry["path"])
 
 
-def test_after_a_kill_fix_fetches_it_and_inductor_compiles_with_it(machine, repository):
-    quick(machine).expect("compiler", "ok", "will be repaired")
+def test_after_a_kill_fix_downloads_gxx_and_inductor_compiles_with_it(machine, repository):
+    quick(machine).expect("compiler", "ok", "andled automatically")
     content, asked, killed = repository.routes["/20.deb"], threading.Event(), threading.Event()
     repository.routes["/20.deb"] = [lambda _: (asked.set(), killed.wait(60)), content]
     child = machine.start(machine.python, "-c", REAL_ARCH)
@@ -119,15 +119,15 @@ def test_after_a_kill_fix_fetches_it_and_inductor_compiles_with_it(machine, repo
 @pytest.mark.parametrize(
     ("setting", "why"),
     [
-        ({"LZ_SDK_COMPILER": "0"}, "LZ_SDK_COMPILER=0 forbids"),
-        ({"LZ_SDK_OFFLINE": "1"}, "LZ_SDK_OFFLINE forbids"),
-        ({"LZ_SDK_MIRROR": "."}, "LZ_SDK_MIRROR takes the place of apt"),
+        ({"LZ_SDK_COMPILER": "0"}, "turned off by LZ_SDK_COMPILER=0"),
+        ({"LZ_SDK_OFFLINE": "1"}, "turned off by LZ_SDK_OFFLINE"),
+        ({"LZ_SDK_MIRROR": "."}, "apt is not used, because LZ_SDK_MIRROR is set"),
         ({"LZ_SDK_REPAIR": "0"}, "Failed to find C compiler"),
         ({"CXX": "gone++"}, "Failed to find C compiler"),
         ({"CC": "gone"}, "C++ compiler"),
     ],
 )
-def test_what_stops_the_download(machine, repository, setting, why):
+def test_these_settings_stop_the_download(machine, repository, setting, why):
     assert why in machine.py(REAL_ARCH, **setting).err
     assert repository.requests == []
 
@@ -137,8 +137,8 @@ def test_an_import_or_a_failed_download_leaves_no_compiler(machine, repository):
     assert repository.requests == []
     repository.routes["/20.deb"] = b"another file"
     done = machine.py(REAL_ARCH)
-    assert "it was not repaired: apt cannot provide g++" in done.err
-    assert "`apt-get install -y g++`" in done.err
+    assert "could not be repaired automatically.\nCannot download g++" in done.err
+    assert " apt-get install -y g++\n" in done.err
     assert list(machine.cache.glob("compiler-*")) == []
 
 
@@ -146,10 +146,10 @@ def test_without_apt_the_note_names_the_systems_own_command(machine, repository)
     folder = write_tree(machine.folder / "fedora", {"dnf": "", "sudo": ""})
     for program in folder.iterdir():
         program.chmod(0o755)
-    assert "fix: run `sudo dnf install gcc-c++`" in machine.py(REAL_ARCH, PATH=folder).err
+    assert "  sudo dnf install gcc-c++\n" in machine.py(REAL_ARCH, PATH=folder).err
 
 
-def test_its_download_does_not_hold_up_another_environments_sdk(machine, repository):
+def test_the_download_does_not_delay_another_environments_sdk(machine, repository):
     asked, go_on = threading.Event(), threading.Event()
     repository.routes["/20.deb"] = lambda _: (asked.set(), go_on.wait(60))
     machine.start(machine.python, "-c", REAL_ARCH)
@@ -159,9 +159,9 @@ def test_its_download_does_not_hold_up_another_environments_sdk(machine, reposit
     assert done.code == 0, done.err
 
 
-def test_a_disk_that_fills_while_it_is_unpacked(machine, repository):
+def test_a_disk_that_fills_during_unpacking_is_reported_as_full(machine, repository):
     small = f"mount -t tmpfs -o size=120m none '{machine.cache}'"
     machine.wrapper = [*rigs.with_mounts(small), *machine.wrapper]
     done = machine.cli("fix", "--only=no-compiler", "--yes", "--json")
-    assert "free some disk space" in done.json["steps"][0]["summary"]
+    assert "Free some disk space" in done.json["steps"][0]["summary"]
     assert "connection" not in done.out
