@@ -5,13 +5,13 @@ import pytest
 pytestmark = pytest.mark.portable
 OWN_AND_PASSED = """
 import os, runpy, sys
-from level_zero_sdk._system import host
 
-def print_instead_of_running(argv, environ):
-    print(os.environ["ZE_PATH"], environ.get("ZE_PATH"), sep="|")
-    return 0
+def stop_before_the_other_python(event, args):
+    if event == "subprocess.Popen" and "bootstrap.py" in str(args[1]):
+        print(os.environ["ZE_PATH"], args[3].get("ZE_PATH"), sep="|")
+        sys.exit()
 
-host.run_in_terminal = print_instead_of_running
+sys.addaudithook(stop_before_the_other_python)
 sys.argv[1:] = ["doctor", "--python", sys.executable]
 runpy.run_module("level_zero_sdk", run_name="__main__")
 """

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from importlib.metadata import Distribution, distributions
+from importlib import metadata
 from pathlib import Path
 
 from .._advice import join_in_order
@@ -13,7 +13,7 @@ from .._explain.known.add_ons import (
     advise_for_other_triton,
     advise_for_other_vendor,
 )
-from .._system import host, linkage, packages, sycl, wheels
+from .._system import distributions, installed_torch, linkage, packages, sycl
 from .._torch_install import requirements
 from .facts import AN_EARLIER_CHECK, Facts, Result, ok
 
@@ -36,7 +36,7 @@ _GUARD = re.compile(r"(?i)version|hasattr|find_spec|TYPE_CHECKING|__main__|[<>]"
 
 def check_add_ons(facts: Facts) -> Result:
     """Warn about each add-on that needs another SYCL runtime, another Triton, or CUDA."""
-    if not host.torch_has_xpu():
+    if not installed_torch.has_xpu():
         return Result("skipped", "The XPU build of torch is not installed.", AN_EARLIER_CHECK)
     torchs_runtime = _find_torchs_sycl_runtime()
     removed = _list_removed_triton_names()
@@ -44,8 +44,8 @@ def check_add_ons(facts: Facts) -> Result:
     warnings = []
     for package in add_ons:
         name, version = package.name, package.version
-        site = wheels.site_of(package)
-        files = list(packages.recorded_files(package))
+        site = distributions.find_site(package)
+        files = list(distributions.list_files(package))
 
         # A package may have libraries for several GPUs. One compatible library is enough.
         needed = _read_dependencies(site / file for file in files if _LIBRARY_FILE.search(file))
@@ -70,20 +70,20 @@ def check_add_ons(facts: Facts) -> Result:
     return Result("warning", detail, join_in_order(*(warning.fix for warning in warnings)))
 
 
-def _find_add_ons() -> Iterator[Distribution]:
+def _find_add_ons() -> Iterator[metadata.Distribution]:
     """Yield each installed package that requires torch."""
-    for package in distributions():
+    for package in metadata.distributions():
         with suppress(OSError, UnicodeError):
             # A regular expression is much faster than parsing the metadata of every package.
             headers = (package.read_text("METADATA") or "").partition("\n\n")[0]
             lines = re.findall(r"(?mi)^Requires-Dist: *(torch\b.*)", headers)
-            if any(requirement.name == "torch" for requirement in requirements.parsed(lines)):
+            if any(requirement.name == "torch" for requirement in requirements.parse(lines)):
                 yield package
 
 
 def _find_torchs_sycl_runtime() -> str | None:
     """Return the file name of the SYCL runtime that torch is linked with, or else of pip's."""
-    torch = packages.folder("torch")
+    torch = packages.find_folder("torch")
     for name in _read_dependencies(torch.glob("lib/*c10_xpu.*") if torch else ()):
         if _SYCL.fullmatch(name):
             return name
@@ -99,7 +99,7 @@ def _read_dependencies(libraries: Iterable[Path]) -> set[str]:
 
 def _list_removed_triton_names() -> list[str]:
     """List the dotted names in `_REMOVED_FROM_TRITON` that the installed Triton does not have."""
-    triton = packages.folder("triton")
+    triton = packages.find_folder("triton")
     if triton is None:
         return []
     removed = []

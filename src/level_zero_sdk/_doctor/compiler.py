@@ -150,7 +150,7 @@ def _report_no_compiler(facts: Facts, error: SdkError) -> Result:
 
     # Say whether prebuilt helpers could replace the compiler.
     if packages.triton_has_launchers():
-        if facts.cover.is_complete:
+        if facts.coverage.is_complete:
             detail += (
                 " Prebuilt helpers are not enough, because this version of Triton also compiles "
                 "a launcher for each kernel."
@@ -184,11 +184,11 @@ def _explain_missing_helpers(facts: Facts) -> SdkError | None:
     """Return why the user's prebuilt helpers or mirror are not enough, if the user has either."""
     if not facts.repairs:
         return None
-    if facts.cover.missing:
-        names = ", ".join(facts.cover.missing)
+    if facts.coverage.missing:
+        names = ", ".join(facts.coverage.missing)
         fix = advise("Build the helpers again on a machine that has a compiler", _PREBUILD)
         return SdkError(f"Some prebuilt helpers are missing or incomplete ({names}).", fix)
-    return facts.cover.error or mirrors.explain_missing_helper(facts.environ, facts.cache)
+    return facts.coverage.error or mirrors.explain_missing_helper(facts.environ, facts.cache)
 
 
 def check_prebuilt(facts: Facts) -> Result:
@@ -199,8 +199,8 @@ def check_prebuilt(facts: Facts) -> Result:
             fix = advise("Remove it, and build it again", ["lz-sdk", "clean"], _PREBUILD)
             fix += advise("Delete that folder", audience="application")
             return Result("warning", f"The prebuilt helper in {entry.root} is damaged.", fix)
-    if facts.cover.is_complete:
-        return ok(f"Triton uses prebuilt helpers ({', '.join(facts.cover.prebuilt)}).")
+    if facts.coverage.is_complete:
+        return ok(f"Triton uses prebuilt helpers ({', '.join(facts.coverage.prebuilt)}).")
 
     error = _explain_missing_helpers(facts)
     if error and known_helpers.list_names():
@@ -244,10 +244,10 @@ def check_dev_files(facts: Facts) -> Result:
 def check_code_page(facts: Facts) -> Result:
     """Check that Triton can read its own C files in this system's default text encoding."""
     encoding = locale.getpreferredencoding(do_setlocale=False)
-    backend = packages.intel_backend()
+    backend = packages.find_intel_backend()
     repair = "Triton will use UTF-8 for its source files."
     if backend and (backend / "driver.c").is_file():
-        source = packages.unreadable_source(backend)
+        source = packages.find_unreadable_source(backend)
         if source:
             detail = f"Triton cannot read {source.name} in this system's encoding, {encoding}."
             return facts.report_repairable(CODE_PAGE, detail, repair)

@@ -28,10 +28,6 @@ class Coverage(NamedTuple):
         """Whether every helper is prebuilt. An older Triton still compiles its kernel launchers."""
         return bool(self.prebuilt) and not self.missing and self.error is None
 
-    @property
-    def is_whole(self) -> bool:  # Transitional.
-        return self.is_complete
-
 
 def measure_coverage(
     environ: Environ, cache: Cache, ask: Callable[[str], dict[str, Any]] | None
@@ -80,7 +76,3 @@ def _has_helper_for_this_triton(environ: Environ, cache: Cache) -> bool:
         return any(lookup.has_variants(helper, 1, environ, cache) for helper in helpers)
     except (SdkError, OSError):
         return False
-
-
-Cover = Coverage  # Transitional.
-assess = measure_coverage  # Transitional.

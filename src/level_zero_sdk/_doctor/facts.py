@@ -242,10 +242,6 @@ class Facts:
             return report_problem(problem, otherwise, detail)
         return Result("ok", detail, repair=repair)
 
-    @property
-    def cover(self) -> Any:  # Transitional.
-        return self.coverage
-
     lacking = report_missing  # Transitional.
     repaired = report_repairable  # Transitional.
 

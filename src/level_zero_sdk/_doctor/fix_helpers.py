@@ -34,7 +34,7 @@ def prebuild(facts: Facts) -> None:
     """
     steps = [result.step for result in facts.results.values() if result.step]
     has_plan = facts.may_use_network and any(not step.is_skipped for step in steps)
-    if has_plan and facts.repairs and not facts.cover.is_complete:
+    if has_plan and facts.repairs and not facts.coverage.is_complete:
         facts.helpers[:] = map(cached.read_built, _build_missing_helpers(facts))
 
 
@@ -46,7 +46,7 @@ def store_helpers(environ: Environ, results: Mapping[str, Result]) -> str:
     """
     is_selected = any(results[check].applies for check in _CHECKS_THAT_BUILD)
     would_be_used = hook.armed and not _settings.errors(environ) and _settings.repair(environ)
-    if not is_selected or not would_be_used or packages.intel_backend() is None:
+    if not is_selected or not would_be_used or packages.find_intel_backend() is None:
         return ""
     built = {helper for result in results.values() for helper in result.helpers}
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from .._advice import Advice, advise
 from .._explain.known.wheels import MSVC_RUNTIME
 from .._release import Release
-from .._system import host, packages
+from .._system import distributions, installed_torch, packages
 from .._torch_install import requirements
 from . import system_packages
 from .facts import Facts, Result, ok, report_only_for
@@ -25,7 +25,7 @@ def check_msvc_runtime(facts: Facts) -> Result:
     from .._system import windows
 
     # The search order: the real python.exe's folder, the folders that torch adds, and System32.
-    torch_folder = packages.folder("torch")
+    torch_folder = packages.find_folder("torch")
     folders = [Path(getattr(sys, "_base_executable", sys.executable)).parent]
     folders += [torch_folder / "lib"] if torch_folder else []
     folders += [Path(prefix, "Library/bin") for prefix in (sys.prefix, sys.base_prefix)]
@@ -38,8 +38,8 @@ def check_msvc_runtime(facts: Facts) -> Result:
     install = system_packages.redistributable(facts, MSVC_RUNTIME.id)
 
     # Without torch, check for the newest torch, because `fix` would install that version.
-    torch = host.torch_version()
-    release = requirements.minor_release(torch) if torch else _FROM_TORCH
+    torch = installed_torch.read_version()
+    release = requirements.parse_minor(torch) if torch else _FROM_TORCH
     if release and release >= _FROM_TORCH:
         needs = f"{f'torch {torch}' if torch else 'The newest torch'} needs {_DLL} 14.40 or newer"
         result = Result("failure" if torch else "warning", f"{needs}, but it is not installed.")
@@ -78,7 +78,7 @@ def _find_copies_in_packages() -> dict[Path, str]:
     """
     owners = {}
     for package in metadata.distributions():
-        for file in packages.recorded_files(package):
+        for file in distributions.list_files(package):
             if file.lower().rpartition("/")[2] != _DLL:
                 continue
             path = Path(str(package.locate_file(file)))

@@ -48,7 +48,7 @@ def check_clash(facts: Facts) -> Result:
 def check_headers(facts: Facts) -> Result:
     """Check that the SYCL headers are where Triton will look for them."""
     chosen = text(facts.environ, "TRITON_INTEL_SYCL_COMPILER")
-    if chosen.startswith("dpclang") and packages.triton_version() >= (3, 8):
+    if chosen.startswith("dpclang") and packages.read_triton_version() >= (3, 8):
         return Result("skipped", f"Triton finds the SYCL headers of {chosen} with pkg-config.")
     runtime = sycl.from_pip()
     if runtime and runtime.version.startswith("2024"):  # Triton rejects these versions.
@@ -72,7 +72,7 @@ def check_headers(facts: Facts) -> Result:
             "The SYCL headers were not found. Triton needs intel-sycl-rt 2025 or newer, "
             "icpx on PATH, or ONEAPI_ROOT."
         )
-        has_triton = packages.intel_backend() is not None
+        has_triton = packages.find_intel_backend() is not None
         return report_problem(SYCL_HEADERS, "failure" if has_triton else "warning", detail)
     header = runtime.prefix / _HEADER
     if not header.is_file():
@@ -86,7 +86,7 @@ def _find_tritons_oneapi(facts: Facts) -> Path | None:
     if root is None or which(facts.environ, "icpx"):
         return root
     # After 3.8.0, Triton ignores a ONEAPI_ROOT that has no SYCL headers.
-    checks_the_folder = packages.intel_backend() and packages.triton_version() > (3, 8, 0)
+    checks_the_folder = packages.find_intel_backend() and packages.read_triton_version() > (3, 8, 0)
     if checks_the_folder and not (root / _HEADER).is_file():
         return None
     return root

@@ -63,7 +63,7 @@ def check_spirv_utils(facts: Facts) -> Result:
     if skipped:
         return skipped
     fix_helpers.prebuild(facts)
-    is_prebuilt = "spirv_utils" in facts.cover.prebuilt
+    is_prebuilt = "spirv_utils" in facts.coverage.prebuilt
     # If a prebuilt helper cannot load, Triton compiles it again, which would show nothing new.
     if facts.helpers or is_prebuilt:
         if _is_loader_optional(facts):
@@ -86,7 +86,7 @@ def check_kernel(facts: Facts) -> Result:
     if skipped:
         return skipped
     is_interpreted = facts.environ.get("TRITON_INTERPRET") == "1"
-    if packages.folder("torch") is None or not (is_interpreted or gpu.torch_sees_gpu(facts)):
+    if packages.find_folder("torch") is None or not (is_interpreted or gpu.torch_sees_gpu(facts)):
         detail = "This check needs torch, and a GPU that torch can see."
         return Result("skipped", detail, AN_EARLIER_CHECK)
     if is_interpreted:  # Triton then builds no helper, and Inductor compiles the graph as C++.
@@ -187,9 +187,9 @@ def _report_failed_build(facts: Facts, library: str, error: ChildFailed) -> Resu
 
 def _skip_without_triton_or_sdk(facts: Facts) -> Result | None:
     """Return a skipped result if Triton is missing, or the SDK that it needs. Else return None."""
-    if packages.intel_backend() is None:
+    if packages.find_intel_backend() is None:
         return _NO_TRITON
-    if facts.sdk is None and not facts.cover.is_complete:
+    if facts.sdk is None and not facts.coverage.is_complete:
         return NO_SDK
     return None
 
@@ -204,7 +204,7 @@ def _skip_if_triton_needs_downloads(facts: Facts) -> Result | None:
     needs_gxx = facts.repairs and gxx.is_needed(facts.activated)
     if needs_gxx and not gxx.find_skip_reason(facts.environ, facts.cache):
         return _NO_COMPILER
-    if not facts.cover.is_complete and _lacks_python_headers(facts):
+    if not facts.coverage.is_complete and _lacks_python_headers(facts):
         return _NO_PYTHON_HEADERS
     return None
 

@@ -10,12 +10,11 @@ from .._system import packages
 from . import wheels
 from .facts import Facts, Result
 from .sdk import RESTART
-from .sdk import check_hook as check_hook  # Transitional.
 
 
 def check_torch(facts: Facts) -> Result:
     """Check the installed torch, and that this process has not imported a different version."""
-    installed = packages.assigned_string("torch", "version.py", "__version__")
+    installed = packages.read_constant("torch", "version.py", "__version__")
     imported = _read_imported_version("torch.version") or _read_imported_version("torch")
     return _fail_if_replaced(wheels.check_torch(facts), "torch", imported, installed)
 
@@ -29,7 +28,7 @@ def check_triton(facts: Facts) -> Result:
     if result.status == "ok" and imported_nvidias:
         detail = "This process still uses a Triton that does not support Intel GPUs."
         return Result("failure", detail, RESTART)
-    installed = packages.assigned_string("triton", "__init__.py", "__version__")
+    installed = packages.read_constant("triton", "__init__.py", "__version__")
     return _fail_if_replaced(result, "Triton", _read_imported_version("triton"), installed)
 
 

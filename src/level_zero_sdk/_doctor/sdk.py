@@ -18,7 +18,7 @@ from .._sdk import cached, release_zip, search, variables
 from .._sdk.cached import SDK
 from .._sdk.install import install
 from .._settings import as_path
-from .._system import FROZEN, host, process
+from .._system import FROZEN, packages, process
 from .._torch_install import installer
 from .facts import AN_EARLIER_CHECK, Facts, Result, Step, ok, report_problem
 
@@ -42,7 +42,7 @@ def check_settings(facts: Facts) -> Result:
 
     error = find_mirror_error(facts.environ, facts.cache)
     if error:
-        needs_mirror = not facts.sdk and not facts.cover.is_complete
+        needs_mirror = not facts.sdk and not facts.coverage.is_complete
         return Result("failure" if needs_mirror else "warning", error.problem, error.advice)
 
     detail = f"The cache is in {facts.scratch_cache.home.root}."
@@ -63,10 +63,10 @@ def check_hook(facts: Facts) -> Result:
         detail = "This Python process started before level-zero-sdk was installed."
         return Result("failure", detail, RESTART)
 
-    package = host.own_package()
+    package = packages.find_own_folder()
     if package is None and not FROZEN:  # This Python is being checked through `--python`.
         detail = "level-zero-sdk is not installed in this Python, so it cannot set up Triton."
-        pip_install = [*installer.pip_command(facts.environ, "install"), "."]
+        pip_install = [*installer.build_command(facts.environ, "install"), "."]
         fix = advise("In the folder with the source code of level-zero-sdk, run", pip_install)
         triton_finds_sdk = facts.sdk is not None and facts.sdk.origin != "cache"
         return Result("warning" if triton_finds_sdk else "failure", detail, fix)
