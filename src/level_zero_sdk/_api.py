@@ -83,11 +83,11 @@ def doctor(
 
 def explain(log: str | bytes) -> list[Finding]:
     """Return each known cause that the text of a log shows, root cause first."""
-    from ._explain.known import table
+    from ._explain.diagnosis import diagnose_log
 
     if not isinstance(log, str | bytes | bytearray | memoryview):
         problem = f"explain() takes the text of a log, not a {type(log).__name__}."
         raise SdkError(problem, "Pass a str or bytes, such as `path.read_bytes()`")
     if isinstance(log, str):
         log = log.encode("utf-8-sig", "replace")  # The mark saves guessing the encoding.
-    return table.explain(io.BytesIO(log))
+    return [diagnosis.to_finding() for diagnosis in diagnose_log(io.BytesIO(log))]

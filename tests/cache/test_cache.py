@@ -177,7 +177,7 @@ def test_an_entry_of_a_newer_format_is_left_alone(machine, mirror):
     root = machine.cli("path").path
     assert root != newer
     assert_whole(root)
-    assert "a newer level-zero-sdk made it" in machine.cli("clean", "--all").err
+    assert "a newer level-zero-sdk created it" in machine.cli("clean", "--all").err
     assert machine.entries() == [newer]
     assert machine.snapshot(newer) == before
 
