@@ -13,7 +13,7 @@ import sys
 
 from level_zero_sdk import SdkError
 from level_zero_sdk._cache import Cache
-from level_zero_sdk._doctor.gpu_runtime import list_libraries, sort_for_loading
+from level_zero_sdk._doctor.runtime_test_run import list_libraries, sort_for_loading
 from level_zero_sdk._gpu_runtime import download
 from level_zero_sdk._gpu_runtime.load import load
 from level_zero_sdk._system.libraries import DRIVER, LINK_NAME, LOADER, OPENCL_DRIVER
@@ -27,18 +27,17 @@ FUNCTIONS = {
 
 def check_build(build: download.Build) -> None:
     """Download and load one build. Raise an error if a library or a function is missing."""
-    libraries = sort_for_loading(
-        list(list_libraries([download.ensure(build, os.environ, Cache())]))
-    )
+    entry = download.ensure(build, os.environ, Cache())
+    libraries = sort_for_loading(list_libraries([entry]))
     load(libraries)
     for name, function in FUNCTIONS[build.part].items():
-        # With RTLD_NOLOAD, a copy that is installed on this machine cannot stand in.
+        # With RTLD_NOLOAD, a copy that is installed on this machine is not loaded instead.
         getattr(ctypes.CDLL(name, mode=4), function)
     print(f"{build.label} loads: {', '.join(library.name for library in libraries)}")
 
 
 def main() -> None:
-    builds = download.builds()
+    builds = download.list_builds()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", type=int, choices=range(len(builds)), help="check one build")
     only = parser.parse_args().only

@@ -13,7 +13,7 @@ from support.driver import LIBRARIES, RENDER_NODE
 from support.windows import registry_values, standin
 from support.zips import write_tree
 
-from level_zero_sdk._doctor.driver import judge_adapters
+from level_zero_sdk._doctor.driver import check_adapters
 
 HIDE_NODES = "if [ -d /dev/dri ]; then mount -t tmpfs none /dev/dri; fi"
 ARC = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
@@ -30,13 +30,13 @@ ARC = r"Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
         (["32.0.101.8801", ""], (3, 7, 2), "ok"),
     ],
 )
-def test_known_bad_drivers(versions, triton, status):
-    assert judge_adapters([("Arc", version) for version in versions], triton).status == status
+def test_known_bad_drivers_are_reported(versions, triton, status):
+    assert check_adapters([("Arc", version) for version in versions], triton).status == status
 
 
 @pytest.mark.linux
 class TestDevices:
-    def test_the_real_loader_without_a_gpu(self, machine):
+    def test_the_real_loader_reports_its_error_without_a_gpu(self, machine):
         with_gpus(machine, "8086", more=HIDE_NODES)
         report = doctor(machine, LD_LIBRARY_PATH=rigs.rig("loader") / "lib")
         report.expect("loader", "ok", "version 1.28.2")
@@ -44,29 +44,29 @@ class TestDevices:
         report.expect("gpu-access", "failure", "--device /dev/dri")
 
     @pytest.mark.parametrize(
-        ("vendors", "bus", "words", "header"),
+        ("vendors", "bus", "expected", "header"),
         [
-            (["10de", "8086"], True, "there is Intel GPU 8086:e20b", "Intel GPU 8086:e20b"),
+            (["10de", "8086"], True, "has Intel GPU 8086:e20b", "Intel GPU 8086:e20b"),
             (["10de"], True, "has no Intel GPU", "no Intel GPU"),
             ([], True, "has no Intel GPU", "no Intel GPU"),
             ([], False, "is unknown", "GPU unknown"),
         ],
     )
-    def test_what_the_pci_bus_tells(self, machine, vendors, bus, words, header):
+    def test_failures_say_what_the_pci_bus_shows(self, machine, vendors, bus, expected, header):
         with_gpus(machine, *vendors, bus=bus, more=HIDE_NODES)
         report = quick(machine)
-        report.expect("gpu-access", "failure", words)
-        report.expect("loader", "failure", words)
+        report.expect("gpu-access", "failure", expected)
+        report.expect("loader", "failure", expected)
         assert header in machine.cli("doctor", "--only", "settings").out.splitlines()[1]
 
-    def test_wsl_hides_the_gpu_behind_one_of_microsofts(self, machine):
+    def test_the_gpu_is_unknown_in_wsl(self, machine):
         with_gpus(machine, "1414", more="mount -t tmpfs none /dev && touch /dev/null /dev/dxg")
         quick(machine).expect("loader", "failure", "is unknown")
 
     @pytest.mark.parametrize(
         ("node", "mode", "status"), [("dxg", 600, "ok"), ("dri/renderD128", 0, "failure")]
     )
-    def test_access_to_the_device(self, machine, node, mode, status):
+    def test_access_needs_permission_for_the_device_file(self, machine, node, mode, status):
         script = "mount -t tmpfs none /dev && mkdir /dev/dri && "
         script += f"touch /dev/null /dev/{node} && chmod {mode} /dev/{node}"
         drop = [rigs.program("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
@@ -83,7 +83,7 @@ class TestDevices:
         with_gpus(machine, "8086", more=f"{RENDER_NODE} && chmod 0 /dev/dri/renderD128")
         machine.wrapper += rigs.works("unshare", "--map-user=1000", f"--map-group={group}")
         report = quick(machine, "--only=gpu-access")
-        report.expect("gpu-access", "failure", f"`--group-add {option}`", "usermod")
+        report.expect("gpu-access", "failure", f"`--group-add {option}`", "-aG render $USER`")
 
     @pytest.mark.parametrize(
         ("vendors", "files", "status"),
@@ -97,22 +97,22 @@ class TestDevices:
     def test_only_several_gpus_need_the_by_path_folder(self, machine, vendors, files, status):
         script = f"{RENDER_NODE} && cd /dev/dri && mkdir by-path && touch {files}"
         with_gpus(machine, *vendors, more=script)
-        words = ["-v /dev/dri/by-path:/dev/dri/by-path"] if status == "warning" else []
-        quick(machine, "--only=gpu-access").expect("gpu-access", status, *words)
+        expected = ["-v /dev/dri/by-path:/dev/dri/by-path"] if status == "warning" else []
+        quick(machine, "--only=gpu-access").expect("gpu-access", status, *expected)
 
     def test_debian_12s_ocloc_which_rejects_inductors_options_is_not_called_ok(self, machine):
         add_torch(machine, "2.13.0+xpu")
         driver = rigs.rig("driver")
         machine.env.update(PATH=driver / "usr/bin", LD_LIBRARY_PATH=driver / LIBRARIES)
         report = quick(machine, "--only=ocloc")
-        report.expect("ocloc", "ok", "cannot use this ocloc", "will be repaired")
+        report.expect("ocloc", "ok", "cannot use this ocloc", "handled automatically")
         report = quick(machine, "--only=ocloc", LZ_SDK_REPAIR="0")
         report.expect("ocloc", "failure", "-o", "`export TORCHINDUCTOR_XPU_KERNEL_FORMAT=spv`")
 
     def test_a_missing_ocloc_fails_only_where_it_would_stop_inductor(self, machine):
         add_torch(machine, "2.13.0+xpu")
         write_tree(machine.site, {"torch/_inductor/utils.py": "FORMAT = 'zebin'"})
-        quick(machine).expect("ocloc", "ok", "will be repaired")
+        quick(machine).expect("ocloc", "ok", "handled automatically")
         quick(machine, LZ_SDK_REPAIR="0").expect("ocloc", "failure", "not on PATH")
         report = quick(machine, TORCHINDUCTOR_XPU_KERNEL_FORMAT="zebin")
         report.expect("ocloc", "failure", "is zebin")
@@ -126,27 +126,27 @@ class TestDevices:
             *[(version, "ok") for version in ("1.17.25", "1.17.0", "1.20.6")],
         ],
     )
-    def test_the_oldest_loader_that_serves(self, machine, version, status):
+    def test_a_loader_older_than_1_17_25_fails(self, machine, version, status):
         with_gpus(machine, "8086")
         machine.set_loader(version)
         quick(machine).expect("loader", status, f"version {version.replace('.0', '.x')}")
 
     @pytest.mark.parametrize("text", ["26.27.39122.14", "26.27.039122"])
-    def test_the_drivers_version(self, machine, text):
+    def test_the_drivers_version_is_read_from_its_file(self, machine, text):
         folder = write_tree(machine.folder / "lib", {"libze_intel_gpu.so.1.15.39122": f"{text}\0"})
         (folder / "libze_intel_gpu.so.1").symlink_to("libze_intel_gpu.so.1.15.39122")
-        quick(machine, LD_LIBRARY_PATH=folder).expect("driver", "ok", "version 26.27.39122;")
+        quick(machine, LD_LIBRARY_PATH=folder).expect("driver", "ok", "version 26.27.39122. ")
 
-    def test_a_second_loader(self, machine):
+    def test_a_second_loader_gives_a_warning(self, machine):
         machine.set_loader("1.33.1")
         quick(machine).expect("loader-copies", "ok")
         machine.wrapper = rigs.with_mounts(f"mount --bind {rigs.rig('loader')}/lib /usr/local/lib")
-        quick(machine).expect("loader-copies", "warning", "1.33.1 can shadow", "1.28.2")
+        quick(machine).expect("loader-copies", "warning", "1.33.1) can be loaded instead", "1.28.2")
 
 
 @pytest.mark.wine
 class TestWindows:
-    def test_driver_6734_on_the_second_adapter(self, machine, windows_loader):
+    def test_a_bad_driver_is_found_on_the_second_adapter(self, machine, windows_loader):
         windows_loader("1.21.1")
         other = {"MatchingDeviceId": "PCI\\VEN_10DE&DEV_1", "DriverVersion": "32.0.101.6737"}
         arc = {"MatchingDeviceId": "pci\\ven_8086&dev_e20b", "DriverVersion": "32.0.101.6734"}
@@ -164,12 +164,12 @@ class TestWindows:
         report.expect("long-paths", "ok")
         report.expect("python-dev", "ok", f"python3{sys.version_info[1]}.lib")
 
-    def test_a_crashing_loader_and_a_second_copy(self, machine, windows_loader):
+    def test_a_crashing_loader_and_a_second_copy_are_reported(self, machine, windows_loader):
         windows_loader("1.21.1")
         shutil.copy(standin("1.24.3.dll"), machine.site / "ze_loader.dll")
         report = doctor(machine, STANDIN_LOADER="crash", PATH=machine.site)
         report.expect("devices", "failure", "loader")
-        report.expect("loader-copies", "warning", "1.24.3 can shadow")
+        report.expect("loader-copies", "warning", "1.24.3) can be loaded instead")
         report.expect("long-paths", "ok", "260")
         report = quick(machine, "--only=long-paths", TRITON_CACHE_DIR="C:\\" + "deep\\" * 25)
         report.expect("long-paths", "warning", "260")

@@ -1,4 +1,4 @@
-"""doctor blames the first link of the GPU's chain that is broken."""
+"""doctor blames the first part that fails, from the loader to torch to a kernel."""
 
 import re
 import shutil
@@ -11,10 +11,10 @@ from support.helpers import only
 from support.machine import fast_clock
 from support.zips import write_tree
 
-from level_zero_sdk._system.hardware import Gpu
+from level_zero_sdk._system.hardware import Gpu, parse_version
 
 pytestmark = pytest.mark.linux
-LINKS = ["--only=gpu", "--skip=kernel", "--skip=opencl"]
+GPU_CHECKS = ["--only=gpu", "--skip=kernel", "--skip=opencl"]
 # Its GPU computes on the host. The variables say what goes wrong.
 TORCH = """
 import os, warnings
@@ -60,11 +60,11 @@ jit = lambda function: {(1,): masked_copy}
 }
 
 
-def failures(report):
+def list_failures(report):
     return [name for name, check in report.items() if check["status"] == "failure"]
 
 
-def next_step(machine, *flags, **variables):
+def read_next_step(machine, *flags, **variables):
     return " ".join(machine.cli("doctor", *flags, **variables).out.rpartition("\nnext")[2].split())
 
 
@@ -73,7 +73,7 @@ class TestOnTheRealDriver:
     def _gpu(self, machine, warm_torch):
         with_an_alchemist(machine)
 
-    def test_a_device_that_runs_nothing(self, machine):
+    def test_a_device_that_runs_no_kernel_fails_only_the_kernel_check(self, machine):
         report = doctor(machine, "--only=gpu")
         report.expect("driver", "ok", "22.43.24595", "Alchemist")
         report.expect("kernel-compiler", "ok", "libigc.so.1")
@@ -84,16 +84,18 @@ class TestOnTheRealDriver:
         header = machine.cli("doctor", "--only=loader").out.splitlines()[1]
         assert header.endswith("8086:56a0 (Alchemist), driver 22.43.24595, loader 1.28.2")
 
-    def test_debians_own_loader(self, machine):
+    def test_debians_old_loader_is_blamed_when_torch_fails(self, machine):
         folders = [rigs.rig(name) / LIBRARIES for name in ("headers", "driver")]
         machine.env["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
-        report = doctor(machine, *LINKS)
+        report = doctor(machine, *GPU_CHECKS)
         report.expect("loader", "failure", "1.17.25")
         report.expect("devices", "ok")
-        report.expect("capabilities", "failure", "mend the loader check first")
-        assert next_step(machine, *LINKS).startswith("for loader, run")
+        report.expect("capabilities", "failure", "Fix what the loader check reports first")
+        next_step = read_next_step(machine, *GPU_CHECKS)
+        assert next_step.startswith("To download a current GPU loader, run:")
+        assert next_step.endswith("the loader check failed.")
 
-    def test_no_kernel_compiler(self, machine):
+    def test_a_missing_kernel_compiler_is_installed_with_apt(self, machine):
         folder = machine.folder / "without-igc"
         ignored = shutil.ignore_patterns("libigc.*")
         shutil.copytree(
@@ -104,9 +106,10 @@ class TestOnTheRealDriver:
         )
         machine.env["LD_LIBRARY_PATH"] = f"{rigs.rig('loader')}/lib:{folder}"
         machine.use_system_programs()
-        report = doctor(machine, *LINKS)
+        report = doctor(machine, *GPU_CHECKS)
         report.expect("kernel-compiler", "failure", "IGC, is missing", "libigc.so.1")
-        assert next_step(machine, *LINKS).startswith("for kernel-compiler, run `lz-sdk fix`")
+        next_step = read_next_step(machine, *GPU_CHECKS)
+        assert next_step.startswith("To install the driver's kernel compiler, run: lz-sdk fix")
         [step] = machine.cli("fix", "--dry-run", "--json", "--only=kernel-compiler").json["steps"]
         assert step["id"] == "kernel-compiler-missing"
         assert step["commands"][-1] == ["apt-get", "install", "-y", "libigc1"]
@@ -119,21 +122,21 @@ class TestOnTheRealDriver:
             ("ONEAPI_DEVICE_SELECTOR", "level_zero:1", "capabilities"),
         ],
     )
-    def test_a_variable_that_hides_the_gpu(self, machine, name, value, check):
+    def test_a_variable_that_hides_the_gpu_is_named(self, machine, name, value, check):
         machine.env["SYCL_DEVICE_ALLOWLIST"] = "BackendName:level_zero"  # It does no harm.
-        report = doctor(machine, *LINKS, **{name: value})
-        assert failures(report) == [check]
+        report = doctor(machine, *GPU_CHECKS, **{name: value})
+        assert list_failures(report) == [check]
         report.expect(check, "failure", f"{name}={value} hides the GPU", f"`unset {name}`")
 
-    def test_a_driver_that_finds_no_gpu(self, machine):
+    def test_the_cause_is_named_when_the_driver_finds_no_gpu(self, machine):
         machine.env["NEOReadDebugKeys"] = None
-        report = doctor(machine, *LINKS)
+        report = doctor(machine, *GPU_CHECKS)
         report.expect("devices", "failure", "ZE_RESULT_ERROR_UNINITIALIZED", "i915 or xe")
         with_gpus(machine, "8086", device="e20b")
-        report = doctor(machine, *LINKS)
-        report.expect("devices", "failure", "22.43.24595 is older than", "24.31.30508")
+        report = doctor(machine, *GPU_CHECKS)
+        report.expect("devices", "failure", "22.43.24595 is too old for", "24.31.30508")
 
-    def test_the_true_reason_why_prebuilt_helpers_are_not_enough(self, machine):
+    def test_launchers_are_named_as_the_reason_why_a_compiler_is_needed(self, machine):
         machine.cli("prebuild", "--into", "share")
         check = quick(machine, PATH="", LZ_SDK_MIRROR="share")["compiler"]
         assert "launcher" in check["detail"]
@@ -154,74 +157,78 @@ class TestOnAStandInLoader:
         add_torch(machine, "2.13.0+xpu", TORCH)
 
     @pytest.mark.parametrize(
-        ("mode", "words"),
+        ("mode", "expected"),
         [
             ("npu", "no GPU"),
             ("fail", "DEVICE_LOST"),
             ("crash", "crashed with signal 11"),
-            ("hang", "hung"),
+            ("hang", "stopped responding"),
         ],
     )
-    def test_a_loader_that_fails(self, machine, mode, words):
+    def test_each_failure_of_the_loader_is_reported(self, machine, mode, expected):
         hurry = fast_clock(5) if mode == "hang" else None
         report = doctor(machine, "--only=devices", before=hurry, STANDIN_LOADER=mode)
-        report.expect("devices", "failure", words)
+        report.expect("devices", "failure", expected)
         quick(machine, STANDIN_LOADER=mode).expect("devices", "skipped")
 
-    def test_a_chain_that_works(self, machine):
+    def test_a_working_gpu_passes_and_its_capabilities_are_listed(self, machine):
         flags = {"has_subgroup_matrix_multiply_accumulate_tf32": 1, "has_subgroup_2d_block_io": 0}
-        report = doctor(machine, *LINKS, FLAGS=flags)
+        report = doctor(machine, *GPU_CHECKS, FLAGS=flags)
         report.expect("capabilities", "ok", "float32=yes", "block_io=no", "conversions=unknown")
         report.expect("matrix-product", "ok")
 
     @pytest.mark.parametrize(("device", "status"), [("e20b", "warning"), ("7d55", "ok")])
-    def test_flags_that_are_all_false(self, machine, device, status):
+    def test_no_capabilities_is_a_warning_only_for_a_gpu_that_has_some(
+        self, machine, device, status
+    ):
         with_gpus(machine, "8086", device=device)
         flags = {"has_subgroup_2d_block_io": 0, "has_bfloat16_conversions": 0}
         report = doctor(machine, "--only=capabilities", FLAGS=flags)
         report.expect("capabilities", status, "block_io=no")
         doctor(machine, "--only=capabilities").expect("capabilities", "ok")
 
-    def test_the_drivers_warning_that_resizable_bar_is_off(self, machine):
+    def test_resizable_bar_is_blamed_when_the_driver_warns_about_it(self, machine):
         with_gpus(machine, "8086")
         report = doctor(machine, "--only=devices", STANDIN_LOADER="small-bar")
         report.expect("devices", "failure", "Resizable BAR not detected", "firmware")
         assert "newer driver" not in report["devices"]["fix"]
 
-    def test_a_crash_that_the_persistent_cache_causes(self, machine):
+    def test_the_persistent_cache_is_blamed_for_a_crash_that_it_causes(self, machine):
         code = "'SYCL_CACHE_PERSISTENT' in os.environ and os.abort()"
-        report = doctor(machine, *LINKS, IN_COUNT=code, SYCL_CACHE_PERSISTENT="1")
+        report = doctor(machine, *GPU_CHECKS, IN_COUNT=code, SYCL_CACHE_PERSISTENT="1")
         report.expect("capabilities", "failure", "`unset SYCL_CACHE_PERSISTENT`")
 
-    def test_a_failure_that_does_not_repeat_accuses_no_variable(self, machine):
+    def test_no_variable_is_blamed_for_a_failure_that_does_not_repeat(self, machine):
         once = "os.path.exists('failed') or (os.mkdir('failed'), os.abort())"
         report = doctor(machine, "--only=capabilities", IN_COUNT=once, ZE_AFFINITY_MASK="0")
         report.expect("capabilities", "warning", "failed once")
         assert "ZE_AFFINITY_MASK" not in str(report["capabilities"])
 
     @pytest.mark.parametrize(
-        ("code", "words"),
+        ("code", "expected"),
         [("os.abort()", "crashed"), ("raise OSError('no ' + 'luck')", "OSError: no luck")],
     )
-    def test_a_torch_that_cannot_list_devices(self, machine, code, words):
+    def test_a_newer_loader_is_advised_when_torch_cannot_list_devices(
+        self, machine, code, expected
+    ):
         report = doctor(machine, IN_COUNT=code)
-        report.expect("capabilities", "failure", words, "newer loader")
+        report.expect("capabilities", "failure", expected, "newer loader")
         for check in report.values():
             for name in re.findall(r"the (\S+) check", check["fix"] or ""):
                 assert report[name]["status"] in ("failure", "warning"), check
 
-    def test_a_product_that_fails_where_the_rest_works(self, machine):
+    def test_a_newer_torch_is_advised_when_only_the_matrix_product_fails(self, machine):
         code = "raise RuntimeError('could not create an engine')"
         vendors = write_tree(machine.folder / "vendors", {"intel.icd": "libigdrcl.so"})
         report = doctor(machine, "--only=gpu", IN_PRODUCT=code, OCL_ICD_VENDORS=vendors)
         report.expect("matrix-product", "failure", "create an engine", "older than this GPU")
 
-    def test_torchs_own_warning(self, machine):
-        words = "The detected GPU (Iris Xe) is not officially supported by PyTorch XPU."
+    def test_torchs_warning_about_an_unsupported_gpu_is_shown(self, machine):
+        expected = "The detected GPU (Iris Xe) is not officially supported by PyTorch XPU."
         report = doctor(
-            machine, *LINKS, IN_COUNT=f"warnings.warn({words!r})", PYTHONWARNINGS="ignore"
+            machine, *GPU_CHECKS, IN_COUNT=f"warnings.warn({expected!r})", PYTHONWARNINGS="ignore"
         )
-        report.expect("capabilities", "warning", words)
+        report.expect("capabilities", "warning", expected)
 
     @pytest.fixture
     def _compiling(self, machine):
@@ -233,16 +240,18 @@ class TestOnAStandInLoader:
 
     @pytest.mark.usefixtures("_compiling")
     @pytest.mark.parametrize(
-        ("on_cpu", "status", "words"),
+        ("on_cpu", "status", "expected"),
         [
             ("", "ok", "a part on the CPU works"),
             ("assert False", "failure", "report it to PyTorch"),
             ("import subprocess; subprocess.run('openssl')", "failure", "install"),
         ],
     )
-    def test_the_proof_has_a_graph_with_a_part_on_the_cpu(self, machine, on_cpu, status, words):
+    def test_the_kernel_check_also_compiles_a_graph_with_a_part_on_the_cpu(
+        self, machine, on_cpu, status, expected
+    ):
         report = doctor(machine, "--only=kernel", ON_CPU=on_cpu)
-        report.expect("kernel", status, "a part on the CPU", words)
+        report.expect("kernel", status, "a part on the CPU", expected)
         assert ("openssl" in str(report["kernel"]["fix"])) == ("openssl" in on_cpu)
 
     @pytest.mark.usefixtures("_compiling")
@@ -252,10 +261,10 @@ class TestOnAStandInLoader:
         report.expect("kernel", "failure", "torch.compile gave wrong values", "the CPU fails")
         assert "report it to PyTorch" not in report["kernel"]["fix"]
 
-    def test_two_gpus_that_fail_together(self, machine):
+    def test_one_gpu_is_selected_when_two_fail_together(self, machine):
         with_gpus(machine, "8086", "8086")
         code = "assert os.environ.get('ZE_AFFINITY_MASK') == '1'"
-        report = doctor(machine, *LINKS, IN_COUNT=code)
+        report = doctor(machine, *GPU_CHECKS, IN_COUNT=code)
         report.expect("capabilities", "failure", "works alone", "`export ZE_AFFINITY_MASK=1`")
 
 
@@ -271,6 +280,20 @@ class TestOnAStandInLoader:
         ("", False),
     ],
 )
-def test_both_ways_of_numbering_a_driver(version, is_too_old):
+def test_both_forms_of_a_drivers_version_are_compared(version, is_too_old):
     assert Gpu(0x8086, 0xE20B, "Battlemage", "24.31.30508").is_too_new_for(version) == is_too_old
     assert not Gpu(0x8086, 0x1234).is_too_new_for(version)
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("6.8.0-41-generic", (6, 8, 0)),
+        ("26.05.", (26, 5)),
+        ("1.17.x", (1, 17)),
+        ("v1", ()),
+        ("", ()),
+    ],
+)
+def test_a_version_is_the_numbers_that_its_text_starts_with(text, numbers):
+    assert parse_version(text) == numbers

@@ -60,7 +60,7 @@ def server():
 
 @pytest.fixture
 def set_up(machine, server):
-    """Call it with the behaviour of the system's driver and of the pinned one."""
+    """Call it with the behavior of the system's driver and of the pinned one."""
 
     def set_up(system, pinned, version="25.09.32961", pin="26.35.39758.10"):
         machine.env["LD_LIBRARY_PATH"] = machine.folder / "system"
@@ -113,14 +113,14 @@ def test_the_driver_follows_where_the_loader_alone_does_not_help(machine, server
     assert count_gpus(machine) == "2\n"
 
 
-def test_torch_that_works_on_one_gpu_at_a_time_gets_a_trial(machine, set_up):
+def test_a_newer_driver_is_planned_if_torch_works_on_one_gpu_at_a_time(machine, set_up):
     set_up(WORKS, WORKS)
     done = fix(machine, "--dry-run", IN_COUNT="os.environ['ZE_AFFINITY_MASK']")
     assert statuses(done) == {"device-crash": "planned"}
     assert "export ZE_AFFINITY_MASK=0" in done.out
 
 
-def test_a_second_gpu_that_is_newer_than_the_driver_gets_a_trial(machine, set_up):
+def test_a_newer_driver_is_planned_if_the_driver_is_too_old_for_a_second_gpu(machine, set_up):
     set_up(MISSES_ONE, WORKS, version="23.43.27642")
     write_tree(machine.folder / "pci/0000:01:00.0", {"device": "0x3e92\n"})  # It is the listed one.
     assert statuses(fix(machine, "--dry-run")) == {"no-device": "planned"}
@@ -131,7 +131,7 @@ def test_the_same_release_is_not_tried(machine, set_up):
     assert fix(machine, "--dry-run").json["steps"] == []
 
 
-def test_a_variable_that_hides_the_gpus_gets_no_trial(machine, set_up):
+def test_no_driver_is_planned_if_a_variable_hides_the_gpus(machine, set_up):
     set_up('return getenv("ZE_AFFINITY_MASK") ? 0 : 2;', WORKS)
     done = fix(machine, "--dry-run", ZE_AFFINITY_MASK="7")
     assert done.json["steps"] == []
@@ -157,14 +157,14 @@ def test_a_missing_by_path_folder_is_not_blamed_for_a_missing_gpu(machine, set_u
     with_gpus(machine, "8086", "8086", more=f"{RENDER_NODE} && touch /dev/dri/renderD129")
     report = machine.cli("doctor", "--only=gpu-access", "--only=devices").out
     assert "gpu-access: /dev/dri/by-path is missing" in report
-    assert "devices: the loader lists only 1 of 2" in report
+    assert "devices: The loader finds only 1 of 2" in report
 
 
 def test_a_driver_from_apt_that_leaves_a_gpu_missing_is_not_done(machine, set_up):
     set_up(MISSES_ONE, MISSES_ONE, version="23.43.27642")
     install = f"{rigs.program('cp')} -P driver/usr/lib/* system"
-    offer = r"intel-opencl-icd:\n  Installed: 23.43\n  Candidate: 26.35\n"
-    scripts = {"apt-get": f"#!/bin/sh\n{install}\n", "apt-cache": f"#!/bin/sh\nprintf '{offer}'\n"}
+    policy = r"intel-opencl-icd:\n  Installed: 23.43\n  Candidate: 26.35\n"
+    scripts = {"apt-get": f"#!/bin/sh\n{install}\n", "apt-cache": f"#!/bin/sh\nprintf '{policy}'\n"}
     for script in write_tree(machine.folder / "bin", scripts).iterdir():
         script.chmod(0o755)
     [step, *_] = fix(machine, "--yes", PATH=machine.folder / "bin").json["steps"]

@@ -1,4 +1,4 @@
-"""The steps that use the system's package manager, and those that fetch into the cache.
+"""The steps that use the system's package manager, and those that download into the cache.
 
 apt-cache is real. What would install something is a stand-in that records its arguments.
 """
@@ -74,9 +74,7 @@ def repository(machine, request):
 @pytest.mark.linux
 class TestApt:
     @pytest.mark.parametrize("repository", [NEW, IN_ONE, INTELS], indirect=True)
-    def test_the_driver_by_the_names_on_offer_in_a_container_with_no_lists(
-        self, machine, repository
-    ):
+    def test_apts_own_names_are_used_in_a_container_with_no_lists(self, machine, repository):
         ran = add_recorders(machine, "apt-get", "sudo")
         on_system(machine, "debian", "sid")
         quick(machine).expect("loader", "failure", "8086:e20b (Battlemage)", "`lz-sdk fix`")
@@ -89,7 +87,7 @@ class TestApt:
         assert done.code == 1
 
     @pytest.mark.usefixtures("repository")
-    def test_sudo_for_an_ordinary_user_and_a_failure(self, machine):
+    def test_an_ordinary_user_gets_sudo_and_a_failure_is_reported(self, machine):
         ran = add_recorders(machine, "apt-get", "sudo")
         as_ordinary_user(machine)
         done = machine.cli("fix", "--only", "loader", "--yes", "--json", INSTALL_CODE=100)
@@ -101,7 +99,7 @@ class TestApt:
         rigs.tool("apt-get", "update", env={"APT_CONFIG": str(machine.env["APT_CONFIG"])})
         ran = add_recorders(machine, "apt-get")
         as_ordinary_user(machine)
-        quick(machine).expect("loader", "failure", "have an administrator run", "-y libze1 intel")
+        quick(machine).expect("loader", "failure", "an administrator must run", "-y libze1 intel")
         assert statuses(machine.cli("fix", "--only=loader", "--yes", "--json")) == {
             "loader-missing": "skipped"
         }
@@ -111,13 +109,15 @@ class TestApt:
         ("repository", "system", "device", "words"),
         [
             (DEBIAN_12, "debian 12", "56a0", "loader 1.8.12 is too old"),
-            (DEBIAN_12, "debian 12", "e20b", "driver 24.31.30508 or later"),
-            (DEBIAN_13, "debian 13", "56a0", "apt offers no libze-intel-gpu1"),
-            ({}, "ubuntu 22.04", "56a0", "apt offers no libze1"),
+            (DEBIAN_12, "debian 12", "e20b", "driver 24.31.30508 or newer"),
+            (DEBIAN_13, "debian 13", "56a0", "apt does not have libze-intel-gpu1"),
+            ({}, "ubuntu 22.04", "56a0", "apt does not have libze1"),
         ],
         indirect=["repository"],
     )
-    def test_no_install_that_cannot_serve(self, machine, repository, system, device, words):
+    def test_apt_is_not_used_if_its_packages_are_too_old_or_missing(
+        self, machine, repository, system, device, words
+    ):
         ran = add_recorders(machine, "apt-get")
         on_system(machine, *system.split(), device)
         [step] = machine.cli("fix", "--only", "loader", "--yes", "--json").json["steps"]
@@ -137,7 +137,7 @@ class TestApt:
         assert ran() == []
 
     @pytest.mark.usefixtures("repository")
-    def test_the_gpu_runtime_where_sudo_is_refused(self, machine, mirror):
+    def test_the_gpu_runtime_is_used_if_sudo_is_refused(self, machine, mirror):
         add_recorders(machine, "apt-get", "sudo")
         runtime.standin_loader(machine.folder / "payload/usr/lib", "1.30.0")
         loader = runtime.pack(machine.folder / "payload", "libze1")
@@ -148,13 +148,13 @@ class TestApt:
         assert done.code == 0
 
     @pytest.mark.usefixtures("repository")
-    def test_no_driver_for_a_gpu_that_it_has_dropped(self, machine):
+    def test_no_driver_is_planned_for_a_legacy_gpu(self, machine):
         add_recorders(machine, "apt-get")
         on_system(machine, "debian", "sid", "3e92")
-        quick(machine).expect("loader", "failure", "(Gen9)", "torch needs Arc")
+        quick(machine).expect("loader", "failure", "(Gen9)", "needs Intel Arc")
 
     @pytest.mark.usefixtures("repository")
-    def test_the_systems_steps_come_before_the_wheels(self, machine, mirror):
+    def test_system_packages_are_installed_before_torch(self, machine, mirror):
         add_recorders(machine, "apt-get")
         environment = Environment(machine, mirror, "uv")
         index.fill(mirror)
@@ -177,10 +177,10 @@ class TestApt:
         assert machine.cli("fix", "--only", "gpu", "--yes", "--json").json["steps"] == []
         machine.env["LD_LIBRARY_PATH"] = rigs.rig("loader") / "lib"
         assert machine.cli("fix", "--only", "gpu", "--yes", "--json").json["steps"] == []
-        doctor(machine).expect("devices", "failure", "has no Intel GPU", "use a machine")
+        doctor(machine).expect("devices", "failure", "has no Intel GPU", "Use a machine")
 
     @pytest.mark.usefixtures("repository")
-    def test_the_gpus_driver_only_where_its_library_does_not_load(self, machine):
+    def test_the_driver_is_installed_only_if_its_library_does_not_load(self, machine):
         ran = add_recorders(machine, "apt-get")
         machine.env["LD_LIBRARY_PATH"] = rigs.rig("loader") / "lib"
         done = machine.cli("fix", "--only", "devices", "--yes", "--json")
@@ -191,7 +191,7 @@ class TestApt:
         assert machine.cli("fix", "--only", "devices", "--yes", "--json").json["steps"] == []
 
     @pytest.mark.usefixtures("repository")
-    def test_opencl(self, machine):
+    def test_the_opencl_driver_is_installed_and_mesas_gives_a_warning(self, machine):
         ran = add_recorders(machine, "apt-get")
         machine.set_loader("1.21.1")
         vendors = machine.env["OCL_ICD_VENDORS"] = machine.folder / "vendors"
@@ -208,11 +208,13 @@ class TestApt:
     @pytest.mark.parametrize(
         ("program", "command"), [("dnf", "dnf install gcc-c++"), ("pacman", "pacman -S gcc")]
     )
-    def test_a_system_without_apt(self, machine, program, command):
+    def test_a_system_without_apt_gets_advice_for_its_package_manager(
+        self, machine, program, command
+    ):
         add_recorders(machine, program)
         with_gpus(machine, "8086")
         report = quick(machine)
-        report.expect("compiler", "failure", f"run `{command}`")
+        report.expect("compiler", "failure", f"`{command}`")
         report.expect("loader", "failure", "your distribution's equivalent")
 
 
@@ -248,8 +250,8 @@ def test_every_printed_command_that_can_run_here_works(machine):
     assert "apt-get install -y g++" in commands
 
 
-class TestFetching:
-    def test_the_sdk(self, machine, mirror):
+class TestDownloads:
+    def test_a_missing_or_damaged_sdk_is_downloaded(self, machine, mirror):
         mirror.publish("1.21.1")
         assert statuses(machine.cli("fix", "--only=sdk", "--json")) == {"sdk-missing": "planned"}
         assert mirror.requests == []
@@ -262,13 +264,13 @@ class TestFetching:
         assert machine.cli("fix", "--only=sdk", "--yes").code == 0
         assert b"release" in header.read_bytes()
 
-    def test_a_failure_says_why(self, machine, mirror):
+    def test_a_failed_download_says_why(self, machine, mirror):
         done = machine.cli("fix", "--only=sdk", "--yes")
         assert done.code == 1
-        assert re.search("failed +sdk-missing: .* cannot get", " ".join(done.out.split()))
+        assert re.search("failed +sdk-missing: .*Cannot get", " ".join(done.out.split()))
 
     @pytest.mark.linux
-    def test_pythons_headers(self, machine, debian_python):
+    def test_pythons_headers_are_downloaded(self, machine, debian_python):
         done = machine.cli("fix", "--only=python-dev", "--yes", "--json")
         assert statuses(done) == {"python-dev-files": "done"}
         assert len(machine.cli("list", "--json").json["python_headers"]) == 1
@@ -307,12 +309,14 @@ class TestWindows:
     @pytest.mark.parametrize(
         ("code", "status", "words"),
         [
-            (0x8A150109, "failed", "restart Windows"),
-            (0x8A15002B, "failed", "winget finds it installed"),
+            (0x8A150109, "failed", "Restart Windows"),
+            (0x8A15002B, "failed", "it is already installed"),
             (0x8A150006, "failed", "declined"),
         ],
     )
-    def test_what_wingets_codes_mean(self, machine, winget, system_runtime, code, status, words):
+    def test_wingets_exit_codes_are_explained(
+        self, machine, winget, system_runtime, code, status, words
+    ):
         system_runtime("14.29.30153")
         add_torch(machine, "2.9.1+xpu")
         machine.env["WINGET_CODE"] = code - (1 << 32)
@@ -322,7 +326,7 @@ class TestWindows:
         assert statuses(done) == {"msvc-runtime": status}
         assert words in done.json["steps"][0]["summary"]
 
-    def test_inductors_openmp_library(self, machine, system_runtime):
+    def test_a_missing_openmp_library_is_a_warning(self, machine, system_runtime):
         system_runtime("14.44.35211")
         add_torch(machine, "2.9.1+xpu")
         library = Path("C:/Windows/System32/vcomp140.dll")
@@ -336,7 +340,9 @@ class TestWindows:
     def check(self, machine):
         return quick(machine, "--only", "msvc-runtime", before=with_base(machine))
 
-    def test_the_systems_runtime(self, machine, winget, system_runtime):
+    def test_an_old_runtime_in_system32_is_updated_with_winget(
+        self, machine, winget, system_runtime
+    ):
         system_runtime("14.29.30153")
         add_torch(machine, "2.8.0+xpu")
         self.check(machine).expect("msvc-runtime", "ok", "14.29.30153")
@@ -350,12 +356,12 @@ class TestWindows:
         system_runtime("14.44.35211")
         self.check(machine).expect("msvc-runtime", "ok", "14.44.35211")
 
-    def test_the_real_runtime_beside_this_python(self, machine):
+    def test_the_real_runtime_next_to_this_python_is_found(self, machine):
         add_torch(machine, "2.9.1+xpu")
         detail = quick(machine, "--only", "msvc-runtime")["msvc-runtime"]["detail"]
         assert re.match(r"\S+python.msvcp140.dll 14\.[4-9]\d\.\d+;", detail)
 
-    def test_the_pci_bus_in_the_registry(self, machine):
+    def test_gpus_are_read_from_the_registry(self, machine):
         top = r"SYSTEM\CurrentControlSet\Enum\PCI"
         for vendor, words in [("10DE", "has no Intel GPU"), ("8086", "Intel GPU 8086:e20b")]:
             model = f"VEN_{vendor}&DEV_E20B"
@@ -371,7 +377,9 @@ class TestWindows:
         add_distribution(machine, "PyQt5-Qt5", "5.15.2", {"PyQt5/Qt5/bin/MSVCP140.dll": old})
         self.check(machine).expect("msvc-runtime", "warning", "import torch before PyQt5-Qt5")
 
-    def test_a_copy_beside_condas_python_gets_condas_remedy(self, machine, winget, system_runtime):
+    def test_a_copy_next_to_condas_python_is_updated_with_conda(
+        self, machine, winget, system_runtime
+    ):
         system_runtime("14.44.35211")
         add_torch(machine, "2.9.1+xpu")
         files = {"conda-meta/vc14_runtime-14.29.json": "{}"}
@@ -379,5 +387,5 @@ class TestWindows:
         shutil.copy(standin("14.29.30153.dll"), base / "msvcp140.dll")
         report = self.check(machine)
         command = f'`conda install --prefix "{base}" "vc14_runtime>=14.40"`'
-        report.expect("msvc-runtime", "failure", "14.29.30153, is loaded", command)
+        report.expect("msvc-runtime", "failure", "loads version 14.29.30153", command)
         assert "lz-sdk fix" not in report["msvc-runtime"]["fix"]

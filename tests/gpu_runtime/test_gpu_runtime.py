@@ -22,7 +22,7 @@ from support.zips import sha256, write_tree
 
 pytestmark = pytest.mark.linux
 # Nothing executes on the driver, so the checks of values cannot pass.
-LINKS = ["--only=gpu", "--skip=kernel", "--skip=matrix-product"]
+GPU_CHECKS = ["--only=gpu", "--skip=kernel", "--skip=matrix-product"]
 CHILDREN = """
 import multiprocessing, subprocess, sys
 
@@ -70,15 +70,15 @@ def server():
 
 
 def fix(machine, *flags, **variables):
-    return machine.cli("fix", *LINKS, "--skip=opencl", "--json", *flags, **variables)
+    return machine.cli("fix", *GPU_CHECKS, "--skip=opencl", "--json", *flags, **variables)
 
 
-def record_in(venv):
-    [record] = venv.glob("lib/python*/site-packages/.lz-sdk-gpu-runtime")
-    return record
+def find_state_file(venv):
+    [state_file] = venv.glob("lib/python*/site-packages/.lz-sdk-gpu-runtime")
+    return state_file
 
 
-def loaded_after(machine, code, **variables):
+def list_loaded_after(machine, code, **variables):
     done = machine.py(f"{code}\n{LOADED}", **variables)
     return [Path(path).name for path in done.json], done.err
 
@@ -96,7 +96,7 @@ class TestOnTheRealDriver:
     def test_a_user_with_no_driver_and_no_root_gets_torch_compile(self, machine):
         machine.env["LD_LIBRARY_PATH"] = None
         assert machine.run(machine.python, "compile.py").code == 1
-        done = machine.cli("fix", *LINKS, "--yes", "--json")
+        done = machine.cli("fix", *GPU_CHECKS, "--yes", "--json")
         assert statuses(done) == {"loader-missing": "done"}, done.err
         assert done.code == 0
 
@@ -192,43 +192,45 @@ class TestThePlan:
         assert "nothing outside the cache" in step["summary"]
         assert server.requests == []
 
-    def assert_skipped(self, machine, server, words, **variables):
+    def assert_skipped(self, machine, server, expected, **variables):
         done = fix(machine, "--yes", **variables)
         assert statuses(done) == {"loader-missing": "skipped"}
-        assert words in done.json["steps"][0]["summary"]
+        assert expected in done.json["steps"][0]["summary"]
         assert done.code == 1
         assert server.requests == []
 
-    def test_too_old_a_glibc(self, machine, server):
+    def test_the_step_is_skipped_if_glibc_is_too_old(self, machine, server):
         file = machine.own_copy() / "_gpu_runtime/packages.json"
         file.write_text(file.read_text().replace('"2.17"', '"2.99"'))
         self.assert_skipped(machine, server, "glibc 2.99")
 
     @pytest.mark.parametrize("uevent", ["PCI_CLASS=30000\n", "DRIVER=vfio-pci\n"])
-    def test_no_kernel_driver(self, machine, server, uevent):
+    def test_the_step_is_skipped_if_the_gpu_has_no_intel_kernel_driver(
+        self, machine, server, uevent
+    ):
         write_tree(machine.folder / "pci/0000:01:00.0", {"uevent": uevent})
         self.assert_skipped(machine, server, "i915 or xe")
 
-    def test_a_kernel_that_is_too_old(self, machine, server):
+    def test_the_step_is_skipped_if_the_kernel_is_too_old(self, machine, server):
         machine.wrapper += [rigs.program("setarch"), "--uname-2.6"]
-        self.assert_skipped(machine, server, "kernel 6.2 or later")
+        self.assert_skipped(machine, server, "kernel 6.2 or newer")
 
-    def test_no_access_to_the_render_node(self, machine, server):
+    def test_the_step_is_skipped_without_access_to_the_render_node(self, machine, server):
         as_a_user_with_a_gpu(machine, more="chmod 0 /dev/dri/renderD128")
         self.assert_skipped(machine, server, "permission")
         with_gpus(machine, "8086", more="mount -t tmpfs none /dev && touch /dev/null")
         self.assert_skipped(machine, server, "--device /dev/dri")
 
-    def test_a_hook_that_would_not_load_it(self, machine, server):
+    def test_the_step_is_skipped_if_repairs_are_off(self, machine, server):
         self.assert_skipped(machine, server, "LZ_SDK_REPAIR", LZ_SDK_REPAIR="0")
 
     def test_it_says_first_that_the_gpu_will_still_not_work(self, machine, mirror):
         mirror.publish("1.21.1")
         as_a_user_with_a_gpu(machine, more="chmod 0 /dev/dri/renderD128")
         plan = machine.cli("fix", "--only=gpu", "--only=sdk", "--dry-run").out
-        assert "the GPU will still not work" in plan
+        assert "The GPU will still not work" in plan
 
-    def test_the_newest_build_that_this_glibc_can_run(self, machine, server):
+    def test_the_newest_build_that_this_glibc_can_run_is_chosen(self, machine, server):
         pin(machine, server, "loader", "1.40.0", [("libze1_2_amd64.deb", b"")], glibc="2.99")
         pin(machine, server, "loader", "1.20.0", [("libze1_0_amd64.deb", b"")])
         assert fix(machine, "--yes").code == 0
@@ -236,7 +238,7 @@ class TestThePlan:
 
 
 @pytest.mark.usefixtures("standins")
-class TestTheTrial:
+class TestTheTestRun:
     def test_a_runtime_that_does_not_help_is_not_used(self, machine):
         tools = write_tree(machine.folder / "bin", {"apt-get": ""})
         (tools / "apt-get").chmod(0o755)
@@ -245,13 +247,13 @@ class TestTheTrial:
         done = fix(machine, "--yes", STANDIN_LOADER="fail", PATH=tools)
         assert statuses(done) == {"loader-missing": "failed"}
         assert "ppa:kobuk-team/intel-graphics" in done.err.rpartition("next ")[2]
-        assert loaded_after(machine, "import torch") == ([], "")
+        assert list_loaded_after(machine, "import torch") == ([], "")
 
     def test_the_step_fails_if_torch_still_sees_no_gpu(self, machine):
         done = fix(machine, "--yes", IN_COUNT="raise RuntimeError('no device for torch')")
         assert statuses(done) == {"loader-missing": "failed"}
         assert "torch still sees no GPU" in done.json["steps"][0]["summary"]
-        assert loaded_after(machine, "import torch") == ([], "")
+        assert list_loaded_after(machine, "import torch") == ([], "")
 
     def test_a_step_that_counted_on_a_later_one_fails_with_it(self, machine):
         old = runtime.standin_loader(machine.folder / "system", "1.16.1")
@@ -263,18 +265,18 @@ class TestTheTrial:
         assert "torch still sees no GPU" in loader["summary"]
 
     @pytest.fixture
-    def systems_own(self, machine):
+    def system_driver(self, machine):
         folder = runtime.standin_loader(machine.folder / "system", "1.21.1")
         machine.env["LD_LIBRARY_PATH"] = runtime.standin_driver(folder)
 
-    @pytest.mark.usefixtures("systems_own")
+    @pytest.mark.usefixtures("system_driver")
     def test_a_newer_loader_is_tried_where_torch_crashes(self, machine, server):
         crash = "'1.21.1' in open('/proc/self/maps').read(ctypes.CDLL('libze_loader.so.1') and -1)"
         done = fix(machine, "--yes", IN_COUNT=f"{crash} and os.abort()")
         assert statuses(done) == {"loader-old": "done"}
         assert server.paths() == [LOADER]
 
-    def test_one_that_breaks_a_check_which_passed(self, machine):
+    def test_a_runtime_that_breaks_a_passing_check_is_not_used(self, machine):
         old = runtime.standin_loader(machine.folder / "system", "1.16.1")
         machine.env["LD_LIBRARY_PATH"] = runtime.standin_driver(old)
         done = fix(
@@ -287,11 +289,11 @@ class TestTheTrial:
 @pytest.mark.usefixtures("in_use")
 class TestInUse:
     def test_only_an_import_of_torch_loads_it(self, machine):
-        assert loaded_after(machine, "import torch") == (ALL, "")
+        assert list_loaded_after(machine, "import torch") == (ALL, "")
         probe = "import importlib.util; importlib.util.find_spec('torch')"
-        assert loaded_after(machine, probe) == ([], "")
-        assert loaded_after(machine, "import torch", LZ_SDK_DISABLE="1") == ([], "")
-        assert loaded_after(machine, "import torch", LZ_SDK_REPAIR="0") == ([], "")
+        assert list_loaded_after(machine, probe) == ([], "")
+        assert list_loaded_after(machine, "import torch", LZ_SDK_DISABLE="1") == ([], "")
+        assert list_loaded_after(machine, "import torch", LZ_SDK_REPAIR="0") == ([], "")
         assert "LD_LIBRARY_PATH" not in machine.environ_after("import torch")
 
     def test_triton_and_activate_do_not_load_the_systems_loader_first(self, machine):
@@ -299,14 +301,14 @@ class TestInUse:
         machine.install("1.21.1")
         machine.env["LD_LIBRARY_PATH"] = runtime.standin_loader(machine.folder / "old", "1.16.1")
         code = "import triton, level_zero_sdk; level_zero_sdk.activate(); import torch"
-        assert loaded_after(machine, code) == (ALL, "")
+        assert list_loaded_after(machine, code) == (ALL, "")
 
     def test_damage_that_keeps_size_and_time_fails_doctor_and_is_downloaded_again(
         self, machine, server
     ):
         [library] = machine.cache.glob("runtime-driver*/lib/libze_intel_gpu.so.1")
         intact, before = library.read_bytes(), library.stat()
-        for flags in (LINKS, ["--only=gpu-runtime"]):
+        for flags in (GPU_CHECKS, ["--only=gpu-runtime"]):
             library.write_bytes(intact[:4096].ljust(len(intact), b"\0"))
             os.utime(library, ns=(before.st_atime_ns, before.st_mtime_ns))
             assert machine.py("import torch").code == -signal.SIGSEGV
@@ -317,13 +319,13 @@ class TestInUse:
             done = machine.cli("fix", *flags, "--skip=opencl", "--yes", "--json")
             assert list(statuses(done).values()) == ["done"]
             assert server.paths() == ["/26.1.1/driver_1_amd64.deb"]
-            assert loaded_after(machine, "import torch") == (ALL, "")
+            assert list_loaded_after(machine, "import torch") == (ALL, "")
             before = library.stat()
 
     def test_a_cache_that_becomes_noexec_is_named_as_the_cause(self, machine):
         noexec = "mount --bind cache cache && mount -o remount,bind,noexec cache"
         as_a_user_with_a_gpu(machine, more=noexec)
-        loaded, warning = loaded_after(machine, "import torch")
+        loaded, warning = list_loaded_after(machine, "import torch")
         assert loaded == []
         assert "noexec" in warning
         quick(machine).expect("gpu-runtime", "warning", "noexec")
@@ -332,56 +334,56 @@ class TestInUse:
         assert all("noexec" in step["summary"] for step in done.json["steps"])
         assert done.code == 1
 
-    @pytest.mark.parametrize("damage", ["zeroed", "gone", "record"])
-    def test_a_damaged_one_gives_one_warning_and_fix_mends_it(self, machine, damage):
+    @pytest.mark.parametrize("damage", ["zeroed", "gone", "state file"])
+    def test_a_damaged_runtime_gives_one_warning_and_fix_replaces_it(self, machine, damage):
         [library] = machine.cache.glob("runtime-driver*/lib/libze_intel_gpu.so.1")
         if damage == "zeroed":
             library.write_bytes(bytes(library.stat().st_size))
         elif damage == "gone":
             library.unlink()
         else:
-            record_in(machine.folder / "venv").write_text("")
-        loaded, warning = loaded_after(machine, "import torch")
+            find_state_file(machine.folder / "venv").write_text("")
+        loaded, warning = list_loaded_after(machine, "import torch")
         assert loaded == []
         assert warning.count("level-zero-sdk: ") == 1
-        assert " fix`" in warning
+        assert warning.endswith(" fix\n")
         assert fix(machine, "--yes").code == 0
-        assert loaded_after(machine, "import torch") == (ALL, "")
+        assert list_loaded_after(machine, "import torch") == (ALL, "")
 
-    def test_never_over_a_copy_that_is_loaded(self, machine):
+    def test_it_is_not_loaded_after_another_loader(self, machine):
         other = runtime.standin_loader(machine.folder / "other", "1.21.1") / "libze_loader.so.1"
-        loaded, warning = loaded_after(
+        loaded, warning = list_loaded_after(
             machine, f"import ctypes; ctypes.CDLL('{other}'); import torch"
         )
         assert loaded == []
         assert "another libze_loader.so.1" in warning
 
     def test_doctor_and_list_show_it_and_only_clean_all_removes_it(self, machine):
-        doctor(machine, *LINKS).expect("gpu-runtime", "ok", "runtime-loader-1.30.0")
+        doctor(machine, *GPU_CHECKS).expect("gpu-runtime", "ok", "runtime-loader-1.30.0")
         quick(machine).expect("loader", "ok", "1.30.0")
         machine.cli("clean")
         runtimes = machine.cli("list", "--json").json["runtimes"]
         assert [each["chosen"] for each in runtimes] == [True, True]
         machine.cli("clean", "--all")
-        assert loaded_after(machine, "import torch") == ([], "")
+        assert list_loaded_after(machine, "import torch") == ([], "")
 
-    def test_fix_drops_it_once_the_systems_own_works(self, machine):
+    def test_fix_stops_using_it_once_the_systems_driver_works(self, machine):
         folder = runtime.standin_loader(machine.folder / "system", "1.21.1")
         machine.env["LD_LIBRARY_PATH"] = runtime.standin_driver(folder)
-        doctor(machine, *LINKS).expect("gpu-runtime", "warning", "the system's own now works")
+        doctor(machine, *GPU_CHECKS).expect("gpu-runtime", "warning", "own driver now works")
         assert statuses(fix(machine, "--yes")) == {"gpu-runtime": "done"}
-        assert loaded_after(machine, "import torch") == ([], "")
+        assert list_loaded_after(machine, "import torch") == ([], "")
 
 
 class TestItBelongsToItsEnvironment:
     def assert_loaded(self, machine):
-        assert loaded_after(machine, "import torch") == (ALL, "")
+        assert list_loaded_after(machine, "import torch") == (ALL, "")
 
     def assert_one_warning(self, machine):
-        loaded, warning = loaded_after(machine, "import torch")
+        loaded, warning = list_loaded_after(machine, "import torch")
         assert loaded == []
         assert warning.count("level-zero-sdk: ") == 1
-        assert " fix`" in warning
+        assert warning.endswith(" fix\n")
 
     @pytest.mark.usefixtures("in_use")
     def test_it_follows_a_link_and_a_rename_but_not_a_new_venv(self, machine):
@@ -392,7 +394,7 @@ class TestItBelongsToItsEnvironment:
         machine.python = machine.folder / "renamed/bin/python"
         self.assert_loaded(machine)
         use_own_venv(machine)
-        assert loaded_after(machine, "import torch") == ([], "")
+        assert list_loaded_after(machine, "import torch") == ([], "")
 
     @pytest.mark.usefixtures("standins")
     def test_fix_under_uv_run_with_is_for_the_projects_environment(self, machine):
@@ -405,7 +407,7 @@ class TestItBelongsToItsEnvironment:
         uv_run += ["--python", machine.python, "python"]
         assert machine.run(*uv_run, "-c", "import sys; print(sys.prefix)").path.name != "venv"
 
-        command = [*uv_run, "-m", "level_zero_sdk", "fix", *LINKS, "--skip=opencl", "--json"]
+        command = [*uv_run, "-m", "level_zero_sdk", "fix", *GPU_CHECKS, "--skip=opencl", "--json"]
         assert statuses(machine.run(*command, "--yes")) == {"loader-missing": "done"}
         assert len(machine.run(*uv_run, "-c", f"import torch\n{LOADED}").json) == len(ALL)
         self.assert_loaded(machine)
@@ -437,14 +439,14 @@ class TestItBelongsToItsEnvironment:
 
         shutil.rmtree(machine.folder / "venv")
         use_own_venv(machine)
-        assert loaded_after(machine, "import torch") == ([], "")
+        assert list_loaded_after(machine, "import torch") == ([], "")
 
     @pytest.mark.usefixtures("in_use")
     def test_it_can_be_turned_off_after_the_environment_became_read_only(self, machine):
         as_a_user_with_a_gpu(machine, more="mount --bind -o ro venv venv")
         self.assert_loaded(machine)
         assert machine.cli("clean", "--all").code == 0
-        assert loaded_after(machine, "import torch") == ([], "")
+        assert list_loaded_after(machine, "import torch") == ([], "")
 
     @pytest.mark.usefixtures("standins")
     def test_it_loads_and_links_from_a_cache_with_a_colon_in_its_path(self, machine):
@@ -457,33 +459,35 @@ class TestItBelongsToItsEnvironment:
 
     @pytest.mark.usefixtures("in_use")
     def test_new_file_times_are_saved_by_an_import_but_not_by_doctor(self, machine):
-        record = record_in(machine.folder / "venv")
-        before = record.read_bytes()
+        state_file = find_state_file(machine.folder / "venv")
+        before = state_file.read_bytes()
         next(machine.cache.glob("runtime-driver*/lib/libzz_gmm.so.12")).touch()
         doctor(machine, "--only=capabilities").expect("capabilities", "ok")
-        assert record.read_bytes() == before
+        assert state_file.read_bytes() == before
         self.assert_loaded(machine)
-        assert record.read_bytes() != before
+        assert state_file.read_bytes() != before
 
 
 @pytest.mark.usefixtures("standins")
 class TestTheDownload:
-    def assert_fails_then_succeeds(self, machine, words, mend):
+    def assert_fails_then_succeeds(self, machine, expected, undo_cause):
         done = fix(machine, "--yes")
         assert statuses(done) == {"loader-missing": "failed"}
-        assert words in done.json["steps"][0]["summary"]
-        assert loaded_after(machine, "import torch") == ([], "")
-        mend()
+        assert expected in done.json["steps"][0]["summary"]
+        assert list_loaded_after(machine, "import torch") == ([], "")
+        undo_cause()
         assert fix(machine, "--yes").code == 0
         assert machine.leftovers() == []
 
     @pytest.mark.parametrize(
-        ("route", "words"), [(b"other bytes", "SHA-256"), (status(404), "404")]
+        ("route", "expected"), [(b"other bytes", "SHA-256"), (status(404), "404")]
     )
-    def test_a_wrong_file(self, machine, server, route, words):
+    def test_a_wrong_or_missing_file_fails_and_a_retry_succeeds(
+        self, machine, server, route, expected
+    ):
         good = dict(server.routes)
         server.routes[LOADER] = route
-        self.assert_fails_then_succeeds(machine, words, lambda: server.routes.update(good))
+        self.assert_fails_then_succeeds(machine, expected, lambda: server.routes.update(good))
 
     @pytest.fixture
     def path(self, machine, server):
@@ -492,12 +496,12 @@ class TestTheDownload:
         pin(machine, server, "loader", "1.30.1", [pack(machine.folder / "loader", "libze1")])
         return LOADER.replace("1.30.0", "1.30.1")
 
-    def test_a_cut_one_goes_on_where_it_stopped(self, machine, server, path):
+    def test_an_interrupted_download_resumes(self, machine, server, path):
         server.routes[path] = [cut(server.routes[path], 8192), server.routes[path]]
         assert fix(machine, "--yes").code == 0
         assert server.ranges(path) == [None, "bytes=8192-"]
 
-    def test_list_and_clean_show_what_is_kept_of_one(self, machine, server, path):
+    def test_list_shows_a_partial_download_and_clean_removes_it(self, machine, server, path):
         server.routes[path] = [cut(server.routes[path], 8192), status(404)]
         assert fix(machine, "--yes").code == 1
         [kept] = machine.cli("list", "--json").json["payloads"]
@@ -507,27 +511,36 @@ class TestTheDownload:
         assert machine.cli("clean").code == 0
         assert not Path(kept["path"]).exists()
 
-    def test_a_full_disk(self, machine):
+    def test_a_full_disk_fails_and_a_retry_succeeds(self, machine):
         machine.cache.mkdir()
         as_a_user_with_a_gpu(machine, more="mount -t tmpfs -o size=16k none cache")
         self.assert_fails_then_succeeds(machine, "space", lambda: as_a_user_with_a_gpu(machine))
 
-    def test_a_kill_and_then_two_runs_at_once(self, machine, server):
+    def test_two_runs_after_a_kill_download_the_file_once(self, machine, server):
         content, asked = server.routes[LOADER], threading.Event()
         server.routes[LOADER] = [lambda _: (asked.set(), server.closing.wait(60)), content]
-        command = [machine.python, "-m", "level_zero_sdk", "fix", *LINKS, "--yes"]
+        command = [machine.python, "-m", "level_zero_sdk", "fix", *GPU_CHECKS, "--yes"]
         killed = machine.start(*command)
         assert asked.wait(60)
         os.kill(killed.pid, signal.SIGKILL)
         children = [machine.start(*command) for _ in range(2)]
         assert [machine.finish(child).code for child in children] == [0, 0]
         assert len(server.paths(LOADER)) == 2
-        assert loaded_after(machine, "import torch") == (ALL, "")
+        assert list_loaded_after(machine, "import torch") == (ALL, "")
 
-    def test_from_a_mirror(self, machine, server):
+    def test_a_folder_mirror_works_offline(self, machine, server):
         assert machine.cli("mirror", "share", "--gpu-runtime").code == 0
         server.routes.clear()
         assert fix(machine, "--yes", LZ_SDK_MIRROR="share", LZ_SDK_OFFLINE="1").code == 0
+
+    def test_a_web_mirror_is_not_contacted_for_files_that_an_earlier_run_kept(
+        self, machine, server
+    ):
+        driver = "/26.1.1/driver_1_amd64.deb"
+        kept = {path.rpartition("/")[2]: server.routes[path] for path in (LOADER, driver)}
+        write_tree(machine.cache / ".lz-sdk/runtime-payloads", kept)
+        assert fix(machine, "--yes", LZ_SDK_MIRROR=server.url).code == 0
+        assert server.requests == []
 
 
 class TestRefreshingThePins:
@@ -544,11 +557,11 @@ class TestRefreshingThePins:
             path = self.TOP.removeprefix("https://github.com")
             github.routes[f"{path}/v{version}/{names[1]}"] = self.content
 
-        def refresh(digest, *flags):
+        def refresh(checksum, *flags):
             url = f"{self.TOP}/v1.30.0/libze1_1.30.0+u24.04_amd64.deb"
             old = {"part": "loader", "version": "1.30.0", "glibc": "2.38"}
             file = machine.folder / "pins.json"
-            file.write_text(json.dumps([{**old, "url": url, "sha256": digest}]))
+            file.write_text(json.dumps([{**old, "url": url, "sha256": checksum}]))
             script = rigs.ROOT / "scripts/refresh_gpu_runtime.py"
             return machine.run(machine.python, script, file, *flags), json.loads(file.read_text())
 
@@ -561,7 +574,7 @@ class TestRefreshingThePins:
         assert pinned["sha256"] == sha256(self.content)
         assert pinned["size"] == len(self.content)
 
-    def test_it_never_changes_the_digest_of_the_same_file(self, refresh):
+    def test_it_never_changes_the_checksum_of_the_same_file(self, refresh):
         done, [pinned] = refresh("0" * 64)
         assert done.code == 1
         assert "GitHub now gives" in done.err

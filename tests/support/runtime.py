@@ -55,7 +55,7 @@ def standin_driver(folder):
 def use_own_venv(machine, name="venv"):
     """Run later processes in a new venv that sees the tests' packages. Return its site-packages.
 
-    `fix` records the GPU runtime in site-packages, so tests must not share that folder.
+    `fix` writes its state file to site-packages, so tests must not share that folder.
     """
     machine.python = rigs.new_venv(machine.folder / name)
     [site] = (machine.folder / name).glob("lib/python*/site-packages")

@@ -1,14 +1,7 @@
-"""Gives torch Intel's GPU runtime from the cache on Linux, and checks that it is still needed.
+"""Checks the GPU runtime that torch uses, and plans the steps that download or remove one."""
 
-Intel's builds are proven only here, on the user's machine: a runtime is recorded for this
-environment only if the GPU's checks, run with it, are better than without.
-"""
-
-import graphlib
-import os
 import platform
-import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -16,354 +9,213 @@ from pathlib import Path
 import _level_zero_sdk_hook as hook
 
 from .. import _settings
-from .._cache import files
-from .._cache.entry import Entry
+from .._advice import FIX, UPDATE, Advice, advise
 from .._errors import SdkError
 from .._gpu_runtime import cached, download, state
-from .._gpu_runtime.download import Build
-from .._gpu_runtime.load import ensure_aliases
-from .._gpu_runtime.state import RECORD_VARIABLE, DamagedError, Library, Record
-from .._progress import show_timer
-from .._settings import Changes
-from .._system import FROZEN, WINDOWS, advice, hardware, host, interpreter, libraries, linkage
-from .facts import AN_EARLIER_CHECK, Children, Facts, Remedy, Result, only_on
+from .._gpu_runtime.state import DamagedError
+from .._system import FROZEN, WINDOWS, hardware, interpreter
+from . import runtime_test_run
+from .driver_advice import PROVIDE_DEVICE_FILE, advise_gpu_access, explain_old_system
+from .facts import AN_EARLIER_CHECK, Facts, Result, Step, report_only_for
+from .runtime_test_run import GPU_CHECKS, MAIN_LIBRARY, works_without_runtime
 
-LOADER, DRIVER = "loader", "driver"  # The two parts.
+LOADER, DRIVER = "loader", "driver"  # The two parts of the runtime.
 CHECK = "gpu-runtime"
-_LIBRARY_OF = {LOADER: libraries.LOADER, DRIVER: libraries.DRIVER}
-# The checks of every trial. `kernel` takes minutes, and joins them only where it matters.
-_TRIED = ("loader", "kernel-compiler", "devices", "capabilities", "opencl", "matrix-product")
-_PASSED = ("ok", "warning")
-_WITHOUT: Changes = {RECORD_VARIABLE: os.devnull}
-# The oldest Linux that drives each of these families.
+# The oldest Linux kernel that supports each of these GPU families.
 _OLDEST_KERNEL = {"Alchemist": (6, 2), "Battlemage": (6, 12), "Panther Lake": (6, 17)}
+# For pins that give no size. These come from other builds: Intel's files have not been measured.
+_ESTIMATED_MEGABYTES = {LOADER: 1, DRIVER: 75}
 _WHAT_CHANGES = (
-    "it needs no root, and changes nothing outside the cache except one small file in "
-    "site-packages; only this environment's torch uses it, and only if it passes a test run"
+    "This needs no root. It changes nothing outside the cache, except one small file in "
+    "site-packages.",
+    "Only this environment's torch uses the download, and only if it passes a test run.",
 )
 
 
-def remedy(facts: Facts, problem: str, check: str, parts: Sequence[str], by_hand: str) -> Remedy:
-    """Plan to fetch these parts so that this check passes. `by_hand` is the system's own way."""
-    what = " and ".join(parts)
-    planned = Remedy(problem, f"fetch a current {what} for the GPU into the cache", by_hand=by_hand)
-    comes_first = _obstacle_in_the_kernel(facts)
-    if comes_first:
-        then = advice.unless_frozen(advice.either(f"run {advice.lz_sdk('fix')}", by_hand), by_hand)
-        return planned._replace(refusal=f"{comes_first}; then {then}")
-    why_not = _obstacle(facts, parts)
-    if why_not:
-        return planned._replace(refusal=f"{why_not}. Instead, {by_hand}")
+def check_runtime(facts: Facts) -> Result:
+    """Check that this environment's GPU runtime, if it has one, is intact and still needed."""
+    if WINDOWS:
+        return report_only_for("Linux")
+    if not state.is_enabled(facts.environ):
+        return Result("skipped", "The hook does not load a GPU runtime here.", applies=False)
+    try:
+        runtime = state.find_runtime(facts.shell, checksums=True)
+    except DamagedError as error:
+        return _report_damage(facts, error)
+    if runtime is None:
+        return Result("skipped", "This environment has no GPU runtime.", applies=False)
 
-    builds = _builds(parts)
+    entries = dict.fromkeys(library.entry_name for library in runtime.libraries)
+    detail = f"torch uses the GPU runtime {' and '.join(entries)} in {facts.cache.home.root}."
+    if not facts.quick and works_without_runtime(facts, runtime):
+        result = Result("warning", f"{detail} The system's own driver now works too.")
+        return result.with_step(_plan_removal(facts))
+    return Result("ok", detail, repair=detail)
+
+
+def _report_damage(facts: Facts, error: DamagedError) -> Result:
+    """Report an unusable GPU runtime. Plan to download it again, or remove it if not needed."""
+    result = Result("warning", f"The GPU runtime in the cache is not used. {error}")
+    if state.find_libraries_in_use(facts.shell):  # `import torch` checks only sizes and times.
+        result = Result("failure", f"The GPU runtime in the cache can crash torch. {error}")
+    if runtime_test_run.has_gpu_step(facts.results):  # That step replaces the runtime.
+        return result._replace(fix=AN_EARLIER_CHECK)
+    try:
+        runtime = state.read_state_file(state.find_state_file(facts.shell) or "")
+    except DamagedError:
+        return result.with_step(_plan_removal(facts))
+    if not facts.quick and works_without_runtime(facts, runtime):
+        return result.with_step(_plan_removal(facts))
+
+    names = [library.name for library in runtime.libraries]
+    parts = [part for part, name in MAIN_LIBRARY.items() if name in names]
+    check = next((name for name in GPU_CHECKS if name in runtime.checks), "devices")
+    by_hand = advise("Set LZ_SDK_REPAIR=0 to run torch without the GPU runtime")
+    return result.with_step(plan_download(facts, CHECK, check, parts, by_hand))
+
+
+def _plan_removal(facts: Facts) -> Step:
+    """Return the step that makes this environment stop using its current GPU runtime."""
+    entries_when_planned = state.list_own_entries()
+
+    def remove_runtime() -> str:
+        if state.list_own_entries() != entries_when_planned:
+            return "An earlier step has already replaced it."
+        cached.remove(facts.cache)
+        return "Its files stay in the cache, because other environments may use them."
+
+    return Step(CHECK, "Stop using the GPU runtime in the cache", action=remove_runtime)
+
+
+def has_newer(part: str, version: str) -> bool:
+    """Return whether a pinned "loader" or "driver" that runs here is newer than `version`."""
+    build = download.choose_build(part)
+    if build is None:
+        return False
+    installed = hardware.parse_version(version)
+    # The version in a driver's file lacks the last number of its release.
+    return not installed or hardware.parse_version(build.version)[: len(installed)] > installed
+
+
+def is_newest_in_use(facts: Facts, part: str) -> bool:
+    """Return whether torch already gets the newest pinned "loader" or "driver" that runs here."""
+    library = state.find_libraries_in_use(facts.environ).get(MAIN_LIBRARY[part])
+    build = download.choose_build(part)
+    return library is not None and build is not None and build.label in library.entry_name
+
+
+def plan_download(
+    facts: Facts,
+    problem: str,
+    check: str,
+    parts: Sequence[str],
+    by_hand: Advice,
+    *,
+    loader_first: bool = False,
+) -> Step:
+    """Return the step that downloads and tests these parts of the GPU runtime to fix `check`.
+
+    The step has the id `problem`, and is skipped if it is known that it cannot work. `by_hand` says
+    how to fix the check without the runtime. With `loader_first`, the loader is tried alone first.
+    """
+    step = Step(problem, f"Download a current GPU {' and '.join(parts)}", by_hand=by_hand)
+    error = _find_kernel_problem(facts)
+    if error:
+        advice = error.advice + advise("Set up the GPU driver", FIX, then=True)
+        # An application's user does not see that tip, and `by_hand` is an alternative only to it.
+        advice += tuple(
+            tip._replace(audience="python") for tip in by_hand if tip.audience != "application"
+        )
+        return step._replace(skip_reason=error.problem, skip_advice=advice)
+    error = _find_skip_reason(facts, parts)
+    if error:
+        return step._replace(skip_reason=error.problem, skip_advice=error.advice + by_hand)
+
+    builds = list(filter(None, map(download.choose_build, parts)))
     missing = [build for build in builds if not download.find_cached(build, facts.cache)]
-    sizes = [f"{build.part} {build.version}: {build.size_in_words}" for build in missing]
-    return planned._replace(
-        action=partial(_fetch_and_try, facts, check, builds, by_hand),
-        notes=[*sizes, _WHAT_CHANGES],
-        download_bytes=_download_bytes(missing),
+    notes = []
+    for build in missing:
+        size = f"about {_ESTIMATED_MEGABYTES[build.part]}"
+        if build.download_bytes is not None:
+            size = str(max(round(build.download_bytes / 1e6), 1))
+        notes.append(f"The {build.part} (version {build.version}) is {size} MB.")
+    notes += _WHAT_CHANGES
+    if loader_first:
+        notes.append("The driver is downloaded only if the loader alone does not help.")
+    sizes = [build.download_bytes for build in missing]
+    set_up = runtime_test_run.set_up_runtime
+    return step._replace(
+        action=partial(set_up, facts, check, builds, by_hand, loader_first=loader_first),
+        notes=notes,
+        download_bytes=None if None in sizes else sum(filter(None, sizes)),
         changes_the_system=True,
         changes_packages=True,
         must_show_the_gpu=True,
     )
 
 
-def is_in_use(facts: Facts, part: str) -> bool:
-    """Say whether torch gets the newest build of this part already."""
-    library = state.in_use(facts.environ).get(_LIBRARY_OF[part])
-    if library is None:
-        return False
-    return any(build.label in library.entry_name for build in _builds([part]))
-
-
-def has_newer(part: str, version: str) -> bool:
-    """Say whether this machine can run a build of this part that is newer than this version."""
-    present = hardware.read_version(version)
-    offered = [hardware.read_version(build.version) for build in _builds([part])]
-    if present is None:
-        return any(offered)
-    # A driver's file does not give the last number of its release.
-    return any(each and each.release[: len(present.release)] > present.release for each in offered)
-
-
-def _glibc() -> str:
-    name, version = platform.libc_ver()
-    return version if name == "glibc" else ""
-
-
-def _builds(parts: Sequence[str]) -> list[Build]:
-    """Choose the newest build of each part that this machine's glibc can run, if there is one."""
-    if WINDOWS or not _glibc():
-        return []
-    chosen = [download.choose(part, _glibc()) for part in parts]
-    return [build for build in chosen if build]
-
-
-def _download_bytes(builds: Sequence[Build]) -> int | None:
-    sizes = [build.download_bytes for build in builds]
-    if None in sizes:
-        return None
-    return sum(size or 0 for size in sizes)
-
-
-def _obstacle_in_the_kernel(facts: Facts) -> str:
-    """Say what to do about the half of the driver that no library can replace, if it is amiss."""
+def _find_kernel_problem(facts: Facts) -> SdkError | None:
+    """Return a problem with the kernel driver or the device file, which no download can fix."""
     gpus = facts.intel_gpus or []
-    reasons = [_kernels_fault(gpu) for gpu in gpus]
-    if reasons and all(reasons):
-        return reasons[0]
-    nodes = hardware.render_nodes(gpus)
+    errors = [_check_kernel_driver(gpu) for gpu in gpus]
+    if errors and all(errors):
+        return errors[0]
+    nodes = hardware.list_render_nodes(gpus)
     if not nodes:
-        return (
-            "first make the GPU's render node available, as there is no /dev/dri/renderD*: "
-            "give a container `--device /dev/dri` (WSL: /dev/dxg), or load the kernel's module"
-        )
+        return SdkError("The GPU has no device file (/dev/dri/renderD*).", PROVIDE_DEVICE_FILE)
     if not any(map(hardware.can_open, nodes)):
-        how = advice.explain_gpu_access(nodes[0], facts.environ)
-        return f"first get permission to open the render node {nodes[0]}: {how}"
-    return ""
+        problem = f"You do not have permission to open the GPU's device file, {nodes[0]}."
+        return SdkError(problem, advise_gpu_access(nodes[0]))
+    return None
 
 
-def _kernels_fault(gpu: hardware.Gpu) -> str:
-    """Say what this GPU needs of the kernel that it does not have."""
-    running = hardware.read_version(platform.release())
+def _check_kernel_driver(gpu: hardware.Gpu) -> SdkError | None:
+    """Return an error if the Linux kernel is too old for this GPU, or does not drive it."""
+    if gpu.kernel_driver in hardware.KERNEL_DRIVERS:
+        return None  # Any kernel version is fine, because distributions backport the driver.
+    running = hardware.parse_version(platform.release())
     oldest = _OLDEST_KERNEL.get(gpu.family)
-    # A distribution may have brought the driver to an older kernel. Then it is bound.
-    is_bound = gpu.kernel_driver in hardware.KERNEL_DRIVERS
-    if oldest and running and running.release < oldest and not is_bound:
-        return (
-            f"have an administrator install kernel {oldest[0]}.{oldest[1]} or later, as kernel "
-            f"{running} is too old for GPU {gpu}"
+    if oldest and running and running < oldest:
+        return SdkError(
+            f"Linux kernel {'.'.join(map(str, running))} is too old for GPU {gpu}.",
+            f"Ask an administrator to install kernel {oldest[0]}.{oldest[1]} or newer",
         )
-    if gpu.kernel_driver is None or is_bound:
-        return ""
-    state = f"it is bound to {gpu.kernel_driver}" if gpu.kernel_driver else "none is bound to it"
-    return f"have an administrator give GPU {gpu} the kernel driver i915 or xe, as {state}"
+    if gpu.kernel_driver is None:
+        return None
+    bound = f"the kernel driver {gpu.kernel_driver}" if gpu.kernel_driver else "no kernel driver"
+    return SdkError(
+        f"GPU {gpu} is bound to {bound}.",
+        "Ask an administrator to bind the GPU to the kernel driver i915 or xe",
+    )
 
 
-def _obstacle(facts: Facts, parts: Sequence[str]) -> str:
-    """Say why these parts cannot be fetched, or would not be loaded."""
+def _find_skip_reason(facts: Facts, parts: Sequence[str]) -> SdkError | None:
+    """Return why these parts of the GPU runtime cannot be downloaded or loaded here, if known."""
+    builds = []
     for part in parts:
-        if not _builds([part]):
-            oldest = download.oldest_glibc(part)
-            if oldest is None:
-                return f"we know of no {part} to fetch"
-            return (
-                f"the {part} that we fetch needs glibc {oldest}, not {_glibc() or 'another libc'}"
-            )
+        build = download.choose_build(part)
+        if build is None:
+            unavailable = f"There is no automatic {part} download for this system."
+            return SdkError(explain_old_system(part) or unavailable)
+        builds.append(build)
     if FROZEN:
-        return "a frozen application cannot fetch a GPU runtime"
+        return SdkError("This application cannot download a GPU runtime.")
     if _settings.disabled(facts.environ) or not _settings.repair(facts.environ):
-        return "LZ_SDK_DISABLE or LZ_SDK_REPAIR keeps torch from loading a fetched one"
+        return SdkError("LZ_SDK_DISABLE or LZ_SDK_REPAIR stops torch from loading a GPU runtime.")
     if not hook.armed:
-        return "level-zero-sdk's hook, which would load a fetched one, does not run in this Python"
-    if _has_hook_of_0_5_0():
-        return "this environment's level-zero-sdk is too old to load it, and must be upgraded first"
+        return SdkError("The hook that loads a GPU runtime does not run in this Python.")
+
+    # With --python, that environment may have release 0.5.0, which ignores the new state file.
+    spec = PathFinder.find_spec(hook.__name__) if interpreter.callers_python else None
+    if spec and spec.origin and b".lz-sdk-gpu-runtime" not in Path(spec.origin).read_bytes():
+        return SdkError(
+            "This environment's level-zero-sdk is too old to load a GPU runtime.", UPDATE
+        )
     if Path(hook.find_environment()).parent.name.startswith("builds-v"):
-        return "uv deletes this environment after the command, so run it in a permanent one"
-    for build in _builds(parts):
+        problem = "uv deletes this environment after the command."
+        return SdkError(problem, "Run the command in a permanent environment")
+    for build in builds:
         error = download.find_skip_reason(build, facts.environ, facts.cache)
         if error:
-            return f"it cannot be fetched: {error.problem} ({error.fix})"
-    return ""
-
-
-def _has_hook_of_0_5_0() -> bool:
-    """Tell whether the environment that `--python` names looks for a runtime only in the cache."""
-    spec = PathFinder.find_spec(hook.__name__)
-    if interpreter.callers_python is None or spec is None or spec.origin is None:
-        return False
-    return b".lz-sdk-gpu-runtime" not in Path(spec.origin).read_bytes()
-
-
-def _fetch_and_try(facts: Facts, check: str, builds: Sequence[Build], by_hand: str) -> None:
-    """Fetch the builds, and record them for this environment if their trial shows them to help."""
-    entries = [download.ensure(build, facts.environ, facts.cache) for build in builds]
-    must_pass = {check}
-    if any(build.part == DRIVER for build in builds):
-        must_pass.add("devices")
-    earlier = _undamaged_record(facts)
-
-    with show_timer("trying it"), tempfile.TemporaryDirectory(prefix="lz-fix-") as scratch:
-        kept = _libraries_of_other_parts(earlier, builds)
-        loadable, load_errors = _loadable([*kept, *list_libraries(entries)], facts, Path(scratch))
-        record = Record(sorted(must_pass.union(earlier.checks if earlier else ())), loadable)
-        trial = Path(scratch, "record")
-        trial.write_bytes(record.encode())
-        tried = _checks_to_try(facts, must_pass)
-        before = facts.recheck(tried, {})
-        after = facts.recheck(tried, {RECORD_VARIABLE: str(trial)})
-    fault = _fault(before, after, must_pass) or _find_why_torch_has_no_gpu(facts, after)
-    was_a_warning = check in facts.results and facts.results[check].status == "warning"
-    if not fault and was_a_warning and after[check].status == "warning":
-        fault = f"the {check} check still finds that {after[check].detail}"
-    if fault:
-        why = "; ".join([fault, *load_errors[:1]])
-        raise SdkError(f"it is not used, since with it {why}", by_hand)
-    ensure_aliases(loadable)  # The cache may be read-only later, as in a container image.
-    cached.save(record, facts.cache)
-
-
-def _find_why_torch_has_no_gpu(facts: Facts, after: dict[str, Result]) -> str:
-    """Say why an installed XPU torch saw no GPU in the trial, unless another step may fix that."""
-    if not host.torch_has_xpu() or after["capabilities"].status in _PASSED:
-        return ""
-    # `fix` looks at torch again after the last step.
-    if facts.has_failed("torch") or _has_next_step(after):
-        return ""
-    cause = after["devices"] if after["devices"].status == "failure" else after["capabilities"]
-    return f"torch still sees no GPU: {cause.detail}"
-
-
-def _has_next_step(results: dict[str, Result]) -> bool:
-    """Tell whether `fix` can act on one of the GPU's failed checks."""
-    failed = [results[name] for name in _TRIED if results[name].status == "failure"]
-    return any(result.remedy and not result.remedy.refusal for result in failed)
-
-
-def _undamaged_record(facts: Facts) -> Record | None:
-    try:
-        return state.verified(facts.environ)
-    except DamagedError:
-        return None
-
-
-def _libraries_of_other_parts(record: Record | None, builds: Sequence[Build]) -> list[Library]:
-    """List the libraries in use that these builds do not replace."""
-    if record is None:
-        return []
-    names = [_LIBRARY_OF[build.part] for build in builds]
-    replaced = {each.entry_name for each in record.libraries if each.name in names}
-    return [each for each in record.libraries if each.entry_name not in replaced]
-
-
-def list_libraries(entries: Sequence[Entry]) -> Iterator[Library]:
-    """Describe each library that these entries hold and that torch may need."""
-    for entry in entries:
-        for path in sorted((entry.root / "lib").iterdir()):
-            if path.is_symlink() or path.name.startswith(state.UNUSED_LIBRARY):
-                continue
-            links = linkage.read(path)
-            if links:
-                status = path.stat()
-                file = f"{entry.root.name}/lib/{path.name}"
-                size, modified = status.st_size, status.st_mtime_ns
-                yield Library(links.name, file, size, modified, files.hash_file(path))
-
-
-def sort_for_loading(candidates: Sequence[Library]) -> list[Library]:
-    """Put each library after those that it needs.
-
-    In another order, the dynamic linker would take what is needed from the system's older driver.
-    """
-    by_name = {library.name: library for library in candidates}
-    needs = {name: _needs_among(library, by_name) for name, library in by_name.items()}
-    try:
-        return [by_name[name] for name in graphlib.TopologicalSorter(needs).static_order()]
-    except graphlib.CycleError:
-        return list(by_name.values())
-
-
-def _loadable(
-    candidates: Sequence[Library], facts: Facts, scratch: Path
-) -> tuple[list[Library], list[str]]:
-    """Return the libraries that load, in their order, and the errors of those that do not."""
-    ordered = sort_for_loading(candidates)
-    children = Children(_settings.apply_changes(facts.environ, _WITHOUT), scratch)
-    errors = children.ask("load_in_turn", *(library.path for library in ordered))["errors"]
-
-    names = [library.name for library in ordered]
-    loadable: dict[str, Library] = {}
-    for library in ordered:
-        has_its_needs = all(need in loadable for need in _needs_among(library, names))
-        if library.path not in errors and has_its_needs:
-            loadable[library.name] = library
-    return list(loadable.values()), list(errors.values())
-
-
-def _needs_among(library: Library, names: Collection[str]) -> list[str]:
-    links = linkage.read(Path(library.path))
-    return [need for need in links.needs if need in names] if links else []
-
-
-def _checks_to_try(facts: Facts, must_pass: Collection[str]) -> set[str]:
-    kernel = facts.results.get("kernel")
-    if kernel and kernel.status in _PASSED:
-        return {*_TRIED, *must_pass, "kernel"}
-    return {*_TRIED, *must_pass}
-
-
-def _fault(before: dict[str, Result], after: dict[str, Result], must_pass: Collection[str]) -> str:
-    """Say which check speaks against a change: one that must pass, or one that passed before."""
-    for name, result in after.items():
-        has_lost_a_gpu = (name, before[name].status, result.status) == ("devices", "ok", "warning")
-        if result.status in _PASSED and not has_lost_a_gpu:
-            continue
-        has_become_worse = before[name].status in _PASSED and result.status == "failure"
-        if name in must_pass or has_become_worse or has_lost_a_gpu:
-            return f"the {name} check finds that {result.detail}"
-    return ""
-
-
-def check_runtime(facts: Facts) -> Result:
-    """Check that a runtime which is recorded is whole, and that the system's own would not do."""
-    if WINDOWS:
-        return only_on("Linux")
-    if not state.is_switched_on(facts.environ):
-        return Result("skipped", "the hook loads none here", applies=False)
-    try:
-        record = state.verified(facts.shell, checksums=True)
-    except DamagedError as error:
-        return _report_damage(facts, error)
-    if record is None:
-        return Result("skipped", "torch uses none from the cache", applies=False)
-
-    entries = dict.fromkeys(library.entry_name for library in record.libraries)
-    detail = f"torch uses the GPU runtime {' and '.join(entries)} in {facts.cache.home.root}"
-    if not facts.quick and _systems_own_works(facts, record):
-        result = Result("warning", f"{detail}, but the system's own now works too")
-        return result.with_remedy(_drop(facts))
-    return Result("ok", detail, repair=detail)
-
-
-def _report_damage(facts: Facts, error: DamagedError) -> Result:
-    """Report a runtime that cannot be used. Plan to download it again, unless it is not needed."""
-    result = Result("warning", f"the GPU runtime in the cache is not used: {error}")
-    if state.in_use(facts.shell):  # `import torch` checks only sizes and times.
-        result = Result("failure", f"the GPU runtime in the cache can crash torch: {error}")
-    if _has_next_step(facts.results):  # That step installs a driver, or downloads the runtime.
-        return result._replace(fix=AN_EARLIER_CHECK)
-    try:
-        record = state.read_record(state.find_record(facts.shell) or "")
-    except DamagedError:
-        return result.with_remedy(_drop(facts))
-    if not facts.quick and _systems_own_works(facts, record):
-        return result.with_remedy(_drop(facts))
-
-    names = [library.name for library in record.libraries]
-    parts = [part for part, name in _LIBRARY_OF.items() if name in names]
-    check = next((name for name in _TRIED if name in record.checks), "devices")
-    by_hand = "set LZ_SDK_REPAIR=0 to run torch without the GPU runtime"
-    return result.with_remedy(remedy(facts, CHECK, check, parts, by_hand))
-
-
-def _systems_own_works(facts: Facts, record: Record) -> bool:
-    """Try without the runtime: first the checks that it was fetched for, and then the rest."""
-    first = facts.recheck(set(record.checks) - {"kernel"}, _WITHOUT)
-    # A warning is not enough: the runtime may have been downloaded because of that warning.
-    if any(result.status != "ok" for result in first.values()):
-        return False
-    tried = _checks_to_try(facts, record.checks)
-    return not _fault(facts.recheck(tried, {}), facts.recheck(tried, _WITHOUT), record.checks)
-
-
-def _drop(facts: Facts) -> Remedy:
-    planned_for = state.list_own_entries()
-
-    def drop() -> str:
-        if state.list_own_entries() != planned_for:
-            return "an earlier step has replaced it"
-        cached.remove(facts.cache)
-        return "its files stay in the cache, because other environments may use them"
-
-    return Remedy(CHECK, "stop using the GPU runtime in the cache", action=drop)
+            return SdkError(f"The GPU runtime cannot be downloaded. {error.problem}", error.advice)
+    return None

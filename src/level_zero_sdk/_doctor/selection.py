@@ -1,15 +1,16 @@
-"""Finds out whether a failure on the GPU is due to a variable, or to there being several GPUs."""
+"""Finds out whether a GPU test fails because of a variable, or because there are several GPUs."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
+from .._advice import advise
 from .._explain.known.device import DEVICE_SELECTOR, GPU_SHARING
 from .._settings import Changes
-from .._system import WINDOWS, advice
-from .facts import ChildFailed, Facts, Result
+from .._system import WINDOWS
+from .child_runner import ChildFailed
+from .facts import Facts, Result
 
-# One link of the GPU's chain. It is run with these changes to the variables.
-Link = Callable[[Changes], Result]
+# A test that uses the GPU in a child process, with these changes to its environment variables.
+GpuTest = Callable[[Changes], Result]
 _SELECTORS = (
     *("ZE_AFFINITY_MASK", "ZE_ENABLE_ALT_DRIVERS", "ONEAPI_DEVICE_SELECTOR"),
     *("SYCL_DEVICE_FILTER", "SYCL_DEVICE_ALLOWLIST"),
@@ -17,64 +18,55 @@ _SELECTORS = (
 _SUSPECTS = (*_SELECTORS, "SYCL_CACHE_PERSISTENT")
 
 
-class _Trial(NamedTuple):
-    """One change to the variables, and what it means if the link works with it."""
-
-    changes: Changes
-    finding: str  # The failure's own words follow it.
-    fix: str
-    cause: str  # The id of the problem.
-
-
-def with_other_selection(facts: Facts, link: Link, gpu_count: Callable[[], int]) -> Result:
-    """Run a link. Where it fails, try it without each suspect variable, and a GPU at a time."""
-    result = _outcome(link, {})
-    if result.status != "failure":
-        return result
-    for trial in [*_without_variables(facts), *_one_gpu_each(gpu_count())]:
-        if _outcome(link, trial.changes).status == "failure":
-            continue
-        # A child's answer is kept for the same changes, so these are spelled out to ask anew.
-        as_before = {name: facts.activated.get(name) for name in trial.changes}
-        if _outcome(link, as_before).status != "failure":
-            detail = f"it works now, but failed once: {result.detail}"
-            return Result("warning", detail, "if that happens again, update the GPU driver")
-        return Result("failure", f"{trial.finding} {result.detail}", trial.fix, cause=trial.cause)
-    return result
-
-
-def _outcome(link: Link, changes: Changes) -> Result:
+def run_test(test: GpuTest, changes: Changes, crash_message: str = "") -> Result:
+    """Run a GPU test. If its child process fails, return a failure that has `crash_message`."""
     try:
-        return link(changes)
-    except ChildFailed as failure:
-        return Result("failure", failure.problem, failure.fix, cause=failure.cause)
+        return test(changes)
+    except ChildFailed as error:
+        detail = f"{crash_message} {error.problem}".lstrip()
+        return Result("failure", detail, error.advice, cause=error.cause)
 
 
-def _without_variables(facts: Facts) -> Iterator[_Trial]:
-    """Leave out each suspect that is set, and then all of them."""
+def diagnose_failure(failure: Result, test: GpuTest, facts: Facts, gpu_count: int) -> Result:
+    """Run a failed GPU test again without each suspect variable, and then on one GPU at a time.
+
+    Return a result that names the first change with which the test passes, or else `failure`.
+    """
+    for changes, diagnosis in [*_list_variable_removals(facts), *_list_gpu_choices(gpu_count)]:
+        if run_test(test, changes).status == "failure":
+            continue
+        # Repeat the original test. Its answer is cached, so pass the old values as new changes.
+        unchanged = {name: facts.activated.get(name) for name in changes}
+        if run_test(test, unchanged).status != "failure":
+            detail = f"This check passes now, but it failed once. {failure.detail}"
+            return Result("warning", detail, advise("If it fails again, update the GPU driver"))
+        return diagnosis._replace(detail=f"{diagnosis.detail} {failure.detail}")
+    return failure
+
+
+def _list_variable_removals(facts: Facts) -> Iterator[tuple[Changes, Result]]:
+    """Yield changes that unset each suspect variable, and then all, with the result if it helps."""
     present = [name for name in _SUSPECTS if name in facts.activated]
     groups = [[name] for name in present]
     if len(present) > 1:
         groups.append(present)
     for names in groups:
         values = " and ".join(f"{name}={facts.activated[name]}" for name in names)
-        effect = "hides the GPU" if names[0] in _SELECTORS else "is the cause"
-        fix = f"remove {' and '.join(names)}"
-        if not WINDOWS:
-            fix = f"run {advice.command(['unset', *names])}"
-        finding = f"{values} {effect}: it works without that, and with it"
-        yield _Trial(dict.fromkeys(names), finding, fix, DEVICE_SELECTOR.id)
+        effect = "hides the GPU" if names[0] in _SELECTORS else "makes this check fail"
+        detail = f"Setting {values} {effect}. The check passes without that setting."
+        commands = [] if WINDOWS else [["unset", *names]]
+        fix = advise(f"Remove {' and '.join(names)} from the environment variables", *commands)
+        yield dict.fromkeys(names), Result("failure", detail, fix, cause=DEVICE_SELECTOR.id)
 
 
-def _one_gpu_each(count: int) -> Iterator[_Trial]:
-    """Select each of several GPUs, in both of the ways that there are."""
-    if count < 2:
+def _list_gpu_choices(gpu_count: int) -> Iterator[tuple[Changes, Result]]:
+    """Yield changes that select one of several GPUs, each with the result if that helps."""
+    if gpu_count < 2:
         return
-    for index in range(count):
+    for index in range(gpu_count):
+        detail = f"GPU {index} works alone, but this check fails with all {gpu_count} GPUs."
         ways = {"ZE_AFFINITY_MASK": f"{index}", "ONEAPI_DEVICE_SELECTOR": f"level_zero:{index}"}
         for name, value in ways.items():
-            fix = f"set {name} to {value}"
-            if not WINDOWS:
-                fix = f"run {advice.command(['export', f'{name}={value}'])}"
-            finding = f"GPU {index} works alone, but with all {count} GPUs"
-            yield _Trial({name: value}, finding, fix, GPU_SHARING.id)
+            fix = advise(f"Use only GPU {index}", ["export", f"{name}={value}"], audience="linux")
+            fix += advise(f"Set {name} to {value}, to use only GPU {index}", audience="windows")
+            yield {name: value}, Result("failure", detail, fix, cause=GPU_SHARING.id)

@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from .._system.hardware import Driver
     from .._system.loader import Loader
 
 
@@ -21,10 +22,17 @@ def find_loader(environ: "Mapping[str, str]") -> "Loader | None":
         from .._system.libraries import LOADER
         from . import state
 
-        private = state.in_use(environ).get(LOADER)
+        private = state.find_libraries_in_use(environ).get(LOADER)
         if private:
             return loader.read_loader(private.path)._replace(is_private=True)
     return loader.find_system_loader(environ)
+
+
+def find_driver(environ: "Mapping[str, str]") -> "Driver | None":
+    """Return the Linux driver that torch gets: the GPU runtime's driver, or else the system's."""
+    from .._system import hardware
+
+    return hardware.linux_driver(environ, find_private_driver(environ))
 
 
 def find_private_driver(environ: "Mapping[str, str]") -> str | None:
@@ -32,5 +40,5 @@ def find_private_driver(environ: "Mapping[str, str]") -> str | None:
     from .._system.libraries import DRIVER
     from . import state
 
-    private = state.in_use(environ).get(DRIVER)
+    private = state.find_libraries_in_use(environ).get(DRIVER)
     return private.path if private else None

@@ -40,7 +40,7 @@ def add_link_name(environ: "Mapping[str, str]", cache: "Cache") -> None:
         return
     if find_handle(LOADER) is None:
         # `import torch` will load the GPU runtime's loader, and no other may come first.
-        if LOADER in state.in_use(environ):
+        if LOADER in state.find_libraries_in_use(environ):
             return
         loader = _choose_loader_to_load(environ)
         if loader is None:
@@ -67,8 +67,9 @@ def _choose_loader_to_load(environ: "Mapping[str, str]") -> str | None:
 
 
 def ensure_file(alias: str, target: str, cache: "Cache | None" = None) -> str:
-    """Return the path of an intact alias for the library `target`, and write it if there is none.
+    """Return the path of a file that, once loaded, gives the library `target` the name `alias`.
 
+    The file is written to the cache if it is missing or damaged.
     It goes to the user's private temporary folder if the cache is read-only or mounted with noexec.
     """
     content = _build_library(soname=alias, needed=target)
@@ -87,9 +88,9 @@ def ensure_file(alias: str, target: str, cache: "Cache | None" = None) -> str:
         folder = cache.create_private_folder()
     if libraries.is_noexec(str(folder.root)):
         raise CacheError(
-            f"cannot provide {alias}: no library can be loaded from {folder.root}, because that "
-            "file system is mounted with noexec",
-            "set LZ_SDK_CACHE to a folder on a file system that is not mounted with noexec",
+            f"Cannot provide {alias}, because {folder.root} is on a file system that is mounted "
+            "with noexec.",
+            "Set LZ_SDK_CACHE to a folder on a file system that is not mounted with noexec",
         )
     if folder.read(name) != content:
         with files.writing(folder.root):
@@ -117,14 +118,17 @@ def _build_library(soname: str, needed: str) -> bytes:
     dynamic = b"".join(struct.pack("<2Q", *pair) for pair in tags.items())
     dynamic_at = tables_at + len(symbols + hashes + strings)
 
-    def segment(kind: int, start: int, size: int) -> bytes:
-        return struct.pack("<2I6Q", kind, _PF_READ_WRITE, start, start, start, size, size, 4096)
-
     header = b"\x7fELF\x02\x01\x01".ljust(16, b"\0")  # 64 bits, little-endian, version 1.
     header += struct.pack("<2HI", _ET_DYN, _EM_X86_64, 1)
     header += struct.pack("<3QI", 0, header_size, 0, 0)  # The segments follow the header.
     header += struct.pack("<6H", header_size, segment_size, 3, 0, 0, 0)  # There are no sections.
-    segments = segment(_PT_LOAD, 0, dynamic_at + len(dynamic))
-    segments += segment(_PT_DYNAMIC, dynamic_at, len(dynamic))
-    segments += segment(_PT_GNU_STACK, 0, 0)  # Without it the stack would become executable.
+    segments = b""
+    for kind, start, size in [
+        (_PT_LOAD, 0, dynamic_at + len(dynamic)),
+        (_PT_DYNAMIC, dynamic_at, len(dynamic)),
+        (_PT_GNU_STACK, 0, 0),  # Without this segment, the stack would become executable.
+    ]:
+        segments += struct.pack(
+            "<2I6Q", kind, _PF_READ_WRITE, start, start, start, size, size, 4096
+        )
     return header + segments + symbols + hashes + strings + dynamic

@@ -9,6 +9,7 @@ licenses/   their license files
 
 import json
 import os
+import platform
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -43,15 +44,13 @@ _ADD_TO_MIRROR = advise(
     "On a machine that can reach GitHub, add it to the mirror",
     ["lz-sdk", "mirror", "FOLDER", "--gpu-runtime"],
 )
-# For pins that give no size. Intel's own files have not been measured.
-_SIZE_OF_OTHER_BUILDS = {"loader": "1 MB", "driver": "75 MB"}
 _LIBRARY = r"[^.].*\.so(\.[0-9][\w.+~-]*)?"
-_NOTICE = r"(?i)copyright|licen[cs]e.*|notices?(\..*)?|third-party-programs.*"
+_LICENSE_FILE = r"(?i)copyright|licen[cs]e.*|notices?(\..*)?|third-party-programs.*"
 _MAX_LINKS_IN_A_ROW = 8
 
 
 class Payload(NamedTuple):
-    """Pins one package."""
+    """One pinned Debian package."""
 
     url: str
     sha256: str
@@ -63,11 +62,11 @@ class Payload(NamedTuple):
 
 
 class Build(NamedTuple):
-    """Holds the payloads that share a part, a version and the oldest glibc that they run on."""
+    """One release of the loader or the driver, and the packages that it consists of."""
 
     part: str  # "loader" or "driver".
     version: str
-    glibc: str
+    glibc: str  # The oldest version that can run this build.
     payloads: tuple[Payload, ...]
 
     @property
@@ -75,59 +74,53 @@ class Build(NamedTuple):
         return f"{self.part}-{self.version}"
 
     @property
-    def digest(self) -> str:
+    def sha256(self) -> str:
+        """One checksum for all the payloads, which identifies this build in the cache."""
         return files.hash_values(sorted(payload.sha256 for payload in self.payloads))
 
     @property
     def download_bytes(self) -> int | None:
-        """Add up the payloads' sizes, if the pins give them all."""
+        """The total size of the payloads, or None if a pin gives no size."""
         sizes = [payload.size for payload in self.payloads if payload.size is not None]
         return sum(sizes) if len(sizes) == len(self.payloads) else None
 
-    @property
-    def size_in_words(self) -> str:
-        """Say how large the download is, for a plan."""
-        if self.download_bytes is None:
-            return f"about {_SIZE_OF_OTHER_BUILDS[self.part]}, going by other builds"
-        return f"{max(round(self.download_bytes / 1e6), 1)} MB"
 
-
-def builds(pins: Path = PINS) -> list[Build]:
-    """Read the pins. The newest build comes first."""
+def list_builds(pins: Path = PINS) -> list[Build]:
+    """Read the pinned packages and group them into builds, newest first."""
     groups: dict[tuple[str, str, str], list[Payload]] = {}
     try:
         for pin in json.loads(pins.read_bytes()):
             group = groups.setdefault((pin["part"], str(pin["version"]), str(pin["glibc"])), [])
             group.append(Payload(pin["url"], pin["sha256"].lower(), pin.get("size")))
-        found = [Build(*key, tuple(group)) for key, group in groups.items()]
-        return sorted(found, key=_age, reverse=True)
+        builds = [Build(*key, tuple(group)) for key, group in groups.items()]
+        builds.sort(key=lambda build: (Version(build.version), Version(build.glibc)), reverse=True)
+        return builds
     except BAD_DATA_ERRORS as error:
         raise SdkError(f"Cannot read {pins}: {describe_error(error)}.", REINSTALL) from None
 
 
-def _age(build: Build) -> tuple[Version, Version]:
-    return Version(build.version), Version(build.glibc)
-
-
-def choose(part: str, glibc: str) -> Build | None:
-    """Choose the newest build of this part that runs on this glibc."""
-    for build in builds():
+def choose_build(part: str) -> Build | None:
+    """Return the newest build of "loader" or "driver" that this machine's glibc can run."""
+    libc, glibc = platform.libc_ver()
+    if libc != "glibc" or not glibc:
+        return None
+    for build in list_builds():
         if build.part == part and Version(build.glibc) <= Version(glibc):
             return build
     return None
 
 
-def oldest_glibc(part: str) -> str | None:
-    """Return the oldest glibc for which this part has a build."""
-    needs = [build.glibc for build in builds() if build.part == part]
-    return min(needs, key=Version, default=None)
+def find_oldest_glibc(part: str) -> str | None:
+    """Return the oldest glibc version that can run some build of "loader" or "driver"."""
+    versions = [build.glibc for build in list_builds() if build.part == part]
+    return min(versions, key=Version, default=None)
 
 
 def find_cached(build: Build, cache: Cache) -> Entry | None:
-    """Find this build's entry, if each of its files has its digest."""
+    """Return this build's cache entry, if it exists and every file has the right checksum."""
     for entry in cache.home.entries(RUNTIME):
         manifest = entry.manifest()
-        is_this_build = isinstance(manifest, Manifest) and manifest.sha256 == build.digest
+        is_this_build = isinstance(manifest, Manifest) and manifest.sha256 == build.sha256
         if is_this_build and entry.label == build.label and entry.state(checksums=True) == "ok":
             return entry
     return None
@@ -144,9 +137,11 @@ def find_skip_reason(build: Build, environ: Environ, cache: Cache) -> SdkError |
     if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
         return CacheError(f"Cannot write to {cache.home.root}.", files.OTHER_CACHE)
     mirrors = mirror.list_mirrors(Downloader(environ))
+    if any(isinstance(each, mirror.WebMirror) for each in mirrors):
+        return None  # Only a request would show which files that mirror has.
     try:
         for payload in build.payloads:
-            _list_sources(payload, mirrors, environ, cache, read_web_index=False)
+            next(_list_sources(payload, mirrors, environ, cache))
     except SourceError as error:
         return error
     return None
@@ -170,7 +165,7 @@ def ensure(build: Build, environ: Environ, cache: Cache) -> Entry:
         packages = [_get_payload(each, mirrors, downloader, cache) for each in build.payloads]
         unpack(packages, stage / "tree")
         origin = redact_url(build.payloads[0].url).rpartition("/")[0]
-        entry = cache.publish(stage / "tree", RUNTIME, build.label, origin, build.digest)
+        entry = cache.publish(stage / "tree", RUNTIME, build.label, origin, build.sha256)
         resume.delete(cache.writable.payloads(RUNTIME) / each.name for each in build.payloads)
         return entry
 
@@ -179,7 +174,7 @@ def add_to_mirror(environ: Environ, cache: Cache, folder: Path) -> Iterator[Path
     """Add the packages of every build to a mirror, whose users may have any glibc. Yield each."""
     downloader = Downloader(environ)
     mirrors = mirror.list_mirrors(downloader)
-    for payload in [each for build in builds() for each in build.payloads]:
+    for payload in [each for build in list_builds() for each in build.payloads]:
         if not mirror.has_file(folder, payload.name, payload.sha256):
             with locked_stage(cache, RUNTIME.prefix):
                 file = _get_payload(payload, mirrors, downloader, cache)
@@ -193,7 +188,7 @@ def _get_payload(
 ) -> Path:
     """Return the package's file from the first source whose copy has the pinned checksum."""
     errors: list[SourceError] = []
-    for source in _list_sources(payload, mirrors, downloader.environ, cache, read_web_index=True):
+    for source in _list_sources(payload, mirrors, downloader.environ, cache):
         try:
             if isinstance(source.location, Path):
                 return verify_on_disk(source)
@@ -207,33 +202,32 @@ def _get_payload(
 
 
 def _list_sources(
-    payload: Payload,
-    mirrors: list[mirror.Mirror],
-    environ: Environ,
-    cache: Cache,
-    *,
-    read_web_index: bool,
-) -> list[SourceFile]:
-    """List the places to get a package from, in order. Raise SourceError if there is none."""
+    payload: Payload, mirrors: list[mirror.Mirror], environ: Environ, cache: Cache
+) -> Iterator[SourceFile]:
+    """Yield the places to get a package from, in order. Raise SourceError if there is none.
+
+    A web mirror is contacted only after the files on disk have been tried.
+    """
     kept = cache.home.payloads(RUNTIME) / payload.name  # From an earlier run that was interrupted.
-    sources = [SourceFile(kept, payload.sha256)] if kept.is_file() else []
+    has_source = kept.is_file()
+    if has_source:
+        yield SourceFile(kept, payload.sha256)
     for each in mirrors:
-        is_web = isinstance(each, mirror.WebMirror)
-        listed = each.list_paths() if read_web_index or not is_web else []
-        paths = [path for path in listed if path.rpartition("/")[2] == payload.name]
-        if is_web:  # A plain proxy has no index, but may still have the file.
+        paths = [path for path in each.list_paths() if path.rpartition("/")[2] == payload.name]
+        if isinstance(each, mirror.WebMirror):  # A plain proxy has no index, but may have the file.
             paths = paths[:1] or [payload.name]
-        sources += [each.locate(path, payload.sha256) for path in paths]
+        for path in paths:
+            has_source = True
+            yield each.locate(path, payload.sha256)
 
     # A mirror replaces GitHub, but no other host.
     is_on_github = urlsplit(payload.url).hostname == github.HOST
     if mirror.allows_public_source(environ) if is_on_github else not _settings.offline(environ):
-        sources.append(SourceFile(payload.url, payload.sha256))
-    if sources:
-        return sources
-    if isinstance(_settings.mirror(environ), Path):
-        raise NotFoundError(f"The mirror does not have {payload.name}.", _ADD_TO_MIRROR)
-    raise OFFLINE
+        yield SourceFile(payload.url, payload.sha256)
+    elif not has_source:
+        if isinstance(_settings.mirror(environ), Path):
+            raise NotFoundError(f"The mirror does not have {payload.name}.", _ADD_TO_MIRROR)
+        raise OFFLINE
 
 
 def unpack(packages: list[Path], tree: Path) -> None:
@@ -268,7 +262,7 @@ def unpack(packages: list[Path], tree: Path) -> None:
 
 def _choose_place(path: PurePosixPath, package: Path) -> str | None:
     """Return where a package's file goes in the cache entry, or None if it is not needed."""
-    if re.fullmatch(_NOTICE, path.name):
+    if re.fullmatch(_LICENSE_FILE, path.name):
         return f"licenses/{package.name.partition('_')[0]}-{path.name}"
     if "share" in path.parts:
         return None

@@ -1,7 +1,7 @@
-"""Loads the GPU runtime that `fix` recorded for this environment, just before torch runs.
+"""Loads the GPU runtime that `fix` set up for this environment, just before torch runs.
 
-Each library is loaded by its path and keeps its symbols to itself. Whoever asks for it later by its
-bare name gets that copy, so no search path changes, and other programs keep the system's driver.
+Each library is loaded by its path, with local symbols. Code that later opens the library by name
+gets the same copy. So no search path changes, and other programs keep the system's driver.
 
 This module imports the rest of the package only when something is wrong.
 """
@@ -20,7 +20,7 @@ from .._system.libraries import (
     unload,
 )
 from . import aliases, state
-from .state import Library, Record
+from .state import Library, Runtime
 
 # pyzes opens the loader by this path, when torch asks whether there is a GPU.
 _PYZES_LOADER = f"/usr/lib/x86_64-linux-gnu/{LOADER}"
@@ -37,23 +37,23 @@ class OtherCopyError(Exception):
 
 
 def on_import() -> None:
-    """Load the runtime, or else give one warning. The hook calls this before `torch` runs."""
-    if not state.is_switched_on(os.environ):
+    """Load the GPU runtime, or log one warning. The hook calls this before `torch` runs."""
+    if not state.is_enabled(os.environ):
         return
     try:
-        record = state.verified(os.environ)
-        if record is None:
+        runtime = state.find_runtime(os.environ)
+        if runtime is None:
             return
-        load(record.libraries)
+        load(runtime.libraries)
     except Exception as error:  # noqa: BLE001 - torch then runs on the system's driver
         _warn(error)
         return
-    if not all(library.is_untouched() for library in record.libraries):
-        _record_new_times(record)
+    if not all(library.has_same_size_and_time() for library in runtime.libraries):
+        _save_new_file_times(runtime)
 
 
 def load(libraries: list[Library]) -> None:
-    """Load all of these libraries or none, and show them to the Level Zero and OpenCL loaders."""
+    """Load all of these libraries or none, and register the Level Zero and OpenCL drivers."""
     for library in libraries:
         if find_handle(library.name) not in (None, find_handle(library.path)):
             raise OtherCopyError(library.name)
@@ -69,9 +69,9 @@ def load(libraries: list[Library]) -> None:
         raise
     names = [library.name for library in libraries]
     if DRIVER in names:
-        _show_level_zero_driver()
+        _register_level_zero_driver()
     if OPENCL_DRIVER in names:
-        _show_opencl_driver()
+        _register_opencl_driver()
 
 
 def ensure_aliases(libraries: list[Library]) -> list[str]:
@@ -90,46 +90,45 @@ def ensure_aliases(libraries: list[Library]) -> list[str]:
     return [aliases.ensure_file(alias, target) for alias, target in targets.items()]
 
 
-def _is_in_system(name: str) -> bool:
-    return any(list_copies(name, os.environ))
+def _register_level_zero_driver() -> None:
+    """Set ZE_ENABLE_ALT_DRIVERS if the system has no driver, so that the loader tries ours.
 
-
-def _show_level_zero_driver() -> None:
-    """Name the driver to the loader, which otherwise tries only those that the system has.
-
-    A program that inherits the variable finds only bare names in it, and so the system's drivers.
+    The variable holds names and no paths, so a program that inherits it gets the system's drivers.
     """
-    if not _is_in_system(DRIVER):
-        drivers = [DRIVER, *filter(_is_in_system, _OTHER_DRIVERS)]
-        os.environ.setdefault("ZE_ENABLE_ALT_DRIVERS", ",".join(drivers))
+    if not any(list_copies(DRIVER, os.environ)):
+        others = [name for name in _OTHER_DRIVERS if any(list_copies(name, os.environ))]
+        os.environ.setdefault("ZE_ENABLE_ALT_DRIVERS", ",".join([DRIVER, *others]))
 
 
-def _show_opencl_driver() -> None:
-    """Name the driver to OpenCL, unless the system lists one under the same name."""
+def _register_opencl_driver() -> None:
+    """Set the variables that make OpenCL use our driver, unless the system lists the same name."""
     listed = list_opencl_drivers(os.environ)
     if OPENCL_DRIVER in map(os.path.basename, listed):
         return
     # pip's libOpenCL reads this variable, and the system's list as well.
     others = os.environ.get("OCL_ICD_FILENAMES")
     os.environ["OCL_ICD_FILENAMES"] = f"{others}:{OPENCL_DRIVER}" if others else OPENCL_DRIVER
-    # Debian's reads only this one, in place of the system's list. So that list must be empty.
+    # Debian's libOpenCL reads only this one, which replaces the system's list.
     if not listed:
         os.environ.setdefault("OCL_ICD_VENDORS", OPENCL_DRIVER)
 
 
-def _record_new_times(record: Record) -> None:
-    """Spare later imports the checksums, after a copy of the cache has changed the files' times."""
+def _save_new_file_times(runtime: Runtime) -> None:
+    """Save the libraries' current modification times, so that later imports skip the checksums.
+
+    The times change when the cache is copied.
+    """
     from .. import _log
     from .._cache import Cache
     from . import cached
 
     cache = Cache()
-    if cache.scratch or state.RECORD_VARIABLE in os.environ:
+    if cache.scratch or state.STATE_FILE_VARIABLE in os.environ:
         return  # This is a child process of doctor, which changes nothing.
     with _log.guard("updating the GPU runtime's state file"):
-        for library in record.libraries:
+        for library in runtime.libraries:
             library.modified = os.stat(library.path).st_mtime_ns
-        cached.save(record, cache)
+        cached.save(runtime, cache)
 
 
 def _warn(error: Exception) -> None:
@@ -138,13 +137,13 @@ def _warn(error: Exception) -> None:
     from .._advice import FIX, advise
     from .._errors import SdkError
 
-    reason, fix = f"{error}.", advise("Set it up again", FIX)
+    reason, fix = f"{str(error).removesuffix('.')}.", advise("Set the GPU runtime up again", FIX)
     if isinstance(error, OtherCopyError):
         reason = f"This process has already loaded another {error}."
-        fix = advise("Import torch before the package that loads it", audience="python")
+        fix = advise("Import torch before the package that loads that library", audience="python")
     elif isinstance(error, state.NoexecError):
         fix = advise("Set LZ_SDK_CACHE to a folder on another file system")
-        fix += advise("Run", FIX, then=True)
+        fix += advise("Set the GPU runtime up again", FIX, then=True)
     elif isinstance(error, SdkError):
         reason, fix = error.problem, error.advice
     _log.warning(str(SdkError(f"The GPU runtime in the cache is not used. {reason}", fix)))

@@ -1,14 +1,15 @@
 """Reads the state file that says which GPU runtime this environment uses.
 
-`import torch` runs this, and must not get slower by more than a few milliseconds. So it does
-without pathlib, typing, re and json, which take longer than that to import.
+`import torch` runs this module, and must not get slower by more than a few milliseconds. So it does
+not import pathlib, typing, re or json, which take longer than that.
 
-An environment's state file, or record, is `.lz-sdk-gpu-runtime` in its site-packages. Where that
-folder is read-only it is `.lz-sdk/gpu-KEY` in the cache, where KEY stands for the real path of the
-environment. Release 0.5.0 always used the cache, with a KEY for `sys.prefix` as it was spelled.
+The state file is `.lz-sdk-gpu-runtime` in the environment's site-packages. If that folder is
+read-only, it is `.lz-sdk/gpu-KEY` in the cache, where KEY is a hash of the environment's real path.
+Release 0.5.0 always used the cache, with a hash of `sys.prefix` as it was spelled.
 
-The file holds the environment's path (for information only), a NUL, and lines: the format's number,
-the checks, each library, and `end`. A library's line has the fields of `Library` between tabs.
+The file holds the environment's path (for information only), a NUL, and these lines: the format
+number, the ids of the checks, one line per library, and `end`. A library's line has the fields of
+`Library`, separated by tabs.
 """
 
 import os
@@ -22,16 +23,16 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 UNUSED_LIBRARY = "libigc-clang.so"  # A second copy of Clang, which IGC opens only for debugging.
-# It names a record to use in place of this environment's. doctor sets it for a trial.
-RECORD_VARIABLE = "LZ_SDK_GPU_RECORD"
+# Names a state file to use instead of this environment's. `fix` sets it to test a runtime.
+STATE_FILE_VARIABLE = "LZ_SDK_GPU_RECORD"
 _FORMAT = "1"
-_SECOND = 10**9  # In the unit of a file's time.
-# By a file's path, size and time. doctor asks many times, and a driver has hundreds of megabytes.
-_digests: dict[tuple[str, int, int], str] = {}
+_SECOND_IN_NS = 10**9
+# Checksums by path, size and time. doctor asks many times, and a driver has hundreds of megabytes.
+_known_checksums: dict[tuple[str, int, int], str] = {}
 
 
 class DamagedError(Exception):
-    """The record cannot be read, or a library is not the one that it describes."""
+    """The state file cannot be read, or a library that it lists is missing or has changed."""
 
 
 class NoexecError(DamagedError):
@@ -39,85 +40,56 @@ class NoexecError(DamagedError):
 
 
 class Library:
-    """Describes one library of a runtime, as it was when the runtime passed its trial."""
+    """One library of a GPU runtime, as it was when `fix` tested the runtime."""
 
     def __init__(self, name: str, file: str, size: int, modified: int, sha256: str) -> None:
-        self.name = name  # Its SONAME, by which other libraries ask for it.
-        self.file = file  # Relative to the cache, so it starts with the folder of its entry.
+        self.name = name  # The SONAME, by which other libraries ask for this one.
+        self.file = file  # Relative to the cache.
         self.size = size
         self.modified = modified  # In nanoseconds.
         self.sha256 = sha256
+        self.path = os.path.abspath(f"{hook.cache_folder()}/{file}")
+        self.entry_name = file.partition("/")[0]  # The cache entry that holds the file.
 
-    @property
-    def path(self) -> str:
-        return os.path.abspath(f"{hook.cache_folder()}/{self.file}")
-
-    @property
-    def entry_name(self) -> str:
-        return self.file.partition("/")[0]
-
-    def is_untouched(self) -> bool:
-        """Tell whether the file still has its size and its time."""
+    def has_same_size_and_time(self) -> bool:
+        """Return whether the file still has the size and modification time that were saved."""
         status = os.stat(self.path)
-        whole_seconds = self.modified - self.modified % _SECOND  # A container's image keeps these.
-        return status.st_size == self.size and status.st_mtime_ns in (self.modified, whole_seconds)
-
-    def verify(self, *, checksum: bool) -> None:
-        """Raise DamagedError unless the file is intact. Read it if asked, or if it was touched."""
-        try:
-            if (checksum or not self.is_untouched()) and _digest(self.path) != self.sha256:
-                raise DamagedError(f"{self.path} is damaged (its checksum is wrong)")
-        except OSError as error:
-            raise DamagedError(f"Cannot read {self.path} ({error.strerror})") from None
+        rounded = self.modified - self.modified % _SECOND_IN_NS  # Container images keep only this.
+        return status.st_size == self.size and status.st_mtime_ns in (self.modified, rounded)
 
 
-def _digest(path: str) -> str:
-    """Return a file's SHA-256."""
-    import hashlib  # Only a file that has been touched pays for this import.
-
-    status = os.stat(path)
-    key = (path, status.st_size, status.st_mtime_ns)
-    if key not in _digests:
-        sha256 = hashlib.sha256()
-        with open(path, "rb") as file:
-            while block := file.read(1 << 20):
-                sha256.update(block)
-        _digests[key] = sha256.hexdigest()
-    return _digests[key]
-
-
-class Record:
-    """Says which libraries `import torch` loads in one environment, and why."""
+class Runtime:
+    """The content of a state file: the libraries that `import torch` loads, and why."""
 
     def __init__(self, checks: list[str], libraries: list[Library]) -> None:
-        self.checks = checks  # The ids of doctor's checks that pass only with them.
-        self.libraries = libraries  # Each comes after those that it needs.
+        self.checks = checks  # The ids of doctor's checks that pass only with these libraries.
+        self.libraries = libraries  # Each library comes after the libraries that it needs.
 
     def encode(self, prefix: str = "") -> bytes:
-        """Return the content of the state file for the environment in this folder."""
+        """Return the bytes of the state file for the environment in the folder `prefix`."""
         lines = [_FORMAT, " ".join(self.checks)]
         for each in self.libraries:
             lines.append(f"{each.name}\t{each.file}\t{each.size}\t{each.modified}\t{each.sha256}")
         return os.fsencode(prefix + "\0" + "\n".join(lines) + "\nend\n")
 
 
-def find_record(environ: "Mapping[str, str]") -> str | None:
-    """Return the path of the state file that applies to this environment, if there is one."""
-    named = environ.get(RECORD_VARIABLE)
+def find_state_file(environ: "Mapping[str, str]") -> str | None:
+    """Return the path of this environment's state file, or None if it has no GPU runtime."""
+    named = environ.get(STATE_FILE_VARIABLE)
     if named:
         return named if os.path.isfile(named) else None
     places = hook.list_gpu_records()
-    # The cache comes first, since that is the only way to override a read-only environment.
+    # The cache comes first, because that is the only way to override a read-only environment.
     for path in places[1:]:
-        if os.path.isfile(path) and not _predates(path, hook.find_environment()):
+        if os.path.isfile(path) and not _is_older_than_venv(path, hook.find_environment()):
             return path
     return next(filter(os.path.isfile, places[:1]), None)
 
 
-def _predates(path: str, prefix: str) -> bool:
-    """Tell whether a state file was written for an earlier venv in the same folder."""
+def _is_older_than_venv(path: str, prefix: str) -> bool:
+    """Return whether the file `path` was written before the venv in `prefix` was created."""
     if not os.path.exists(f"{prefix}/pyvenv.cfg"):
-        return False  # In other environments, a mere update of Python replaces the link below.
+        return False  # In other environments, each update of Python replaces the link below.
     try:
         # Unlike pyvenv.cfg, this link stays when `python -m venv` is run on the folder again.
         created = os.lstat(f"{prefix}/bin/python3").st_mtime_ns
@@ -126,8 +98,8 @@ def _predates(path: str, prefix: str) -> bool:
         return False
 
 
-def read_record(path: str) -> Record:
-    """Read a state file, or raise DamagedError."""
+def read_state_file(path: str) -> Runtime:
+    """Parse a state file without looking at its libraries. Raise DamagedError if it is invalid."""
     try:
         _prefix, text = os.fsdecode(read_bytes(path)).split("\0")
         number, checks, *lines, last = text.splitlines()
@@ -135,72 +107,95 @@ def read_record(path: str) -> Record:
             raise ValueError(number)
         libraries = []
         for line in lines:
-            name, place, size, modified, sha256 = line.split("\t")
+            name, file, size, modified, sha256 = line.split("\t")
             if not name.startswith(UNUSED_LIBRARY):  # Release 0.5.0 listed it.
-                libraries.append(Library(name, place, int(size), int(modified), sha256))
+                libraries.append(Library(name, file, int(size), int(modified), sha256))
     except ValueError:
-        raise DamagedError(f"Cannot read its state file, {path}") from None
-    return Record(checks.split(), libraries)
+        raise DamagedError(f"Cannot read its state file, {path}.") from None
+    return Runtime(checks.split(), libraries)
 
 
-def verified(environ: "Mapping[str, str]", *, checksums: bool = False) -> Record | None:
-    """Return this environment's runtime if it has one. Raise DamagedError if it cannot be used.
+def find_runtime(environ: "Mapping[str, str]", *, checksums: bool = False) -> Runtime | None:
+    """Return this environment's GPU runtime, if it has one. Raise DamagedError if it is unusable.
 
-    Without `checksums`, a library is read only if its size or its time has changed.
+    Without `checksums`, a library's checksum is verified only if its size or time has changed.
     """
-    path = find_record(environ)
+    path = find_state_file(environ)
     if path is None:
         return None
-    record = read_record(path)
-    if not record.libraries:
+    runtime = read_state_file(path)
+    if not runtime.libraries:
         return None
-    for library in record.libraries:
-        library.verify(checksum=checksums)
-    if is_noexec(record.libraries[0].path):
-        raise NoexecError(f"{hook.cache_folder()} is on a file system that is mounted with noexec")
-    return record
+    for library in runtime.libraries:
+        try:
+            must_read = checksums or not library.has_same_size_and_time()
+            if must_read and _compute_sha256(library.path) != library.sha256:
+                raise DamagedError(f"{library.path} is damaged (its checksum is wrong).")
+        except OSError as error:
+            raise DamagedError(f"Cannot read {library.path}: {error.strerror}.") from None
+    if is_noexec(runtime.libraries[0].path):
+        raise NoexecError(f"{hook.cache_folder()} is on a file system that is mounted with noexec.")
+    return runtime
 
 
-def without_damaged_runtime(environ: "Mapping[str, str]") -> "Mapping[str, str]":
-    """Verify every checksum, and return variables that turn the runtime off if it is damaged.
+def _compute_sha256(path: str) -> str:
+    """Return a file's SHA-256 checksum. A file that has not changed is read only once."""
+    import hashlib  # A normal `import torch` does not get here.
+
+    status = os.stat(path)
+    key = (path, status.st_size, status.st_mtime_ns)
+    if key not in _known_checksums:
+        sha256 = hashlib.sha256()
+        with open(path, "rb") as file:
+            while block := file.read(1 << 20):
+                sha256.update(block)
+        _known_checksums[key] = sha256.hexdigest()
+    return _known_checksums[key]
+
+
+def disable_if_damaged(environ: "Mapping[str, str]") -> "Mapping[str, str]":
+    """Return `environ`, plus a variable that turns the GPU runtime off if a checksum is wrong.
 
     Otherwise a damaged library would crash each of doctor's checks, and they would blame torch.
     """
-    if is_switched_on(environ):
+    if is_enabled(environ):
         try:
-            verified(environ, checksums=True)
+            find_runtime(environ, checksums=True)
         except DamagedError:
-            return {**environ, RECORD_VARIABLE: os.devnull}
+            return {**environ, STATE_FILE_VARIABLE: os.devnull}
     return environ
 
 
+without_damaged_runtime = disable_if_damaged
+
+
 def allows_repairs(environ: "Mapping[str, str]") -> bool:
-    """Tell whether LZ_SDK_REPAIR is on, as it is by default."""
+    """Return whether LZ_SDK_REPAIR is on, which is the default."""
     return hook.unquote(environ.get("LZ_SDK_REPAIR", "")).lower() in ("", *hook.ON)
 
 
-def is_switched_on(environ: "Mapping[str, str]") -> bool:
-    """Tell whether `import torch` would load a runtime that is recorded."""
+def is_enabled(environ: "Mapping[str, str]") -> bool:
+    """Return whether the hook runs, and the settings let `import torch` load a GPU runtime."""
     disable = hook.unquote(environ.get("LZ_SDK_DISABLE", "")).lower()
     return hook.armed and disable not in hook.ON and allows_repairs(environ)
 
 
-def in_use(environ: "Mapping[str, str]") -> dict[str, Library]:
-    """Return by name the libraries that `import torch` would load: all of a runtime, or none."""
-    if not is_switched_on(environ):
+def find_libraries_in_use(environ: "Mapping[str, str]") -> dict[str, Library]:
+    """Return the libraries that `import torch` would load, by name: all of a runtime, or none."""
+    if not is_enabled(environ):
         return {}
     try:
-        record = verified(environ)
+        runtime = find_runtime(environ)
     except DamagedError:
         return {}
-    return {library.name: library for library in record.libraries} if record else {}
+    return {library.name: library for library in runtime.libraries} if runtime else {}
 
 
 def list_own_entries() -> set[str]:
     """Return the names of the cache entries that this environment's state file lists."""
-    path = find_record({})
+    path = find_state_file({})
     try:
-        libraries = read_record(path).libraries if path else []
+        libraries = read_state_file(path).libraries if path else []
     except DamagedError:
         return set()
     return {library.entry_name for library in libraries}
