@@ -90,7 +90,10 @@ class TestASystemThatIsTooOld:
         [step] = done.json["steps"]
         assert step["status"] == "skipped"
         assert TOO_OLD in step["summary"]
-        assert re.findall(r"intel-opencl-icd(?=`)|Ubuntu 24.04|25\.13", step["summary"]) == ways
+        assert (
+            re.findall(r"intel-opencl-icd(?=`)|(?<=using )Ubuntu 24.04|25\.13", step["summary"])
+            == ways
+        )
         assert "compute-runtime/releases" not in done.out
 
     def test_an_old_loader_is_not_replaced_where_no_driver_can_follow(self, machine):

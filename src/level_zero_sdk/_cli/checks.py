@@ -12,7 +12,7 @@ from .._errors import SdkError
 from .._progress import show_timer
 from .._sdk import variables
 from .._settings import apply_changes
-from .._system import host
+from .._system import signals
 from .._torch_install import installer
 from . import console
 
@@ -42,7 +42,7 @@ def run_in_chosen_python(args: Namespace, handler: Callable[[Namespace, set[str]
     except SdkError as error:
         console.print_message(str(error))
         return 2
-    with host.stopped_by_signals():
+    with signals.raise_on_stop():
         if args.python is None:
             return handler(args, selected)
 
@@ -57,10 +57,10 @@ def run_in_chosen_python(args: Namespace, handler: Callable[[Namespace, set[str]
             # that SDK, although they do get an SDK that `lz-sdk env` has set in the shell.
             users_values = variables.read_users_choice(environ).values
             environ = apply_changes(environ, {**users_values, variables.MARKER: None})
-        uv = installer.uv(environ)
+        uv = installer.find_uv(environ)
         if uv:  # The other Python may have no installer of its own.
             environ["UV"] = uv
-        return host.run_in_terminal(argv, environ)
+        return signals.run_in_terminal(argv, environ)
 
 
 def _was_inherited(name: str) -> bool:

@@ -8,12 +8,11 @@ from .._advice import FIX, advise, local
 from .._advice.render import render_inline
 from .._doctor import checking, fix_helpers, plan
 from .._doctor.checking import CHECKS, Results
-from .._doctor.facts import Command, Step, as_advice
+from .._doctor.facts import Command, Step
 from .._doctor.plan import Task
 from .._doctor.privacy import hide_secrets, scrub
 from .._errors import SdkError, redact_url
-from .._system import host
-from .._torch_install import recovery
+from .._torch_install import environment, recovery
 from . import checks, console, report
 from .layout import LABEL_WIDTH, format_advice, wrap
 
@@ -49,7 +48,7 @@ def _fix_this_python(args: Namespace, selected: set[str]) -> int:
     for line in report.format_header(os.environ):
         say(line)
     if not args.dry_run:
-        recovery.sweep()
+        recovery.remove_leftovers()
     results = checks.run_checks(args, selected, may_use_network=True)
 
     # One step can uncover another. For example, a new driver needs its own SDK.
@@ -58,7 +57,11 @@ def _fix_this_python(args: Namespace, selected: set[str]) -> int:
     try:
         while new_tasks := plan.list_new_tasks(results, tasks, may_edit_project=may_edit_project):
             tasks += new_tasks
-            for line in ["", *_format_plan(new_tasks), *_format_unfixed_gpu(new_tasks, results)]:
+            for line in [
+                "",
+                *_format_plan(new_tasks, results),
+                *_format_unfixed_gpu(new_tasks, results),
+            ]:
                 say(line)
             approved = _ask_for_consent(new_tasks, args, say)
             if approved:
@@ -67,7 +70,7 @@ def _fix_this_python(args: Namespace, selected: set[str]) -> int:
                 plan.verify_tasks(approved, results)
         plan.verify_gpu_is_seen(tasks, results)
     except KeyboardInterrupt:
-        console.print_message(f"Stopped. {host.builds_in_place()}")
+        console.print_message(f"Stopped. {environment.describe_builds()}")
         raise
     if not tasks:
         say("\nThere is nothing for `lz-sdk fix` to do.")
@@ -114,7 +117,7 @@ def _ask_for_consent(tasks: list[Task], args: Namespace, say: Say) -> list[Task]
         if args.yes or not console.ask("Do you accept both of Microsoft's licenses?"):
             task.status, task.message = "skipped", "The licenses were not accepted."
             task.advice = advise("To accept the licenses, run", [*FIX, "--accept-license"])
-            task.advice += as_advice(task.step.instead)
+            task.advice += task.step.instead
     for task in planned:
         edit = task.step.project_edit
         if (
@@ -149,20 +152,25 @@ def _run_tasks(tasks: list[Task], results: Results, args: Namespace, say: Say) -
             say("\n".join(wrap("note", scrub(message, os.environ))))
 
 
-def _format_plan(tasks: list[Task]) -> Iterator[str]:
+def _format_plan(tasks: list[Task], results: Results) -> Iterator[str]:
     """Yield each task with everything that the user should know before agreeing to it."""
+    # If no task can run, the outcome follows at once, and it gives the advice of these checks.
+    has_plan = any(task.status == "planned" for task in tasks)
+    causes = [] if has_plan else report.triage(results).causes
+    shown_later = [results[name].fix for name in causes]
     for task in tasks:
         step = task.step
+        text = f"{step.summary}."
         if step.is_skipped:
-            reason = step.skip_reason or f"{step.summary}. This cannot be done automatically here."
-            yield from wrap("skipped", hide_secrets(f"{step.problem}: {reason}", os.environ))
-            yield from format_advice(report.FIX_LABEL, step.advice, hide_home=False)
-        else:
-            yield from wrap("plan", hide_secrets(f"{step.problem}: {step.summary}.", os.environ))
-        if step.lines:
-            yield from ["", *step.lines, ""]
+            text = step.skip_reason or f"lz-sdk cannot {text[0].lower()}{text[1:-1]} here."
+        label = "skipped" if step.is_skipped else "plan"
+        yield from wrap(label, hide_secrets(f"{step.problem}: {text}", os.environ))
         for note in _list_notes(step):
             yield from wrap(f"{'':<{LABEL_WIDTH}} -", note)
+        if step.is_skipped and (step.lines or step.advice not in shown_later):
+            yield from format_advice(report.FIX_LABEL, step.advice, hide_home=False)
+        if step.lines:
+            yield from ["", *step.lines, ""]
         for command in step.commands:
             yield f"{'':<{LABEL_WIDTH}}     {local.quote(_redact_args(command))}"
 
@@ -204,11 +212,10 @@ def _format_outcome(tasks: list[Task], results: Results) -> Iterator[str]:
             if task.advice not in shown_later:
                 yield from format_advice("", task.advice, hide_home=False)
 
-    # The plan has already shown each project's diff.
-    results = {
-        name: result._replace(step=result.step._replace(lines=())) if result.step else result
-        for name, result in results.items()
-    }
+    results = dict(results)
+    for name, result in results.items():
+        if result.step:  # The plan has already shown the step's diff and skip reason.
+            results[name] = result._replace(step=result.step._replace(lines=(), skip_reason=""))
     yield from report.format_problems(results)
     next_step = list(report.format_next_step(results))
     yield from next_step

@@ -11,9 +11,9 @@ from .._advice import FIX, advise, local
 from .._doctor.checking import CHECKS, Results, list_failures
 from .._doctor.facts import Result
 from .._doctor.privacy import scrub
-from .._gpu_runtime import find_loader, find_private_driver
+from .._gpu_runtime import find_driver, find_loader
 from .._settings import Environ
-from .._system import WINDOWS, hardware, host, packages
+from .._system import WINDOWS, hardware, installed_torch, packages
 from .layout import LABEL_WIDTH, format_advice, measure_width, wrap
 
 FIX_LABEL = f"{'':<{LABEL_WIDTH}} fix:"
@@ -45,7 +45,7 @@ def triage(results: Results) -> Triage:
     causes.sort(key=lambda name: results[name].status != "failure")
 
     gpu_check = "driver" if WINDOWS else "gpu-access"
-    if results[gpu_check].status == "failure" and hardware.intel_gpus() == []:
+    if results[gpu_check].status == "failure" and hardware.list_intel_gpus() == []:
         others = [name for name in [*causes, *effects] if name != gpu_check]
         return Triage([gpu_check], others, has_no_gpu=True)
     return Triage(causes, effects)
@@ -53,17 +53,17 @@ def triage(results: Results) -> Triage:
 
 def format_header(environ: Environ) -> list[str]:
     """Return three lines that name this Python, its torch, the GPU, its driver and the system."""
-    torch = host.torch_version()
-    triton = packages.assigned_string("triton", "__init__.py", "__version__")
+    torch = installed_torch.read_version()
+    triton = packages.read_constant("triton", "__init__.py", "__version__")
     parts = [f"torch {torch}" if torch else "no torch"]
     parts.append(f"Triton {triton}" if triton else "no Triton")
 
-    gpus = hardware.intel_gpus()
+    gpus = hardware.list_intel_gpus()
     names = [f"Intel GPU {gpu}" for gpu in gpus or ()]
-    names += [f"{name} with driver {version}" for name, version in hardware.intel_adapters()]
+    names += [f"{name} with driver {version}" for name, version in hardware.list_intel_adapters()]
     parts += names or ["GPU unknown" if gpus is None else "no Intel GPU"]
 
-    driver = hardware.linux_driver(environ, find_private_driver(environ))
+    driver = find_driver(environ)
     if driver:
         parts.append(f"driver {driver.version or 'of unknown version'}")
     loader = find_loader(environ)
@@ -141,6 +141,8 @@ def format_next_step(results: Results) -> Iterator[str]:
     elif len(names) > 1:
         text = f"To fix {_join_names(names)}, run"
         yield from format_advice("next", advise(text, FIX))
+    elif len(problems.causes) > 1:
+        yield from _format_fix(f"{'next':<{LABEL_WIDTH}} {names[0]}:", first)
     else:
         yield from _format_fix("next", first)
 

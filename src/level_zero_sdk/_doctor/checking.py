@@ -29,7 +29,7 @@ from . import (
     triton_cache,
 )
 from .child_runner import CannotCheck
-from .facts import AN_EARLIER_CHECK, Facts, Result, as_advice
+from .facts import AN_EARLIER_CHECK, Facts, Result
 from .privacy import hide_secrets, scrub
 
 GROUPS = ("sdk", "compiler", "wheels", "gpu")
@@ -358,7 +358,6 @@ def examine(
             cached.add_built(facts.scratch_cache, helper)
         for check in CHECKS:
             result = _run_check(check, facts) if check.id in selected else _LEFT_OUT
-            result = result._replace(fix=as_advice(result.fix))  # Transitional.
             lacks_advice = result.fix == AN_EARLIER_CHECK or not (result.fix or result.skip_reason)
             if result.status != "ok" and result.applies and lacks_advice:
                 result = result._replace(fix=_advise_from_earlier_checks(check, result, facts))

@@ -77,7 +77,7 @@ class Children:
             raise _explain_failure(outcome)
 
     def ask(
-        self, task: str, *args: str, fix: Any = (), changes: Changes | None = None
+        self, task: str, *args: str, fix: Advice = (), changes: Changes | None = None
     ) -> dict[str, Any]:
         """Run a task of child.py in a new process, and return the JSON object that it prints.
 

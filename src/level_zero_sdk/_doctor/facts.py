@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import _level_zero_sdk_hook as hook
 
 from .. import _activate, _settings
-from .._advice import FIX, advise
-from .._advice.render import render_inline
+from .._advice import FIX, Advice, advise, local
 from .._cache import Cache
 from .._errors import SdkError
 from .._explain.signs import Problem
@@ -22,13 +21,10 @@ from .._settings import Changes, Environ
 from .._system import FROZEN, hardware, packages
 from .._torch_install.project_file import ProjectEdit
 from . import cover
-from .child_runner import CannotCheck as CannotCheck  # Transitional.
-from .child_runner import ChildFailed as ChildFailed  # Transitional.
-from .child_runner import Children as Children
+from .child_runner import Children
 
-Advice = Any  # Transitional: `_advice.Advice`, or a plain string.
 # The advice of a result that an earlier check has caused. The report names that check instead.
-AN_EARLIER_CHECK: Advice = advise("Fix the earlier problems first")
+AN_EARLIER_CHECK = advise("Fix the earlier problems first")
 
 
 class Command(NamedTuple):
@@ -80,15 +76,15 @@ class Step(NamedTuple):
     def advice(self) -> Advice:
         """How the user gets this step done: with `lz-sdk fix` if possible, or else by hand."""
         if self.is_skipped:
-            return as_advice(self.skip_advice)
+            return self.skip_advice
         with_fix = advise(f"To {self.summary[0].lower()}{self.summary[1:]}, run", FIX)
         # A frozen application has no `lz-sdk`, so its user needs `instead`.
         for_applications = tuple(
             tip._replace(audience="application") if tip.audience == "everyone" else tip
-            for tip in as_advice(self.instead)
+            for tip in self.instead
             if tip.audience != "python"
         )
-        return with_fix + (as_advice(self.by_hand) or for_applications)
+        return with_fix + (self.by_hand or for_applications)
 
 
 class Result(NamedTuple):
@@ -124,13 +120,6 @@ class Result(NamedTuple):
         """Return a copy with this step, and with the step's advice unless the check passed."""
         return self._replace(step=step, fix=() if self.status == "ok" else step.advice)
 
-    def with_remedy(self, step: Step) -> "Result":  # Transitional.
-        return self.with_step(step)
-
-    @property
-    def remedy(self) -> Any:  # Transitional.
-        return self.step
-
 
 def ok(detail: str) -> Result:
     """Create the result of a check that passed."""
@@ -139,7 +128,9 @@ def ok(detail: str) -> Result:
 
 def report_problem(problem: Problem, status: Status, detail: str, fix: Advice = ()) -> Result:
     """Create the result for a known problem. Without `fix`, it gets the problem's usual advice."""
-    return Result(status, detail, fix or problem.advice)
+    # With --python, that Python may lack this package, which some problems need installed there.
+    without_package = problem.advice_without_package if local.callers_command is not None else ()
+    return Result(status, detail, fix or without_package or problem.advice)
 
 
 def report_only_for(system: str) -> Result:
@@ -177,10 +168,10 @@ class Facts:
 
         # The machine as it is.
         self.shell = shell  # The variables, as doctor was started.
-        self.environ = state.without_damaged_runtime(_without_bad_settings(shell))
+        self.environ = state.disable_if_damaged(_without_bad_settings(shell))
         self.cache = Cache()
         self.loader = find_loader(self.environ)
-        self.intel_gpus = hardware.intel_gpus()  # None if the PCI bus cannot be seen.
+        self.intel_gpus = hardware.list_intel_gpus()  # None if the PCI bus cannot be seen.
         # `activate` arms the repairs of a frozen application without the hook.
         is_armed = hook.armed or FROZEN
         self.repairs = is_armed and _settings.repair(self.environ)  # Whether repairs are on.
@@ -242,46 +233,7 @@ class Facts:
             return report_problem(problem, otherwise, detail)
         return Result("ok", detail, repair=repair)
 
-    lacking = report_missing  # Transitional.
-    repaired = report_repairable  # Transitional.
-
 
 def _without_bad_settings(shell: Environ) -> Environ:
     """Leave out each setting that cannot be read, so that it fails one check and not all."""
     return {name: value for name, value in shell.items() if not _settings.errors({name: value})}
-
-
-# Transitional: everything below keeps the old names and plain strings working.
-def as_advice(advice: Any) -> Any:
-    return advise(advice) if advice and isinstance(advice, str) else advice or ()
-
-
-def _translate(fields: dict[str, Any]) -> dict[str, Any]:
-    names = {"refusal": "skip_advice", "licences": "licenses", "remedy": "step"}
-    return {
-        names.get(name, name): value for name, value in fields.items() if name != "needs_only_fix"
-    }
-
-
-class _Remedy:
-    def __new__(cls, *args: Any, **fields: Any) -> Any:
-        return Step(*args, **_translate(fields))
-
-
-if TYPE_CHECKING:
-    Remedy = Any
-else:
-    Remedy = _Remedy
-
-
-def _refusal(step: Step) -> str:
-    return f"{step.skip_reason} {render_inline(as_advice(step.skip_advice))}".strip()
-
-
-_replace = Step._replace
-setattr(Step, "_replace", lambda self, **fields: _replace(self, **_translate(fields)))  # noqa: B010
-_replace_result = Result._replace
-setattr(Result, "_replace", lambda self, **fields: _replace_result(self, **_translate(fields)))  # noqa: B010
-setattr(Step, "refusal", property(_refusal))  # noqa: B010
-found = report_problem
-only_on = report_only_for

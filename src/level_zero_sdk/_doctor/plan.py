@@ -9,7 +9,7 @@ from typing import Literal
 from .. import _log
 from .._advice import Advice, advise
 from .._errors import SdkError, describe_error
-from .._system import host
+from .._system import installed_torch, signals
 from .._system.paths import which
 from .._torch_install import project_file
 from .checking import Results
@@ -94,7 +94,7 @@ def run_command(task: Task, command: Command) -> None:
     program, *args = command.args
     try:
         argv = [which(os.environ, program) or program, *args]
-        code = host.run_in_terminal(argv, os.environ, _log.stderr_for_children())
+        code = signals.run_in_terminal(argv, os.environ, _log.stderr_for_children())
     except OSError as error:
         problem = f"Cannot run {program}: {describe_error(error)}."
         raise SdkError(problem, f"Reinstall {program}") from None
@@ -134,7 +134,7 @@ def verify_gpu_is_seen(tasks: Sequence[Task], results: Results) -> None:
     if not result.applies or result.status in ("ok", "warning"):
         return
     for task in tasks:
-        if task.status == "done" and task.step.must_show_the_gpu and host.torch_has_xpu():
+        if task.status == "done" and task.step.must_show_the_gpu and installed_torch.has_xpu():
             task.fail(f"torch still sees no GPU. {scrub(result.detail, os.environ)}")
 
 
