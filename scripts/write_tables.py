@@ -47,7 +47,7 @@ def list_driver_rows() -> list[str]:
     rows = []
     for bad in json.loads(BAD_DRIVERS.read_bytes()):
         versions = ", ".join(bad.get("versions", ())) or f"some before {bad['before']}"
-        rows.append(f"{versions} | {bad['symptom']} | {bad['remedy']} | {bad['source']}")
+        rows.append(f"{versions} | {bad['symptom']}. | {bad['fix']}. | {bad['source']}")
     return rows
 
 

@@ -63,10 +63,6 @@ def diagnose_helper(output: bytes, *, is_new: bool) -> list[Diagnosis]:
     return _diagnose(io.BytesIO(output), HELPER_PROBLEMS, NEW_HELPER if is_new else HELPER)
 
 
-def explain_helper(output: bytes, *, is_new: bool) -> list[Finding]:  # Transitional.
-    return [each.to_finding() for each in diagnose_helper(output, is_new=is_new)]
-
-
 def _diagnose(
     log: IO[bytes], problems: Sequence[Problem], helper: Context | None
 ) -> list[Diagnosis]:

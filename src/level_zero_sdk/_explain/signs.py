@@ -67,12 +67,6 @@ class Problem(NamedTuple):
     any_vendor: bool = False  # Other GPUs have this problem too. It is not reported in their logs.
     explains: tuple[str, ...] = ()  # If this problem is found, these ids are not reported.
 
-    @property
-    def fix_here(self) -> str:  # Transitional.
-        from .._advice.render import render_inline
-
-        return render_inline(self.advice)
-
 
 def mention(*texts: str) -> Context:
     """Create a context that matches a log containing any of these literal texts."""

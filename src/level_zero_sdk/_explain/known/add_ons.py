@@ -43,11 +43,6 @@ def advise_for_other_triton(name: str, *, then: bool = False) -> Advice:
     return advise(text, audience="python", then=then)
 
 
-match_torch = advise_for_other_torch  # Transitional.
-drop_or_replace = advise_for_other_vendor  # Transitional.
-match_triton = advise_for_other_triton  # Transitional.
-
-
 # The rest of a traceback's frame: any character, up to the next frame or traceback.
 _SAME_FRAME = r"(?:(?!file\x27|traceback\().)"
 # Python and torch load a library for whoever asks, so these frames do not identify the add-on.

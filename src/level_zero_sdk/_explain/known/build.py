@@ -16,7 +16,7 @@ from .patterns import (
     match_unresolved,
 )
 
-NO_NUMPY = Sign(
+_NO_NUMPY = Sign(
     "no module named",
     r"(runtime[/\\]build\.py|compile_module_from_src).{0,600}?"
     r"(?P<show>no module named \x27numpy\x27)",
@@ -33,7 +33,7 @@ WRONG_TRITON = Problem(
     advice=advise("Install the Triton that torch needs, without changing torch", FIX),
     symptom="cannot import name 'intel' from 'triton._C.libtriton'",
     signs=[
-        NO_NUMPY,
+        _NO_NUMPY,
         Sign("triton._c.libtriton", r"cannot import name 'intel' from 'triton\._c\.libtriton"),
         # The backend's other modules come and go between releases.
         Sign(
@@ -97,14 +97,6 @@ NO_COMPILER = Problem(
     ],
     any_vendor=True,
 )
-
-
-def install_compiler() -> str:  # Transitional.
-    return NO_COMPILER._replace(advice=INSTALL_COMPILER).fix_here
-
-
-def or_prebuild() -> str:  # Transitional.
-    return " " + NO_COMPILER._replace(advice=PREBUILD_ELSEWHERE).fix_here
 
 
 COMPILER_FLAGS = Problem(

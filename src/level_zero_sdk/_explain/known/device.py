@@ -13,8 +13,7 @@ from ..contexts import (
 )
 from ..signs import LONG_REACH, Context, Problem, Sign, join_contexts, match_text, mention
 from . import ze_results
-from .loading import HELPER_LOAD, NEWEST_DRIVER
-from .loading import WINDOWS_DRIVER as WINDOWS_DRIVER
+from .loading import HELPER_LOAD, NEWEST_DRIVER, WINDOWS_DRIVER
 from .patterns import IN_THE_FRAME
 
 # The user of a frozen application cannot run doctor, so the best advice is a new driver.
@@ -133,10 +132,6 @@ NO_DEVICE = Problem(
 )
 
 
-def enable_resizable_bar() -> str:  # Transitional.
-    return ENABLE_RESIZABLE_BAR[0].text
-
-
 def find_small_bar_warning(output: str) -> str:
     """Return the line in which the driver warns that Resizable BAR is off, or "" if it does not."""
     for line in output.splitlines():
@@ -144,8 +139,6 @@ def find_small_bar_warning(output: str) -> str:
             return line.strip()
     return ""
 
-
-small_bar_warning = find_small_bar_warning  # Transitional.
 
 OPENCL_MISSING = Problem(
     id="opencl-missing",
