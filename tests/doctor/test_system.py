@@ -359,7 +359,7 @@ class TestWindows:
     def test_the_real_runtime_next_to_this_python_is_found(self, machine):
         add_torch(machine, "2.9.1+xpu")
         detail = quick(machine, "--only", "msvc-runtime")["msvc-runtime"]["detail"]
-        assert re.match(r"\S+python.msvcp140.dll 14\.[4-9]\d\.\d+;", detail)
+        assert re.search(r"torch\. \S+python.msvcp140.dll is version 14\.[4-9]\d\.\d+\.", detail)
 
     def test_gpus_are_read_from_the_registry(self, machine):
         top = r"SYSTEM\CurrentControlSet\Enum\PCI"

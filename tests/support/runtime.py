@@ -63,11 +63,17 @@ def use_own_venv(machine, name="venv"):
     return write_tree(site, {"tests.pth": line})
 
 
+def find_pins(machine):
+    """Return the file of pins in the machine's own copy of the product, which may be 0.5.0."""
+    in_0_5_0 = machine.own_copy() / "_fetch/gpu_runtime.json"
+    return in_0_5_0 if in_0_5_0.exists() else machine.own_copy() / "_gpu_runtime/packages.json"
+
+
 def pin(machine, server, part, version, packages, glibc="2.17"):
     """Serve the packages, and add them to the pins of the machine's own copy of the product."""
     if machine.python == sys.executable:
         use_own_venv(machine)
-    file = machine.own_copy() / "_gpu_runtime/packages.json"
+    file = find_pins(machine)
     pins = [each for each in json.loads(file.read_bytes()) if "127.0.0.1" in each["url"]]
     for name, content in packages:
         path = f"/{version}/{name}"
