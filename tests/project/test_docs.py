@@ -95,7 +95,7 @@ def test_the_architecture_page_has_every_module():
 def test_the_security_page_has_the_pth_files_text_and_checksum():
     content = (ROOT / "hooks/level_zero_sdk.pth").read_bytes()
     page = read_page("security.md")
-    assert f"```python\n{content.decode()}```" in page
+    assert f"```text\n{content.decode()}```" in page
     assert f"\n{hashlib.sha256(content).hexdigest()}  level_zero_sdk.pth\n" in page
 
 

@@ -8,7 +8,6 @@ import zipfile
 from importlib import metadata
 
 import pytest
-import readme_renderer.markdown
 import tomlkit
 from support import rigs
 from support.machine import LZ_SDK
@@ -53,6 +52,8 @@ def test_the_distributions_build_without_warnings_and_have_the_right_files(distr
 
 
 def test_the_readme_for_pypi_installs_from_pypi_and_has_no_relative_link(checkout):
+    import readme_renderer.markdown  # Wine collects this file too, and lacks this package.
+
     repository = "https://git.example/owner/name"
     rigs.tool(sys.executable, checkout / "scripts/prepare_pypi.py", repository, "v1.2.3")
     readme = (checkout / "README.md").read_text("utf-8")
