@@ -29,8 +29,8 @@ QUICK_INTERPRETER = {
 class TestToolchain:
     @pytest.mark.linux
     def test_missing_or_misnamed_compiler_is_reported(self, machine):
-        quick(machine).expect("compiler", "failure", "no C compiler")
-        quick(machine, CC="cc").expect("compiler", "failure", "no C++ compiler")
+        quick(machine).expect("compiler", "failure", "No C compiler")
+        quick(machine, CC="cc").expect("compiler", "failure", "No C++ compiler")
         machine.use_system_programs()
         quick(machine, CXX=rigs.program("g++")).expect("compiler", "ok", "g++")
         quick(machine, CXX="gone++").expect("compiler", "warning", "gone++")
@@ -50,7 +50,7 @@ class TestToolchain:
         report.expect("oneapi", "warning", "another SYCL runtime", "--without-oneapi")
         report = quick(machine, ONEAPI_ROOT=other)
         report.expect("sycl-headers", "ok", "intel-sycl-rt 2025.3.1")
-        report.expect("oneapi", "ok", "holds no compiler", "handled automatically")
+        report.expect("oneapi", "ok", "has no compiler", "handled automatically")
         report = quick(machine, ONEAPI_ROOT=other, LZ_SDK_REPAIR="0")
         report.expect("sycl-headers", "failure", "under ONEAPI_ROOT")
         machine.add_triton(version="3.9.0")  # This version ignores such a folder.
@@ -142,7 +142,7 @@ class TestBuilds:
         report = doctor(machine, "--skip", "gpu", "--skip", "wheels")
         assert [name for name, check in report.items() if check["status"] == "failure"] == []
         report.expect("spirv-utils", "ok", "compiles")
-        doctor(machine, "--skip", "gpu", PATH=SCRIPTS).expect("compiler", "failure", "no C")
+        doctor(machine, "--skip", "gpu", PATH=SCRIPTS).expect("compiler", "failure", "No C")
 
 
 @pytest.mark.wine
