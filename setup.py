@@ -19,21 +19,21 @@ class Project(Distribution):
     bundle: Path | None = None
 
     def run_commands(self) -> None:
-        """Write the bundle first, and add its digest to the version.
+        """Write the bundle first, and add its checksum to the version.
 
-        pip takes a wheel of the same version for installed, whatever it carries.
+        Otherwise pip would not replace an installed wheel that has another bundle.
         """
         if not BUNDLE or self.commands == ["egg_info"]:  # That only asks what a build requires.
             super().run_commands()
             return
         if "editable_wheel" in self.commands:
-            raise refusal("an editable install cannot carry a bundle\nfix: leave out -e")
+            raise make_error("An editable install cannot contain a bundle.\nfix: Leave out -e.")
         with tempfile.TemporaryDirectory() as scratch:
             self.bundle = Path(scratch, "bundle")
             write_bundle(self.bundle)
             index = sorted((self.bundle / "SHA256SUMS").read_bytes().splitlines())
-            digest = hashlib.sha256(b"\n".join(index)).hexdigest()
-            self.metadata.version = f"{self.metadata.version}+bundle{digest[:12]}"
+            checksum = hashlib.sha256(b"\n".join(index)).hexdigest()
+            self.metadata.version = f"{self.metadata.version}+bundle{checksum[:12]}"
             super().run_commands()
 
 
@@ -54,13 +54,13 @@ class BuildPy(build_py):
             shutil.copytree(self.distribution.bundle, folder)
 
 
-def refusal(why: object) -> SystemExit:
-    """Make the error that ends the build. An editable build would only warn of an Exception."""
-    return SystemExit(f"level-zero-sdk: LZ_SDK_BUNDLE is set, but {why}")
+def make_error(reason: object) -> SystemExit:
+    """Make the error that ends the build. An editable build would only warn about an Exception."""
+    return SystemExit(f"level-zero-sdk: Cannot create the bundle for LZ_SDK_BUNDLE. {reason}")
 
 
 def write_bundle(folder: Path) -> None:
-    """Fill the folder, with the code of this checkout."""
+    """Write the bundle into the folder, using the code of this checkout."""
     sys.path.insert(0, str(HERE / "src"))
     # The hook of an installed copy may have loaded that copy's modules.
     for name in [name for name in sys.modules if "level_zero_sdk" in name]:
@@ -73,9 +73,9 @@ def write_bundle(folder: Path) -> None:
 
         bundle.write_bundle(BUNDLE, folder, mit_terms)
     except SdkError as error:
-        raise refusal(f"the bundle cannot be made: {error}") from None
+        raise make_error(error) from None
     except ImportError as error:
-        raise refusal(f"the bundle needs {error.name}\nfix: install it, then build") from None
+        raise make_error(f"{error.name} is missing.\nfix: Install it, and build again.") from None
 
 
 setup(

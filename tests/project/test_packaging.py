@@ -81,7 +81,9 @@ def test_the_sdist_runs_its_tests(distributions, tmp_path):
 @pytest.mark.parametrize(
     "case", ["pip wheel", "pip editable", "uv wheel", "uv sdist", "uv editable", "uv git"]
 )
-def test_it_works_after_each_kind_of_install_and_is_gone_after_uninstall(machine, mirror, distributions, checkout, case):
+def test_it_works_after_each_kind_of_install_and_is_gone_after_uninstall(
+    machine, mirror, distributions, checkout, case
+):
     name, source = case.split()
     installer = getattr(rigs, name)
     if source == "git":
@@ -151,7 +153,10 @@ class TestBundle:
         mirror.publish("1.22.1")
         bundle = build("v1.21.1", builder=SDIST_THEN_WHEEL)
         license_text = bundle.pop("LICENSE").decode()
-        assert "Copyright (C) 2025 Stand-in Corporation\n\nPermission is hereby granted" in license_text
+        assert (
+            "Copyright (C) 2025 Stand-in Corporation\n\nPermission is hereby granted"
+            in license_text
+        )
         content, name = sdk_zip("1.21.1"), asset("1.21.1")
         assert bundle == {name: content, "SHA256SUMS": f"{sha256(content)}  {name}\n".encode()}
         assert set(build("auto")) == {asset("1.22.1"), "SHA256SUMS", "LICENSE"}
@@ -183,10 +188,10 @@ class TestBundle:
         share.mkdir()
         assert "is not a mirror" in build(share, check=False)
         write_tree(share, {"helpers/a.so": "other", "SHA256SUMS": f"{'0' * 64}  helpers/a.so"})
-        assert "fails verification" in build(share, check=False)
+        assert "a.so has the wrong checksum" in build(share, check=False)
 
     def test_a_bundle_that_cannot_be_made_fails_the_build(self, machine, mirror, build, checkout):
-        assert "cannot get Level Zero SDK 1.22.1" in build("1.22.1", check=False)
+        assert "Cannot get the Level Zero SDK 1.22.1" in build("1.22.1", check=False)
         mirror.publish("1.21.1")
         python = rigs.new_venv(machine.folder / "venv")
         variables = {"LZ_SDK_BUNDLE": "auto", "LZ_SDK_MIRROR": mirror.url}

@@ -1,4 +1,4 @@
-"""Runs the commands of each Linux recipe, and of the README. test_wine.py runs those for Windows."""
+"""Runs the commands of the README and each Linux recipe. test_wine.py runs those for Windows."""
 
 import json
 import os
@@ -150,7 +150,7 @@ def test_a_lab_works_without_github_and_names_an_unreachable_share(machine, plac
     administrator = User(machine, "administrator", compiler=True)
     rigs.uv(administrator.python, "install", places["WHEEL"])
     done = administrator.paste(first, check=False, LZ_SDK_OFFLINE="1", LZ_SDK_CACHE=machine.cache)
-    [advice] = re.findall("fetch the zip elsewhere and run `(.*)`", done.err)
+    [advice] = re.findall(r"the zip on another machine, and run:\n +(.*)", done.err)
     assert advice.replace("FILE", str(zipped)) == carried.strip()
     assert administrator.paste(carried).path == share / zipped.name
 
@@ -162,7 +162,7 @@ def test_a_lab_works_without_github_and_names_an_unreachable_share(machine, plac
     assert laptop.run_triton() == LOADED
 
     laptop.env["LZ_SDK_CACHE"] = machine.folder / "new-cache"
-    unreachable = f"the mirror {share} is not a folder that can be reached"
+    unreachable = f"The mirror {share} is not a folder that can be reached"
     note = laptop.run_triton().err.rpartition("level-zero-sdk:")[2]
     assert unreachable in note
     assert "prebuild" not in note
@@ -229,7 +229,7 @@ def test_a_notebook_works_after_a_restart_or_after_arm(machine, places, mirror):
 
     _, before, unasked, fixed, after = run(cells)
     assert "level_zero/ze_api.h" in before
-    assert "Add --yes" in unasked
+    assert "add --yes" in unasked
     assert "sdk-missing" in fixed
     assert after == LOADED[1]
 
