@@ -38,8 +38,8 @@ from .facts import Command, Facts, Step
 Releases = dict[str, str]  # By package name. A release has no local version such as `+cpu`.
 _TORCH_SIZE = "about 1.2 GB" if WINDOWS else "about 1.9 GB, which unpacks to 7 GB"
 _SAFETY_NOTE = (
-    "If this fails, your current packages are kept. Otherwise the result is the same as "
-    "running the commands below."
+    "If this fails, your current packages are kept. If it succeeds, the result is the same as "
+    "running what is shown below."
 )
 # Before this release, torch's Triton imports numpy to build, without requiring it.
 _NO_NUMPY_FROM = (2, 10)
@@ -139,7 +139,7 @@ def _check_torch_is_replaceable(facts: Facts, goal: Releases) -> None:
             advise("To prepare this environment for another machine, run", [*FIX, "--skip", "gpu"]),
         )
     if version and not goal:
-        advice = advise("Build it with XPU support") + advise("Remove it")
+        advice = advise("Build torch with XPU support") + advise("Remove this torch")
         raise CannotChange("This torch was not installed by pip or uv.", advice)
 
 
@@ -202,9 +202,9 @@ def _complete_step(
     if not facts.may_use_network:  # `doctor` only advises running `fix`.
         return step
 
-    notes = [*notes, _SAFETY_NOTE]
     if triton.specifier:  # Otherwise only the new torch names its Triton, and the action warns.
-        notes += warnings
+        notes = [*notes, *warnings]
+    notes = [*notes, _SAFETY_NOTE]
     commands = _list_commands(wanted, triton, stub, facts)
     return _add_action(step._replace(commands=commands, notes=notes), wanted, facts)
 
@@ -215,7 +215,7 @@ def _add_project_edit(step: Step, project: projects.Project, needs: Needs) -> St
     if edit is None:
         reason = "The project already asks for the XPU builds, but they are not installed."
         return step._replace(skip_reason=reason, skip_advice=sync)
-    make_edit = advise("To make that change, run", [*FIX, "--edit-project"])
+    make_edit = advise(f"To add the XPU builds to {edit.file.name}, run", [*FIX, "--edit-project"])
     return step._replace(
         skip_reason=(
             f"This environment is managed by {project.tool}, "

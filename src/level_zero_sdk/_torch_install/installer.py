@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import sysconfig
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,6 +23,7 @@ _BLOCKING_OPTIONS = ("require-hashes", "constraint", "no-index", "no-deps", "dry
 _TURNED_OFF = ("", "0", "false", "no", "off", "n", "f")
 _DISK_FULL = r"No space left|not enough space|quota exceeded|os error (28|112|122)\b"
 _NO_SOLUTION = r"No matching distribution|ResolutionImpossible|No solution found"
+_NO_CONNECTION = r"connection broken by|error sending request"  # From pip, and from uv.
 _MAX_CAUSE = 400
 
 
@@ -82,7 +84,7 @@ def check_usable(environ: Environ, *, read_pip_config: bool) -> None:
     settings = _find_pip_settings(environ, _REDIRECTING_OPTIONS, read_config=read_pip_config)
     if settings:
         problem = f"The setting {settings} makes pip install packages into another folder."
-        raise CannotChange(problem, "Remove that setting first")
+        raise CannotChange(problem, f"Remove {settings} first")
 
 
 def install_under(
@@ -127,7 +129,7 @@ def _run(command: Sequence[str], environ: Environ) -> tuple[int, str]:
         )
     except OSError as error:
         problem = f"Cannot run {command[0]}: {describe_error(error)}."
-        raise SdkError(problem, "Reinstall that program") from None
+        raise SdkError(problem, f"Reinstall {command[0]}") from None
     lines = []
     with child:
         try:
@@ -146,15 +148,20 @@ def _explain_failure(environ: Environ, code: int, output: str) -> SdkError:
     """Create the error for a failed install, from the installer's first error or its last line."""
     first_error = re.search(r"(?mi)^\s*(error:|×)", output)
     cause = output[first_error.start() :] if first_error else output.strip().rpartition("\n")[2]
-    cause = " ".join(cause.split())[:_MAX_CAUSE].removesuffix(".")
+    cause = textwrap.shorten(cause, _MAX_CAUSE, placeholder=" [...]").removesuffix(".")
     problem = f"The installer {process.Outcome(code, b'', b'').ending}: {cause}."
     if re.search(_DISK_FULL, output):
         return SdkError(f"The disk is full. {problem}", advise("Free some disk space") + THEN_RETRY)
     settings = find_blocking_settings(environ)
-    if settings:
-        return SdkError(problem, advise(f"If {settings} is the cause, remove it") + THEN_RETRY)
-    kind = Unresolved if re.search(_NO_SOLUTION, output) else SdkError
-    return kind(problem, advise("Fix the problem that the installer reports") + THEN_RETRY)
+    if re.search(_NO_CONNECTION, output):
+        problem = f"The installer could not connect to a package index. {problem}"
+        fix = "Check your network connection, proxy settings and index URLs"
+    elif settings:
+        fix = f"If {settings} is the cause, remove that setting"
+    else:
+        fix = "Fix the problem that the installer reports"
+    kind = Unresolved if re.search(_NO_SOLUTION, output) and not settings else SdkError
+    return kind(problem, advise(fix) + THEN_RETRY)
 
 
 def find_blocking_settings(environ: Environ) -> str:

@@ -77,12 +77,12 @@ def _check_installer(distribution: Distribution) -> None:
     conda_name = "pytorch" if name == "torch" else name
     conda_files = conda.META.glob(f"{conda_name}-{version.partition('+')[0]}-*.json")
     if installer == "conda" or any(conda_files):
-        advice = advise("Remove it with conda first") + _USE_A_NEW_ENVIRONMENT
+        advice = advise(f"Remove {conda_name} with conda first") + _USE_A_NEW_ENVIRONMENT
         raise CannotChange(f"The installed {name} {version} belongs to conda.", advice)
 
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     if "dir_info" in origin or "vcs_info" in origin or (name == "torch" and "+git" in version):
-        advice = advise("Build it with XPU support") + _USE_A_NEW_ENVIRONMENT
+        advice = advise(f"Build {name} with XPU support") + _USE_A_NEW_ENVIRONMENT
         raise CannotChange(f"The installed {name} {version} was built from source.", advice)
 
     is_unrecorded = not distribution.read_text("RECORD") and sys.prefix == sys.base_prefix
@@ -103,7 +103,7 @@ def _check_site(distribution: Distribution) -> None:
     raise CannotChange(
         f"The installed {distribution.name} {distribution.version} is in {site}, "
         f"outside this environment's own {SITES[0]}.",
-        advise("Uninstall it from that folder")
+        advise(f"Uninstall {distribution.name} from {site}")
         + advise("Use a virtual environment that does not include that folder"),
     )
 
@@ -120,7 +120,7 @@ def check_folders(folders: Iterable[str]) -> None:
             link = package if os.path.islink(package) else folder
             raise CannotChange(
                 f"{link} is a link to {os.path.realpath(link)}, which is outside this environment.",
-                advise("Fix the environment that the link points to")
+                advise(f"Fix the environment that {link} points to")
                 + advise("Replace the link with a copy"),
             )
         is_needed = os.path.isdir(folder) and not folder.endswith("__pycache__")
@@ -133,5 +133,5 @@ def check_folders(folders: Iterable[str]) -> None:
         chown = ["sudo", "chown", "-R", str(user), *sorted(read_only)]
         raise CannotChange(
             f"You have no permission to change {min(read_only)}. This can happen after `sudo pip`.",
-            advise("Make yourself the owner", chown) + _USE_A_VENV,
+            advise("Make yourself the owner of the packages' folders", chown) + _USE_A_VENV,
         )

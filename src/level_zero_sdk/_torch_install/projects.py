@@ -98,7 +98,9 @@ def plan_edit(project: Project, needs: Needs) -> tuple[ProjectEdit | None, Advic
     except (AttributeError, TypeError):  # The file is TOML, but not what its tool expects.
         cause = f"a setting has the wrong type, which {project.tool} can point out"
     problem = f"Cannot use {project.file} or its lock file: {cause}."
-    raise CannotChange(problem, advise("Correct the file") + THEN_RETRY)
+    raise CannotChange(
+        problem, advise(f"Correct {project.file.name} or its lock file") + THEN_RETRY
+    )
 
 
 def _plan_edit(tool: str, file: Path, needs: Needs) -> tuple[ProjectEdit | None, Advice]:
