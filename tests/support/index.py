@@ -78,8 +78,8 @@ def publish(server, top, wheels, *, with_metadata=False, attributes="", **header
             server.routes[f"{top}/files/{quote(file)}.metadata"] = metadata
 
 
-def placeholder(version):
-    """Intel's `triton`, which has no files."""
+def stub_triton(version):
+    """Intel's stub package: a `triton` with no files."""
     return wheel("triton", f"{version}+xpu", {}, [f"triton-xpu=={version}"])
 
 
@@ -99,6 +99,15 @@ def fill(server, **headers):
     xpu.append(wheel("torch", "2.11.0+xpu", tag="cp27-cp27m-win32"))
     publish(server, "/simple", usual)
     publish(server, "/xpu", xpu, **headers)
+
+
+def copy_pip(site, *, with_metadata=False):
+    """Copy the tests' own pip, with its bytecode. That is seconds quicker than ensurepip."""
+    import pip
+
+    folder = Path(pip.__file__).parent
+    for source in [folder, *(folder.parent.glob("pip-*.dist-info") if with_metadata else ())]:
+        shutil.copytree(source, site / source.name)
 
 
 class Environment:
@@ -126,10 +135,7 @@ class Environment:
         elif machine.env.get("COVERAGE_PROCESS_START"):
             self._add_coverage()
         if installer == "pip":
-            import pip
-
-            # The copy keeps its files' times, so that its bytecode is still good.
-            shutil.copytree(Path(pip.__file__).parent, self.site / "pip")
+            copy_pip(self.site)
 
     def _add_coverage(self):
         """`fix` does its work in this environment's Python."""
@@ -150,13 +156,13 @@ class Environment:
         assert done.code == 0, done.err
         self.server.requests.clear()
 
-    def run_installer(self, verb, *words):
+    def run_installer(self, verb, *args):
         """Run this environment's own installer, as its user would. Return the output."""
         if self.installer == "uv":
             command = [SCRIPTS / "uv", "pip", verb, "--python", self.python]
         else:
             command = [self.python, "-m", "pip", verb, *(["-y"] if verb == "uninstall" else [])]
-        done = self.machine.run(*command, *words)
+        done = self.machine.run(*command, *args)
         assert done.code == 0, done.err
         return done.out + done.err
 

@@ -54,7 +54,7 @@ def fill(server):
     usual = [_wheel("triton", "3.7.0", LINUX_TAGS, nvidias)]
     usual.append(index.wheel("xgrammar", "1", None, ["torch", f"triton; {ON_LINUX}"]))
     usual.append(index.wheel("other", "1"))
-    xpu = [index.placeholder("3.7.2")]
+    xpu = [index.stub_triton("3.7.2")]
     for release, triton in (("2.12.0", "3.7.1"), ("2.13.0", "3.7.2")):
         usual.append(_torch(release, "py3-none-any", f"triton==3.7.0; {ON_LINUX}"))
         xpu.append(_torch(f"{release}+xpu", XPU_TAGS, f"triton-xpu=={triton}"))
@@ -129,7 +129,12 @@ class Project:
         if self.tool == "poetry":
             text += "[tool.poetry]\npackage-mode = false\n"
             text += f'[[tool.poetry.source]]\nname = "usual"\nurl = "{self.url}/simple"\n'
-            rigs.tool(sys.executable, "-m", "venv", self.root)  # With pip, as Poetry's own have.
+            python = rigs.new_venv(self.root)
+            site = next(self.root.glob("lib/*/site-packages"))
+            index.copy_pip(site, with_metadata=True)  # Poetry's own environments have pip.
+            script = f"#!{python}\nimport runpy\nrunpy.run_module('pip', run_name='__main__')\n"
+            python.with_name("pip").write_text(script)
+            python.with_name("pip").chmod(0o755)
         elif self.tool == "pdm":
             rigs.new_venv(self.root)
         elif self.file.name == "pixi.toml":

@@ -288,6 +288,15 @@ class TestTheInstallerFails:
         name = f"`{setting.split()[0]}` under [install]"
         assert_fails_and_changes_nothing(environment, name, PIP_CONFIG_FILE="pip.conf")
 
+    def test_an_unreachable_index_is_not_blamed_on_a_constraint(self, either):
+        with Server() as stopped:
+            url = f"{stopped.url}/simple"
+        write_tree(either.machine.folder, {"pins.txt": "numpy<9"})
+        either.machine.env.update(PIP_INDEX_URL=url, PIP_RETRIES="1", PIP_CONSTRAINT="pins.txt")
+        either.machine.env.update(UV_DEFAULT_INDEX=url, UV_CONSTRAINT="pins.txt")
+        done = assert_fails_and_changes_nothing(either, "Check your network connection")
+        assert "_CONSTRAINT" not in done.json["steps"][0]["summary"]
+
     def test_an_install_into_another_folder_is_a_failure(self, environment):
         write_tree(environment.machine.folder, {"uv.toml": '[pip]\ntarget = "elsewhere"\n'})
         assert_fails_and_changes_nothing(environment, UV_NO_CONFIG=None)

@@ -268,7 +268,7 @@ class TestOtherPackages:
 
     def test_the_stub_package_is_installed_for_a_package_that_requires_triton(self, either):
         self.add(either, index.wheel("xgrammar", "1", None, ["triton"]))
-        index.publish(either.server, "/xpu", map(index.placeholder, ["3.7.1", "3.7.2"]))
+        index.publish(either.server, "/xpu", map(index.stub_triton, ["3.7.1", "3.7.2"]))
         either.install("torch==2.12.0+cu128", "sympy==1.0", "xgrammar")
         assert statuses(either.fix("--yes", "--json")) == {"torch-without-xpu": "done"}
         assert either.packages() == {**XPU, "xgrammar": "1", "triton": "3.7.1+xpu"}
@@ -279,7 +279,7 @@ class TestOtherPackages:
     @pytest.mark.parametrize("with_metadata", [True, False])
     def test_a_torch_that_is_newer_than_the_table_gets_its_own_triton(self, either, with_metadata):
         self.add(either, index.wheel("xgrammar", "1", None, ["triton"]), index.torch("2.99.0+cpu"))
-        wheels = [index.torch("2.99.0+xpu", "triton-xpu~=9.1.0"), index.placeholder("9.1.0")]
+        wheels = [index.torch("2.99.0+xpu", "triton-xpu~=9.1.0"), index.stub_triton("9.1.0")]
         wheels += [index.triton("triton-xpu", version) for version in ("9.1.0", "9.1.1", "9.2.0")]
         index.publish(either.server, "/xpu", wheels, with_metadata=with_metadata)
         either.install("torch==2.99.0+cpu", "sympy==1.0", "xgrammar")
