@@ -10,6 +10,7 @@ from importlib import metadata
 
 import pytest
 from support.machine import LZ_SDK
+from support.terminal import read_screen
 from support.zips import (
     make_zip,
     read_tree,
@@ -75,21 +76,6 @@ def test_verbose_says_what_was_tried(machine, mirror):
     assert f"GET {mirror.url}/SHA256SUMS" in err
 
 
-def read_screen(terminal):
-    """Return the rows that a terminal shows. A carriage return starts to overwrite its row."""
-    shown = b""
-    with open(terminal, "rb", 0) as screen, pytest.raises(OSError, match="Input/output"):  # noqa: PT012
-        while True:
-            shown += screen.read(65536)
-    rows = []
-    for line in shown.decode().split("\r\n"):
-        row = ""
-        for piece in line.split("\r"):
-            row = piece + row[len(piece) :]
-        rows.append(row.rstrip())
-    return rows
-
-
 @pytest.mark.linux
 @pytest.mark.parametrize("start", ["command", "import"])
 def test_long_file_name_leaves_room_for_the_bar_at_80_columns(machine, mirror, start):
@@ -126,7 +112,7 @@ def test_warning_does_not_run_into_the_progress_line(machine):
     terminal, stderr = pty.openpty()
     machine.cli("doctor", "--only=msvc-runtime", before=before, stderr=stderr, COLUMNS=80)
     os.close(stderr)
-    assert read_screen(terminal) == ["lz-sdk: warning: Hi.", ""]
+    assert [row for row in read_screen(terminal) if row] == ["lz-sdk: warning: Hi."]
 
 
 class TestInstall:

@@ -39,5 +39,5 @@ def test_no_file_of_the_current_folder_is_run(machine, start):
     write_tree(machine.folder, {f"{name}.py": "open('ran', 'w')" for name in names})
     done = machine.run(*start, "doctor", "--json", COVERAGE_PROCESS_START=None)
     report = Report({check["id"]: check for check in done.json["checks"]})
-    report.expect("devices", "failure", "asking the loader")
+    report.expect("devices", "failure", "The loader cannot list the GPUs")
     assert not (machine.folder / "ran").exists()

@@ -8,26 +8,15 @@ from support import rigs
 from support.doctor import add_distribution, add_torch, doctor, quick, with_gpus
 from support.driver import with_an_alchemist
 from support.machine import LZ_SDK, WINDOWS
+from support.terminal import activate_own_venv, run_in_terminal
 
 import level_zero_sdk
 from level_zero_sdk._doctor.checking import CHECKS
 from level_zero_sdk._explain.known.table import PROBLEMS
 
 
-def in_terminal(machine, *words, columns=80, **variables):
-    import pty
-
-    screen, terminal = pty.openpty()
-    redirect = f'exec "$@" >{os.ttyname(terminal)} 2>&1'
-    machine.run("/bin/sh", "-c", redirect, "sh", LZ_SDK, *words, COLUMNS=columns, **variables)
-    os.close(terminal)
-    shown = b""
-    with pytest.raises(OSError, match="Input/output"):  # noqa: PT012 - it marks the end
-        while True:
-            shown += os.read(screen, 4096)
-    os.close(screen)
-    # A carriage return starts the row again, as the progress line does.
-    return [row.rpartition("\r")[2] for row in shown.decode().split("\r\n")[:-1]]
+def in_terminal(machine, *args, **options):
+    return run_in_terminal(machine, "lz-sdk", *args, **options)
 
 
 def labels(lines):
@@ -38,6 +27,7 @@ def labels(lines):
 @pytest.fixture
 def three_faults(machine):
     """A torch without XPU support, no compiler and no driver."""
+    activate_own_venv(machine)
     machine.install("1.21.1")
     with_an_alchemist(machine)
     add_torch(machine, "2.13.0+cpu", "class xpu:\n is_available = lambda: False")
@@ -55,12 +45,12 @@ class TestOnATerminal:
         # A path that is longer than a line gets one to itself.
         assert [line for line in lines[2:] if len(line) >= 80 and " " in line.strip()] == []
         assert lines[2].startswith(f"level-zero-sdk {level_zero_sdk.__version__} on ")
-        assert str(LZ_SDK.with_name("python")) in lines[0]
+        assert str(machine.python) in lines[0]
         assert re.fullmatch(r"torch 2.13.0\+cpu, Triton 3.7.2, .*GPU.*, no GPU driver", lines[1])
         assert sum(line.startswith("passed") for line in lines) == 1
         assert labels(lines)[:3] == ["failure  torch", "failure  compiler", "failure  loader"]
         last = " ".join(" ".join(lines[:-1]).rpartition(" next ")[2].split())
-        assert last.endswith(" lz-sdk fix") or last == quick(machine)["torch"]["fix"]
+        assert last == "torch: " + quick(machine)["torch"]["fix"].replace("`", "").removesuffix(".")
         assert lines[-1].startswith("Not ready: the torch, compiler")
 
     def test_what_only_follows_is_no_new_failure(self, machine):
@@ -86,7 +76,7 @@ class TestOnATerminal:
     def test_verbose_report_keeps_words_commands_and_indentation(self, machine, columns):
         lines = in_terminal(machine, "doctor", "--quick", "-v", columns=columns, NO_COLOR="1")
         text = " ".join(" ".join(lines).split())
-        for check in machine.run(LZ_SDK, "doctor", "--quick", "--json").json["checks"]:
+        for check in machine.cli("doctor", "--quick", "--json").json["checks"]:
             assert check["detail"] in text
             for command in re.findall("(?:: |, then )`(.*?)`", check["fix"] or ""):
                 assert command in [line.strip() for line in lines]

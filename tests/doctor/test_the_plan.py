@@ -29,13 +29,13 @@ def add_programs(machine, **scripts):
 @pytest.mark.parametrize(
     ("program", "command"), [("dnf", "dnf install gcc-c++"), ("pacman", "pacman -S gcc")]
 )
-def test_a_compiler_that_cannot_be_fetched_is_in_the_plan(machine, program, command):
+def test_a_compiler_that_cannot_be_downloaded_is_in_the_plan(machine, program, command):
     add_programs(machine, **{program: ""})
     with_gpus(machine, "8086")
     done = plan(machine, "--only=compiler", "--only=sdk")
     assert statuses(done) == {"no-compiler": "skipped", "sdk-missing": "planned"}
     assert f"`{command}`" in done.json["steps"][0]["summary"]
-    assert f"`{command}`" in done.err.partition("Nothing was changed")[0]
+    assert f"    {command}\n" in done.err.partition("Nothing was changed")[0]
 
 
 class TestAGpuOlderThanArc:

@@ -207,7 +207,8 @@ def _format_outcome(tasks: list[Task], results: Results) -> Iterator[str]:
     shown_later = [result.fix for result in results.values()]
     for task in tasks:
         if task.status in ("done", "failed") or task.advice:
-            text = f"{task.step.problem}: {task.step.summary}. {task.message}"
+            summary = f"{task.step.summary}." if task.status == "done" else ""
+            text = f"{task.step.problem}: {summary} {task.message}"
             yield from wrap(task.status, hide_secrets(text, os.environ))
             if task.advice not in shown_later:
                 yield from format_advice("", task.advice, hide_home=False)

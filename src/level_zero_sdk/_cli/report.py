@@ -97,9 +97,9 @@ def format_summary(results: Results) -> Iterator[str]:
     passed = [name for name, each in results.items() if each.status == "ok" and not each.repair]
     if passed:
         yield _format_id_list("passed", "", passed)
-    for name, result in results.items():
+    for result in results.values():
         if result.status == "ok" and result.repair and not triage(results).has_no_gpu:
-            text = f"Handled automatically ({name}): {result.detail} {result.repair}"
+            text = f"Handled automatically: {result.detail}"
             yield from wrap("repair", scrub(text, os.environ))
     yield from format_problems(results)
 
@@ -111,14 +111,17 @@ def format_problems(results: Results) -> Iterator[str]:
     first_for_fix = None
     for name in problems.causes:
         result = results[name]
-        text = f"{name}: {result.detail} {result.skip_reason}"
-        yield from wrap(result.status, scrub(text, os.environ))
+        # To fit one screen, only the next step says why `fix` cannot do it. -v says it for all.
+        reason = result.skip_reason if name in in_next_step else ""
+        yield from wrap(result.status, scrub(f"{name}: {result.detail} {reason}", os.environ))
         if name in in_next_step:
+            if len(in_next_step) > 1 and result.step:  # The next step then only says to run `fix`.
+                yield from format_advice("", result.fix[len(result.step.advice) :])
             continue
-        if result.needs_only_fix and first_for_fix:
+        if result.advises_fix and first_for_fix:
             yield from wrap(FIX_LABEL, f"The same command as for {first_for_fix}.")
             continue
-        if result.needs_only_fix:
+        if result.advises_fix:
             first_for_fix = name
         yield from _format_fix(FIX_LABEL, result)
     if problems.effects and problems.has_no_gpu:
@@ -187,8 +190,8 @@ def _join_names(names: Sequence[str]) -> str:
 def _list_fixed_by_next_step(results: Results, problems: Triage) -> list[str]:
     """Return the id of the first problem. If `fix` solves it, add the others that `fix` solves."""
     first = problems.causes[:1]
-    if first and results[first[0]].needs_only_fix:
-        return [name for name in problems.causes if results[name].needs_only_fix]
+    if first and results[first[0]].advises_fix:
+        return [name for name in problems.causes if results[name].advises_fix]
     return first
 
 

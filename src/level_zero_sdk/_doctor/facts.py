@@ -112,9 +112,11 @@ class Result(NamedTuple):
         return self.step.skip_reason if self.step and self.status != "ok" else ""
 
     @property
-    def needs_only_fix(self) -> bool:
-        """Whether the advice is just to run `lz-sdk fix`. A report says that once for all."""
-        return self.step is not None and not self.step.is_skipped and self.fix == self.step.advice
+    def advises_fix(self) -> bool:
+        """Whether the advice starts with running `lz-sdk fix`. A report says that only once."""
+        if self.step is None or self.step.is_skipped:
+            return False
+        return self.fix[: len(self.step.advice)] == self.step.advice
 
     def with_step(self, step: Step) -> "Result":
         """Return a copy with this step, and with the step's advice unless the check passed."""
