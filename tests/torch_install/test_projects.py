@@ -1,7 +1,6 @@
 """Environments that another tool keeps: real uv, Poetry, PDM and pixi projects, and `uvx`."""
 
 import os
-import pty
 import re
 import shutil
 import sys
@@ -135,6 +134,8 @@ class TestConsent:
         return project
 
     def answer(self, project, text, *flags):
+        import pty  # Windows collects this file too, and has no such module.
+
         keyboard, terminal = pty.openpty()
         os.write(keyboard, text.encode())
         project.machine.wrapper = ["/bin/sh", "-c", f'exec "$@" <{os.ttyname(terminal)}', "sh"]

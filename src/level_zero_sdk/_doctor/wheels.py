@@ -68,9 +68,8 @@ def _report_missing_torch(facts: Facts) -> Result:
     detail = f"There is no torch in {sys.prefix}."
     result = _add_xpu_torch_step(Result("warning", detail), facts)
     if not is_tool_environment:  # In that case, the step's own advice names --python.
-        command = ["lz-sdk", "fix" if facts.may_use_network else "doctor", "--python", "PATH"]
-        other_python = advise("Name the Python that has your torch", command)
-        result = result._replace(fix=result.fix + other_python)
+        tip = "Add --python PATH to the command, if your torch is in another Python"
+        result = result._replace(fix=result.fix + advise(tip, audience="python"))
     is_skipped = result.step is not None and result.step.is_skipped
     # Without an Intel GPU, `fix` has no reason to install torch, and the GPU checks already fail.
     has_no_gpu = facts.intel_gpus == [] and facts.checks_the_gpu
