@@ -61,6 +61,13 @@ def test_the_readme_links_to_every_page():
     assert linked == {path.relative_to(ROOT).as_posix() for path in PAGES} - {"README.md"}
 
 
+def test_the_readmes_sample_output_is_an_excerpt_of_the_tested_transcript():
+    [sample] = re.findall(r"(?s)```console\n(.*?)```", README)
+    transcript = re.findall(r"(?s)```console\n(.*?)```", read_page("examples.md"))[0]
+    parts = sample.split("...\n")  # A line with three dots stands for lines that are left out.
+    assert re.search("(?ms)" + ".*".join(f"^{re.escape(part)}" for part in parts), transcript)
+
+
 def test_the_changelog_starts_with_this_version():
     versions = re.findall(r"(?m)^## (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"))
     assert versions[0] == level_zero_sdk.__version__
