@@ -13,9 +13,9 @@ from .._system import WINDOWS, interpreter, packages
 from .._system.paths import which
 from . import driver_remedies, fix_helpers, gpu
 from .child_runner import ChildFailed
+from .driver_advice import advise_newer_driver
 from .facts import AN_EARLIER_CHECK, Facts, Result, ok
 from .sdk import NO_SDK
-from .system_packages import advise_newer_driver
 
 _UPDATE_TORCH = advise("Update torch and the GPU driver. If it still fails, report it to PyTorch")
 _NO_TRITON = Result("skipped", "Intel's Triton is not installed.", AN_EARLIER_CHECK)
@@ -98,10 +98,10 @@ def check_kernel(facts: Facts) -> Result:
     fix_helpers.prebuild(facts)
     if facts.has_failed("spirv-utils", "kernel-compiler"):  # Trying other GPUs would not help.
         return _run_kernels(facts, "xpu", {})
-    result = gpu.run_link(facts, partial(_run_kernels, facts, "xpu"))
+    result = gpu.run_gpu_test(facts, partial(_run_kernels, facts, "xpu"))
     if result.status != "failure":
         return _run_graph_with_cpu_part(facts, result)
-    has_wrong_values = result.fix == advise_newer_driver(facts)
+    has_wrong_values = not result.cause and result.fix == advise_newer_driver(facts)
     if has_wrong_values:  # The kernels compiled, so Inductor's C++ build can still be tested.
         result = _run_graph_with_cpu_part(facts, result)
     return driver_remedies.try_newer_runtime(result, facts, "kernel", DRIVER_KERNEL.id)
