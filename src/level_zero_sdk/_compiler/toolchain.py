@@ -33,7 +33,7 @@ def gets_msvc_flags(compiler: str) -> bool:
 
 def in_use(environ: Environ) -> Toolchain:
     """Return the compiler that the installed Triton would choose with these variables."""
-    return inspect(environ, packages.triton_version())
+    return inspect(environ, packages.read_triton_version())
 
 
 def inspect(environ: Environ, triton: tuple[int, ...], windows: bool = WINDOWS) -> Toolchain:

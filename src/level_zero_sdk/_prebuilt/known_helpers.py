@@ -47,7 +47,7 @@ class Inspection(NamedTuple):
 
 def inspect_installed() -> Inspection:
     """Inspect the installed Triton. A Triton without Intel's backend has no helpers."""
-    backend = packages.intel_backend()
+    backend = packages.find_intel_backend()
     return inspect(backend) if backend else Inspection([])
 
 

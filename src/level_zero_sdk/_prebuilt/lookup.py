@@ -36,13 +36,13 @@ def make_label(name: str, source: bytes, flags: Sequence[str], libraries: Sequen
     """Return the label of the library that a build with these inputs would give."""
     options = [flag for flag in flags if not flag.startswith(_PATH_FLAGS)]
     if "torch" in libraries:
-        options.append(packages.assigned_string("torch", "version.py", "__version__"))
+        options.append(packages.read_constant("torch", "version.py", "__version__"))
     return _make_label_prefix(name, source) + hash_values([options, sorted(set(libraries))])[:8]
 
 
 def _make_label_prefix(name: str, source: bytes) -> str:
     """Return NAME-SOURCES-, which all variants of a helper share."""
-    backend = packages.intel_backend()
+    backend = packages.find_intel_backend()
     assert backend is not None
     headers = {}
     for file in sorted([*backend.glob("*.h"), *backend.glob("include/**/*")]):

@@ -6,7 +6,7 @@ import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._system import packages
+from .._system import distributions, packages
 
 # Triton's package has no license file. These are the holders that its repository names.
 _TRITON_HOLDERS = (
@@ -18,7 +18,7 @@ _LICENSE_FILES = ("LICENSE.txt", "licenses/LICENSE.txt", "licenses/LICENSE", "LI
 
 def collect(sdk_include_dir: Path) -> str:
     """Return the license notices for helpers compiled with the SDK headers in this folder."""
-    backend = packages.intel_backend()
+    backend = packages.find_intel_backend()
     assert backend is not None
     triton_files = [*backend.glob("*.c"), *backend.glob("include/*.h")]
     python_license = ""
@@ -51,7 +51,7 @@ def _read_copyright_lines(sources: Iterable[Path]) -> str:
 
 def _read_license(package: str) -> str:
     """Return the license text of an installed package, or else a reference to that package."""
-    for distribution in packages.installed(package):
+    for distribution in distributions.find_all(package):
         for name in _LICENSE_FILES:
             for path in distribution.files or ():
                 if path.as_posix().endswith(f".dist-info/{name}"):

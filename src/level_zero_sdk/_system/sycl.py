@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._settings import Environ
-from . import WINDOWS, packages
+from . import WINDOWS, distributions
 from .paths import list_folder, which
 
 HEADER = "sycl/sycl.hpp"
@@ -37,8 +37,8 @@ class Runtime(NamedTuple):
 @cache
 def from_pip() -> Runtime | None:
     """Return the SYCL runtime that pip installed, or None. It is located by its RECORD file."""
-    for package in packages.installed("intel-sycl-rt"):
-        files = [file for file in packages.recorded_files(package) if file.endswith("sycl.hpp")]
+    for package in distributions.find_all("intel-sycl-rt"):
+        files = [file for file in distributions.list_files(package) if file.endswith("sycl.hpp")]
         headers = [Path(os.path.realpath(str(package.locate_file(file)))) for file in files]
         for header in headers:
             if header.match(f"include/{HEADER}"):

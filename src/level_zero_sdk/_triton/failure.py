@@ -9,7 +9,7 @@ from .._advice import DOCTOR, Advice, advise
 from .._errors import SdkError, make_printable, redact
 from .._explain.diagnosis import Diagnosis, diagnose_helper
 from .._explain.known.build import LOADER_LINK, SDK_MISSING, WRONG_TRITON
-from .._system import text, wheels
+from .._system import installed_triton, text
 from .attempt import Attempt
 
 _MAX_OUTPUT_LINES = 30
@@ -53,10 +53,10 @@ def annotate_import_error(error: Exception) -> None:
     """
     if hasattr(error, _HAS_NOTE):  # The error passes through both modules that the hook watches.
         return
-    tritons = wheels.tritons()
-    from_intel = [each for each in tritons if wheels.is_intels(each)]
+    tritons = installed_triton.list_distributions()
+    from_intel = [each for each in tritons if installed_triton.is_from_intel(each)]
     others = [f"{each.name} {each.version}" for each in tritons if each not in from_intel]
-    if not from_intel or (not others and wheels.is_intact_triton(from_intel[0])):
+    if not from_intel or (not others and installed_triton.has_needed_files(from_intel[0])):
         return
 
     setattr(error, _HAS_NOTE, True)

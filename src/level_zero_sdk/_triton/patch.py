@@ -140,7 +140,7 @@ def repair_code_page(namespaces: list[Namespace]) -> None:
         return
     files = [namespace.get("__file__") for namespace in namespaces]
     folders = {Path(file).parent for file in files if file}
-    if any(packages.unreadable_source(folder) for folder in folders):
+    if any(packages.find_unreadable_source(folder) for folder in folders):
         from . import code_page
 
         code_page.use_utf8(namespaces)
