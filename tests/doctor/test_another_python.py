@@ -32,7 +32,8 @@ def test_other_environment_is_checked_and_not_changed(machine, other):
         report = doctor(machine, "--python", value)
         report.expect("torch", "ok", "2.13.0+xpu")
         report.expect("hook", "failure", "not installed in this Python", str(other))
-        report.expect("devices", "failure", "asking the loader")  # A child process of that Python.
+        # This error comes from a child process of that Python.
+        report.expect("devices", "failure", "The loader cannot list the GPUs", "OSError")
     done = machine.cli("doctor", "--python", other, "--only", "torch")
     assert done.code == 0, done.err
     assert done.out.splitlines()[0].endswith(str(other))
