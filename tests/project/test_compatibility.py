@@ -243,10 +243,10 @@ def test_a_releases_gpu_runtime_is_used_but_not_by_a_new_venv(machine, install_r
             )
         # Today's `fix` must not write a state file that the release's hook cannot find.
         new = shutil.copytree(level_zero_sdk.__path__[0], machine.folder / "new/level_zero_sdk")
-        shutil.copy(machine.own_copy() / "_gpu_runtime/packages.json", new / "_fetch")
+        shutil.copy(runtime.find_pins(machine), new / "_gpu_runtime/packages.json")
         command = [sys.executable, "-m", "level_zero_sdk", *fix, "--python", machine.python]
         [step] = machine.run(*command, PYTHONPATH=new.parent).json["steps"]
-        assert "must be upgraded first" in step["summary"]
+        assert "too old to load a GPU runtime" in step["summary"]
         assert machine.cli(*fix).code == 0
     add_torch(machine, "2.13.0+xpu")
     maps = "import torch; print(open('/proc/self/maps').read())"
