@@ -19,7 +19,7 @@ import os, sys, time
 from level_zero_sdk._doctor import checking
 results = dict(checking.examine(os.environ, {"torch"}, quick=True, may_use_network=True))
 start = time.perf_counter()
-results["torch"].remedy.action()
+results["torch"].step.action()
 print(time.perf_counter() - start, file=sys.stderr)
 """
 PROOF = "import torch, triton.backends.intel.driver"

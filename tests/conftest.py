@@ -186,6 +186,8 @@ def debian_python(machine):
     machine.python = rigs.new_venv(machine.folder / "venv", "/usr/bin/python3.11")
     installed = Path(level_zero_sdk.__file__).parents[1]
     line = f"import site; site.addsitedir({str(installed)!r})"
+    # An editable install has its dependencies in another folder.
+    line += f"; site.addsitedir({str(Path(pytest.__file__).parents[1])!r})"
     write_tree(machine.folder / "venv/lib/python3.11/site-packages", {"tests.pth": line})
     hide = "for d in /usr/include/python3.11 /usr/include/*/python3.11; do "
     hide += "[ ! -d $d ] || mount -t tmpfs none $d; done"

@@ -7,7 +7,6 @@ from support.machine import DUMP, VARIABLES
 
 from level_zero_sdk._activate import STEPS
 from level_zero_sdk._explain.known.table import PROBLEMS
-from level_zero_sdk._triton.repairs import BUILD_REPAIRS
 
 ACTIVATE = "import level_zero_sdk as lz; lz.activate()"
 V1 = "LEVEL_ZERO_V1_SDK_PATH"
@@ -81,6 +80,5 @@ def test_activating_again_or_in_a_child_changes_nothing(machine):
     assert machine.py(f"{ACTIVATE}\n{DUMP}", **once).json == once
 
 
-def test_every_step_and_repair_names_a_known_problem():
-    named = {*STEPS, *(repair.problem for repair in BUILD_REPAIRS)}
-    assert named <= {problem.id for problem in PROBLEMS}
+def test_every_step_names_a_known_problem():
+    assert set(STEPS) <= {problem.id for problem in PROBLEMS}

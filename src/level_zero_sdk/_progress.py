@@ -44,7 +44,7 @@ class Bar:
             self._done_at_start = done
         self._done = done
         self._total = total
-        if self._name and time.monotonic() >= self._next_draw:
+        if self._name and (done or total) and time.monotonic() >= self._next_draw:
             _log.show_status(self._format())
             self._is_drawn = True
             self._next_draw = time.monotonic() + self._pause
@@ -117,5 +117,5 @@ def _shorten(text: str, width: int) -> str:
     """Replace the middle of a text with `...` if the text is longer than `width`."""
     if len(text) <= width:
         return text
-    tail = max((width - 3) // 3, 1)
+    tail = (width - 3) * 3 // 5  # A file's version is near the end of its name.
     return f"{text[: width - 3 - tail]}...{text[-tail:]}"

@@ -89,7 +89,8 @@ class Downloader:
         """Return the verified content of a file. Raise SourceError if that is not possible."""
         if isinstance(file.location, Path):
             return read_from_disk(file)
-        if file.sha256:  # A file without a checksum is only an index.
+        # A file without a checksum is only an index.
+        if file.sha256 and urlsplit(file.location).netloc not in self._failed_hosts:
             if self._has_announced or not self._purpose:
                 _log.info(f"Downloading {file}")
             self.announce(str(file))

@@ -125,7 +125,8 @@ def publish(
             zips.unpack(content, candidate.source, release_zip.select_files, tree)
             sha256 = files.hash_bytes(content)
         entry = cache.publish(tree, SDK, label, candidate.source, sha256)
-    _log.info(f"Installed Level Zero SDK {label or '(no version)'} from {candidate.source}")
+    origin = "" if "://" in candidate.source else f" from {candidate.source}"  # A URL was shown.
+    _log.info(f"Installed Level Zero SDK {label or '(no version)'}{origin}.")
     return entry
 
 
