@@ -75,15 +75,3 @@ def read_triton_version() -> tuple[int, ...]:
 def triton_has_launchers() -> bool:
     """Return whether this Triton compiles a launcher for each kernel, as well as its helpers."""
     return read_triton_version() < _NO_LAUNCHERS_FROM
-
-
-# Old names, until their callers have moved.
-from . import distributions  # noqa: E402
-
-folder = find_folder
-intel_backend = find_intel_backend
-unreadable_source = find_unreadable_source
-assigned_string = read_constant
-triton_version = read_triton_version
-installed = distributions.find_all
-recorded_files = distributions.list_files

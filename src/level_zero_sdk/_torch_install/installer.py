@@ -189,8 +189,3 @@ def _find_pip_settings(environ: Environ, options: Sequence[str], *, read_config:
         for option, (where, value) in settings.items()
         if option in options and value.lower() not in _TURNED_OFF
     )
-
-
-# Old names, until their callers have moved.
-uv = find_uv
-pip_command = build_command

@@ -179,7 +179,3 @@ def _read_old_releases(journal: Path) -> dict[str, str]:
                     if metadata["Name"] in installed_torch.FAMILY:
                         releases[metadata["Name"]] = str(metadata["Version"]).partition("+")[0]
     return releases
-
-
-# Old names, until their callers have moved.
-sweep = remove_leftovers

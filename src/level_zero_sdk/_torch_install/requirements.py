@@ -120,8 +120,3 @@ def list_unused_nvidia_packages() -> list[str]:
             unused.discard(need.name)
             waiting.extend(read(installed[need.name], need.extras))
     return sorted(unused)
-
-
-# Old names, until their callers have moved.
-parsed = parse
-minor_release = parse_minor
