@@ -6,6 +6,7 @@ import stat
 
 import pytest
 from packaging.requirements import Requirement
+from support import rigs
 
 from level_zero_sdk._errors import SdkError
 from level_zero_sdk._torch_install import CannotChange, project_file, projects, toml_edits
@@ -187,10 +188,15 @@ def test_a_link_and_the_mode_are_kept_and_a_reader_sees_no_partial_file(edit, tm
     assert (tmp_path / "empty.whl").exists()
 
 
-def test_a_read_only_file_is_not_replaced(edit):
+@pytest.mark.linux
+def test_a_read_only_file_is_not_replaced(edit, machine):
     edit.file.chmod(0o444)
-    if os.access(edit.file, os.W_OK):
-        pytest.skip("root may write to any file")
-    with pytest.raises(SdkError, match="Cannot write"):
-        project_file.write(edit)
+    machine.wrapper = rigs.unprivileged()  # root may write to any file.
+    write = """
+        import pathlib, sys
+        from level_zero_sdk._torch_install.project_file import ProjectEdit, write
+        write(ProjectEdit(pathlib.Path(sys.argv[1]), b"old", b"new", {}))
+    """
+    done = machine.py(write, edit.file)
+    assert f"Cannot write {edit.file}: Permission denied" in done.err
     assert edit.file.read_bytes() == b"old"
