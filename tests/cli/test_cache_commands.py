@@ -88,7 +88,7 @@ def test_long_file_name_leaves_room_for_the_bar_at_80_columns(machine, mirror, s
     assert release_in(download(stderr=stderr, COLUMNS=80).path) == "1.21.1"
     os.close(stderr)
     [bar] = [row for row in read_screen(terminal) if "%|" in row]
-    assert re.match(r"level-zero-win.*\.zip: 100%\|#{10,}\|", bar)
+    assert re.match(r"level-.*-1\.21\.1\.zip: 100%\|#{10,}\|", bar)
     assert len(bar) < 80
 
 
