@@ -116,7 +116,7 @@ class TestTheRecipeForASetUp:
     def test_the_recipe_shows_the_plan_and_acts_only_with_consent(self, machine, application):
         with_gpus(machine, "8086")
         declined = machine.py(application, stdin=b"n\n")
-        assert "fetch the Level Zero SDK" in declined.out
+        assert "Download the Level Zero SDK" in declined.out
         assert machine.entries() == []
         assert machine.py(application, stdin=b"y\n").out == declined.out
         assert len(machine.entries()) == 1
@@ -126,7 +126,7 @@ class TestTheRecipeForASetUp:
         with_gpus(machine, "8086")
         done = machine.py(application, stdin=b"y\n", LZ_SDK_VERSION="1.2.3")
         assert done.code == 0, done.err
-        assert "release 1.2.3 is not" in done.out
+        assert "Release 1.2.3 of the Level Zero SDK is not" in done.out
 
     def test_a_user_of_another_gpu_notices_nothing(self, machine, application):
         with_gpus(machine, "10de")

@@ -101,8 +101,11 @@ def _ask_visual_studio(environ: Environ, cache: Cache, *, during_import: bool) -
         locked_stage(cache, "vcvars", seconds=_LOCK_SECONDS, retry_key=retry_key),
     ):
         added = _read_saved_folders(cache, stamp) or _run_vcvars(environ, installations)
-        cache.write(_STATE_FILE, json.dumps({"stamp": stamp, "additions": added}).encode())
-    return added or _run_vcvars(environ, installations)
+        _save_folders(cache, stamp, added)
+        return added
+    added = _run_vcvars(environ, installations)
+    _save_folders(cache, stamp, added)
+    return added
 
 
 def _run_vcvars(environ: Environ, installations: list[Path]) -> Additions:
@@ -116,6 +119,12 @@ def _run_vcvars(environ: Environ, installations: list[Path]) -> Additions:
             _log.info(error.problem)
             errors.append(error)
     raise errors[0]
+
+
+def _save_folders(cache: Cache, stamp: list[str], added: Additions) -> None:
+    """Save the result of vcvars. If that fails, the next process runs vcvars again."""
+    with suppress(CacheError):
+        cache.write(_STATE_FILE, json.dumps({"stamp": stamp, "additions": added}).encode())
 
 
 def _read_saved_folders(cache: Cache, stamp: list[str]) -> Additions | None:
