@@ -54,7 +54,7 @@ def installed(folder: Path, requirement: str | Path) -> Path:
 
 
 def write_release(folder: Path, version: str, copies: int = 1) -> tuple[str, str]:
-    """Add a zip of the real headers to a mirror. Returns its name and digest."""
+    """Add a zip of the real headers to a mirror. Returns its name and checksum."""
     folder.mkdir(exist_ok=True)
     name, top = f"level-zero-win-sdk-{version}.zip", rig("headers") / "usr"
     with zipfile.ZipFile(folder / name, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -34,7 +34,7 @@ libraries = []
 for path in entry.glob("lib/*.so.1"):
     file, status = str(path.relative_to(entry.parent)), path.stat()
     libraries.append(gpu.Library(path.name, file, status.st_size, status.st_mtime_ns, ""))
-cached.save(gpu.Record([], libraries), Cache())
+cached.save(gpu.Runtime([], libraries), Cache())
 """
 TIMED_IMPORT = """
 import sys, time

@@ -22,7 +22,7 @@ start = time.perf_counter()
 results["torch"].step.action()
 print(time.perf_counter() - start, file=sys.stderr)
 """
-PROOF = "import torch, triton.backends.intel.driver"
+IMPORT_CHECK = "import torch, triton.backends.intel.driver"
 
 
 def write_wheel(
@@ -60,7 +60,7 @@ def write_wheels(folder: Path) -> None:
 
 
 def rows(folder: Path) -> Iterator[tuple[str, tuple[float, float, float]]]:
-    """Yield each case, with the step beside the installer and the proof."""
+    """Yield each case, with the step beside the installer and the import check."""
     wheels = folder / "wheels"
     write_wheels(wheels)
     python = bench.installed(folder / "swapped", bench.ROOT)
@@ -80,7 +80,7 @@ def rows(folder: Path) -> Iterator[tuple[str, tuple[float, float, float]]]:
         return sum(bench.execute(job)[0] for job in jobs)
 
     step = Job([python, "-c", STEP], environ, times_itself=True)
-    proof = Job([python, "-B", "-c", PROOF], {**environ, "LZ_SDK_DISABLE": "1"})
+    import_check = Job([python, "-B", "-c", IMPORT_CHECK], {**environ, "LZ_SDK_DISABLE": "1"})
     installers: dict[str, bench.Command] = {
         "uv": [uv, "pip", "install", "--python", python],
         "pip": [python, "-m", "pip", "install"],
@@ -91,6 +91,9 @@ def rows(folder: Path) -> Iterator[tuple[str, tuple[float, float, float]]]:
         for name, installer in installers.items():
             with_uv("install" if name == "pip" else "uninstall", "pip")
             command = [*installer, "--no-index", "-f", wheels, f"torch=={RELEASE}+xpu"]
-            ours, peer = partial(seconds, step), partial(seconds, Job(command, environ), proof)
+            ours, peer = (
+                partial(seconds, step),
+                partial(seconds, Job(command, environ), import_check),
+            )
             yield f"the swap with {name}{crowd}", bench.take_turns(ours, peer, ROUNDS, warm_up=0)
     shutil.rmtree(folder / "swapped")

@@ -2,7 +2,7 @@
 
 For each torch release and each Python it makes a throwaway environment with uv, and runs
 `lz-sdk prebuild --into MIRROR` there. Run it on each system with the same mirror: the last run's
-wheel then serves them all. It needs uv, requests and a compiler, but no GPU.
+wheel then has them all. It needs uv, requests and a compiler, but no GPU.
 """
 
 import argparse

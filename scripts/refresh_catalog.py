@@ -1,6 +1,6 @@
 """Adds GitHub's releases to the catalog: `python scripts/refresh_catalog.py [--check] [FILE]`.
 
-Every zip is downloaded and held to its digest. A digest that the catalog has is never changed.
+Every zip is downloaded and verified. A checksum that is already in the catalog is never changed.
 It needs level-zero-sdk installed in the Python that runs it.
 """
 
@@ -27,12 +27,12 @@ PAGE_SIZE = 100
 
 
 def published(downloader: Downloader) -> Iterator[tuple[Release, str]]:
-    """Yield each final release whose SDK has a digest, with that digest."""
+    """Yield each final release whose SDK has a checksum, with that checksum."""
     for page in itertools.count(1):
-        url = f"{github.releases_url(sources.REPOSITORY)}?per_page={PAGE_SIZE}&page={page}"
+        url = f"{github.make_releases_url(sources.REPOSITORY)}?per_page={PAGE_SIZE}&page={page}"
         replies = github.ask(downloader, url)
         if not isinstance(replies, list) or not all(isinstance(item, dict) for item in replies):
-            raise SdkError(f"page {page} of the releases is not a list of releases")
+            raise SdkError(f"Page {page} of the releases is not a list of releases.")
         if not replies:
             return
         for reply in replies:
@@ -48,15 +48,15 @@ def refresh(known: dict[Release, str]) -> dict[Release, str]:
     """Add the new releases to the known ones, and verify every zip."""
     downloader = Downloader(os.environ, 3600)
     found = dict(published(downloader))
-    for release, digest in known.items():
-        if found.get(release, digest) != digest:
+    for release, sha256 in known.items():
+        if found.get(release, sha256) != sha256:
             raise SdkError(
-                f"GitHub now gives {found[release]} for {release}, the catalog {digest}",
-                "find out why a released file changed; then edit the catalog by hand",
+                f"GitHub now gives {found[release]} for {release}, the catalog {sha256}",
+                "Find out why a released file changed, and then edit the catalog by hand",
             )
     merged = dict(sorted({**found, **known}.items()))
-    for release, digest in merged.items():
-        candidate = sources.locate_on_github(release, digest)
+    for release, sha256 in merged.items():
+        candidate = sources.locate_on_github(release, sha256)
         content = downloader.read(candidate.file)
         zips.unpack(content, candidate.source, release_zip.select_files, None)
         print(f"{'verified' if release in known else 'new'}: {release}")
@@ -76,7 +76,7 @@ def main() -> None:
     if merged != known and args.check:
         sys.exit("the catalog lacks the new releases\nfix: run this command without --check")
     if merged != known:
-        text = json.dumps({str(release): digest for release, digest in merged.items()}, indent=2)
+        text = json.dumps({str(release): sha256 for release, sha256 in merged.items()}, indent=2)
         with files.scratch(args.file.parent) as draft:
             draft.write_bytes(f"{text}\n".encode())
             files.rename(draft, args.file)

@@ -51,7 +51,7 @@ def refresh_pin(pin: Pin, moves: dict[str, str], downloader: Downloader) -> Pin:
     repository, tag, name = parse_url(pin)
     tag = moves.get(repository, tag)
     assets = github.list_assets(
-        github.ask(downloader, f"{github.releases_url(repository)}/tags/{tag}")
+        github.ask(downloader, f"{github.make_releases_url(repository)}/tags/{tag}")
     )
     names = [each for each in assets if remove_version(each) == remove_version(name)]
     sha256 = github.read_sha256(assets[names[0]]) if len(names) == 1 else None

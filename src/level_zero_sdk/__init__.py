@@ -1,4 +1,4 @@
-"""Gets `torch.compile` working on an Intel GPU: finds or fetches what Intel's Triton needs.
+"""Gets `torch.compile` working on an Intel GPU: finds or downloads what Intel's Triton needs.
 
 Nothing is imported until a name is used. The hook loads modules of this package inside other
 people's imports, and must not pay for the public functions there.

@@ -113,7 +113,7 @@ def on_import() -> None:
     patch.install(cache, errors)  # If a build fails later, its error message includes these errors.
     if errors and _has_prebuilt_helpers(environ, cache):
         errors = {}  # Triton may need neither the SDK nor a compiler.
-    _warn([*_settings.errors(environ), *errors.values(), *alias_errors])
+    _warn([*_settings.list_errors(environ), *errors.values(), *alias_errors])
 
 
 def activate(version: str | None) -> Sdk:
@@ -174,7 +174,7 @@ def _would_download_unusable_sdk(environ: Environ, activation: Activation) -> bo
     from ._compiler import gxx, toolchain
 
     cache = activation.cache
-    if toolchain.in_use(environ).cxx:
+    if toolchain.find_compiler(environ).cxx:
         return False
     # Older Tritons compile a launcher for each kernel, and then g++ is downloaded for that.
     needs_gxx = packages.triton_has_launchers() and gxx.is_needed(environ)

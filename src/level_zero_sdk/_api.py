@@ -50,7 +50,7 @@ def arm() -> None:
 def _has_only_another_gpu() -> bool:
     from ._system import hardware
 
-    vendors = {gpu.vendor for gpu in hardware.gpus() or ()}
+    vendors = {gpu.vendor for gpu in hardware.list_gpus() or ()}
     return bool(vendors & {hardware.NVIDIA, hardware.AMD}) and has_intel_gpu() is False
 
 
@@ -63,7 +63,7 @@ def has_intel_gpu() -> bool | None:
     try:
         from ._system import hardware
 
-        gpus = hardware.intel_gpus()
+        gpus = hardware.list_intel_gpus()
     except Exception:  # noqa: BLE001 - applications ask this on every system, even one unknown to us
         return None
     if gpus is None:

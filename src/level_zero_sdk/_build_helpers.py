@@ -71,14 +71,14 @@ def _prepare_sdk_and_compiler(cache: Cache) -> Sdk:
 
 def _require_compiler() -> None:
     """Raise SdkError unless Triton would find a working compiler."""
-    problem = toolchain.in_use(os.environ).problem
+    problem = toolchain.find_compiler(os.environ).problem
     if problem:
         raise SdkError(f"{_NEEDS_COMPILER} {problem}", INSTALL_COMPILER)
 
 
 def _build(call: Call, label: str, sdk: Sdk, cache: Cache) -> Entry:
     """Have Triton compile one variant of a helper, and add it to the cache under this label."""
-    name = cached.name_in(label)
+    name = cached.read_name(label)
     _log.info(f"Building {name}")
     errors: repairs.RepairErrors = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -125,7 +125,7 @@ def _build_stub_loader_if_needed(folder: Path) -> Path | None:
     if is_listed or loader.is_found_by_linker(find_loader(os.environ)):
         return None
     stub = folder / libraries.LINK_NAME
-    cxx = str(toolchain.in_use(os.environ).cxx)
+    cxx = str(toolchain.find_compiler(os.environ).cxx)
     command = [cxx, "-shared", "-xc++", os.devnull, "-o", str(stub)]
     command.append(f"-Wl,-soname,{libraries.LOADER}")
     outcome = process.run(command, os.environ, _STUB_SECONDS)

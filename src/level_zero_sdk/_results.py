@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 Status = Literal["ok", "warning", "failure", "skipped"]
 
 
-class Licence(NamedTuple):
+class License(NamedTuple):
     """Another company's terms, which the user must accept before a download."""
 
     name: str

@@ -27,14 +27,16 @@ def version(environ: Environ) -> Release | None:
 
 
 def mirror(environ: Environ) -> str | Path | None:
-    return _location(environ, "LZ_SDK_MIRROR")
+    """Return the URL or folder in LZ_SDK_MIRROR, if it is set."""
+    return _read_location(environ, "LZ_SDK_MIRROR")
 
 
 def torch_index(environ: Environ) -> str | Path:
-    return _location(environ, "LZ_SDK_TORCH_INDEX") or TORCH_INDEX
+    """Return the URL or folder of the index with torch's XPU builds."""
+    return _read_location(environ, "LZ_SDK_TORCH_INDEX") or TORCH_INDEX
 
 
-def _location(environ: Environ, name: str) -> str | Path | None:
+def _read_location(environ: Environ, name: str) -> str | Path | None:
     """Read a variable that holds a folder (returned as a Path) or a URL (returned as a str)."""
     value = text(environ, name)
     if not value:
@@ -80,22 +82,26 @@ def _read_url(url: str) -> str | Path:
 
 
 def offline(environ: Environ) -> bool:
-    return _switch(environ, "LZ_SDK_OFFLINE", default=False)
+    """Return whether LZ_SDK_OFFLINE forbids using the network."""
+    return _read_switch(environ, "LZ_SDK_OFFLINE", default=False)
 
 
 def disabled(environ: Environ) -> bool:
-    return _switch(environ, "LZ_SDK_DISABLE", default=False)
+    """Return whether LZ_SDK_DISABLE turns the hook off."""
+    return _read_switch(environ, "LZ_SDK_DISABLE", default=False)
 
 
 def compiler(environ: Environ) -> bool:
-    return _switch(environ, "LZ_SDK_COMPILER", default=True)
+    """Return whether LZ_SDK_COMPILER allows providing a compiler."""
+    return _read_switch(environ, "LZ_SDK_COMPILER", default=True)
 
 
 def repair(environ: Environ) -> bool:
-    return _switch(environ, "LZ_SDK_REPAIR", default=True)
+    """Return whether LZ_SDK_REPAIR allows the automatic repairs."""
+    return _read_switch(environ, "LZ_SDK_REPAIR", default=True)
 
 
-def errors(environ: Environ) -> list[SdkError]:
+def list_errors(environ: Environ) -> list[SdkError]:
     """Return an error for each variable that has an invalid value."""
     found = []
     for setting in (version, mirror, torch_index, offline, disabled, compiler, repair):
@@ -145,7 +151,7 @@ def apply_changes(environ: Environ, changes: Changes) -> dict[str, str]:
     return {name: value for name, value in merged.items() if value is not None}
 
 
-def _switch(environ: Environ, name: str, *, default: bool) -> bool:
+def _read_switch(environ: Environ, name: str, *, default: bool) -> bool:
     """Read a variable that is on or off."""
     value = text(environ, name)
     if not value:

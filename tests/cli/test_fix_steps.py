@@ -10,7 +10,7 @@ import os, sys
 from level_zero_sdk._advice import advise
 from level_zero_sdk._doctor import checking
 from level_zero_sdk._doctor.facts import Command, Step, Result, ok
-from level_zero_sdk._results import Licence
+from level_zero_sdk._results import License
 
 def repair():
     open("fixed", "w").close()
@@ -41,7 +41,7 @@ def flat(text):
 
 class TestWhatAnApplicationReads:
     def test_step_has_its_licenses_and_size(self, machine):
-        step = f"action=repair, licenses=[Licence('Tools', {LINK!r})], download_bytes=321_400_000"
+        step = f"action=repair, licenses=[License('Tools', {LINK!r})], download_bytes=321_400_000"
         done = fix(machine, "--json", "--dry-run", step=step)
         [step] = done.json["steps"]
         assert step["licenses"] == [{"name": "Tools", "url": LINK}]

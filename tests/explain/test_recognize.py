@@ -241,7 +241,7 @@ def test_problems_of_a_helper_are_in_the_order_of_the_table():
     [("OFFLINE", "maybe"), ("VERSION", "new"), ("MIRROR", "ftp://a"), ("TORCH_INDEX", "http://[")],
 )
 def test_our_own_message_about_an_invalid_setting_is_recognized(name, value):
-    [error] = _settings.errors({f"LZ_SDK_{name}": value})
+    [error] = _settings.list_errors({f"LZ_SDK_{name}": value})
     assert ids(str(error)) == ["bad-setting"]
 
 

@@ -26,7 +26,7 @@ BUILD = Build("spirv_utils", b"#include <Python.h>", [], [], [], [])
 def test_a_oneapi_clash_goes_first_only_if_certain(monkeypatch, clash, failure, causes, expected):
     monkeypatch.setattr(repairs, "_find_prebuilt", lambda build, cache: b"library")
     monkeypatch.setattr(oneapi, "find_system_oneapi", lambda build: Path("oneapi"))
-    monkeypatch.setattr(oneapi, "certain_clash", lambda root, environ: clash)
+    monkeypatch.setattr(oneapi, "find_certain_clash", lambda root, environ: clash)
     errors = []
     alternatives = repairs.list_alternatives(BUILD, None, errors, failure, causes)
     assert [each.cache_key.split()[0] for each in alternatives] == expected
@@ -39,7 +39,11 @@ def test_each_failed_repair_is_saved_under_a_known_problem_and_stops_no_other(mo
 
     for name in ("lookup.has_any", "oneapi.find_system_oneapi", "oneapi.list_installations"):
         monkeypatch.setattr(f"{repairs.__name__}.{name}", fail)
-    for name in ("gxx.is_needed", "toolchain.in_use", "python_headers.must_define_free_threading"):
+    for name in (
+        "gxx.is_needed",
+        "toolchain.find_compiler",
+        "python_headers.must_define_free_threading",
+    ):
         monkeypatch.setattr(f"{repairs.__name__}.{name}", fail)
     errors = []
     assert repairs.list_alternatives(BUILD, None, errors, "cached") == []

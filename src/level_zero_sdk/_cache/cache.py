@@ -140,12 +140,12 @@ def find_cache_root() -> Path:
     return as_path(cache_folder())
 
 
-def private_path(cache: Path) -> Path:
+def make_private_path(cache: Path) -> Path:
     """Return the path of the temporary folder that is used when this cache is read-only."""
-    return _temporary_folder() / f"level-zero-sdk-{_USER}-{path_key(str(cache))}"
+    return _find_temporary_folder() / f"level-zero-sdk-{_USER}-{path_key(str(cache))}"
 
 
-def private_folder(usual: Path, *, create: bool) -> Folder | None:
+def find_private_folder(usual: Path, *, create: bool) -> Folder | None:
     """Return the temporary folder at this path, if it exists and only this user can access it."""
     if create:
         with suppress(FileExistsError):
@@ -166,7 +166,7 @@ def private_folder(usual: Path, *, create: bool) -> Folder | None:
     return Folder(unguessable)
 
 
-def _temporary_folder() -> Path:
+def _find_temporary_folder() -> Path:
     """Return the system's temporary folder. tempfile.gettempdir() would write a test file."""
     named = [text(os.environ, name) for name in ("TMPDIR", "TEMP", "TMP")]
     for place in [*named, "/tmp", "/var/tmp"]:
@@ -212,14 +212,14 @@ class Cache:
 
     @cached_property
     def _private_path(self) -> Path:
-        return private_path(self.home.root)
+        return make_private_path(self.home.root)
 
     def folders(self) -> list[Folder]:
         """List the folders to read entries from, in order."""
         folders = []
         if self.scratch:
             folders.append(Folder(self.scratch))
-        private = private_folder(self._private_path, create=False)
+        private = find_private_folder(self._private_path, create=False)
         if private:
             folders.append(private)
         return [*folders, self.home]
@@ -234,7 +234,7 @@ class Cache:
             except OSError as error:
                 if error.errno in files.DISK_FULL:
                     raise
-                private = private_folder(private_path(folder.root), create=True)
+                private = find_private_folder(make_private_path(folder.root), create=True)
                 if private is None:
                     raise
                 private.prepare()
@@ -245,7 +245,7 @@ class Cache:
     def create_private_folder(self) -> Folder:
         """Return the private temporary folder, for a file that would not work in the cache."""
         with files.writing(self._private_path, advise("Set TMPDIR to another folder")):
-            folder = private_folder(self._private_path, create=True)
+            folder = find_private_folder(self._private_path, create=True)
             if folder is None:
                 raise FileNotFoundError(errno.ENOENT, "it was deleted", str(self._private_path))
             folder.prepare()
@@ -313,7 +313,7 @@ class Cache:
             return
         with files.writing(self.writable.root):
             self.writable.write(name, content)
-        private = private_folder(self._private_path, create=False)
+        private = find_private_folder(self._private_path, create=False)
         if private and self.writable is self.home:
             private.drop(name)  # That folder is read first, so its copy would hide the new file.
 
@@ -332,7 +332,7 @@ def open_cache() -> Cache:
     The hook creates its `Cache` directly, so that an invalid setting stops only what depends on it.
     """
     _settings.require_supported_platform()
-    errors = _settings.errors(os.environ)
+    errors = _settings.list_errors(os.environ)
     if errors:
         raise errors[0]
     return Cache()

@@ -47,7 +47,7 @@ def run_in_chosen_python(args: Namespace, handler: Callable[[Namespace, set[str]
             return handler(args, selected)
 
         python = other_python.find_python(args.python, os.environ)
-        argv = [*other_python.command(python, "level_zero_sdk"), args.command]
+        argv = [*other_python.make_command(python, "level_zero_sdk"), args.command]
         argv += [f"--{flag.replace('_', '-')}" for flag, on in vars(args).items() if on is True]
         argv += [f"--only={name}" for name in args.only]
         argv += [f"--skip={name}" for name in args.skip]

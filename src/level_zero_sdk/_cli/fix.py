@@ -147,7 +147,7 @@ def _run_tasks(tasks: list[Task], results: Results, args: Namespace, say: Say) -
         else:
             task.status, task.has_run = "done", True
     if any(task.has_run for task in tasks):
-        message = fix_helpers.store_helpers(os.environ, results)
+        message = fix_helpers.cache_helpers(os.environ, results)
         if message:
             say("\n".join(wrap("note", scrub(message, os.environ))))
 

@@ -12,7 +12,7 @@ from .._download.mirror import add_file
 from .._errors import SdkError, redact
 from .._explain.known.build import WRONG_TRITON
 from .._prebuilt import cached, known_helpers
-from .._prebuilt.mirrors import FOLDER, path_in_mirror
+from .._prebuilt.mirrors import FOLDER, make_mirror_path
 from .._system import packages
 from . import console
 
@@ -38,9 +38,9 @@ def run(args: Namespace) -> int:
     helpers = _build_helpers.build_missing(cache)
     rows = [
         {
-            "name": cached.name_in(helper.entry.label),
+            "name": cached.read_name(helper.entry.label),
             "key": helper.entry.label,
-            "path": os.path.realpath(cached.library_of(helper.entry)),
+            "path": os.path.realpath(cached.locate_library(helper.entry)),
             "built": helper.is_new,
             "mirror": str(_add_to_mirror(helper.entry, mirror)) if mirror else None,
         }
@@ -69,4 +69,4 @@ def _add_to_mirror(entry: Entry, mirror: Path) -> Path:
     if notices.is_file():  # A helper that was downloaded from a mirror has no such file.
         text = notices.read_bytes()
         add_file(mirror, f"{FOLDER}/NOTICES-{hash_bytes(text)[:12]}.txt", text)
-    return add_file(mirror, path_in_mirror(str(entry.label)), cached.read(entry))
+    return add_file(mirror, make_mirror_path(str(entry.label)), cached.read(entry))

@@ -70,7 +70,7 @@ if sys.platform == "win32":
         command: list[str] | str = [program, *argv[1:]]
         if program.lower().endswith((".bat", ".cmd")):
             line = " ".join(map(_quote_for_batch_file, command))
-            command = f'"{windows.system32(environ) / "cmd.exe"}" /d /v:off /s /c "{line}"'
+            command = f'"{windows.find_system32(environ) / "cmd.exe"}" /d /v:off /s /c "{line}"'
         # The console sends Ctrl-C to the command too, so the command decides whether to stop.
         for number in (signal.SIGINT, signal.SIGBREAK):
             signal.signal(number, lambda *_: None)

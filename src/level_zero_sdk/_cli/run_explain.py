@@ -92,7 +92,7 @@ def _print_cause(log: IO[bytes], program: str, environ: Environ) -> None:
         console.print_message("\n".join(explain.format_findings(findings)))
         if findings[0].id not in _SYMPTOMS_ONLY:
             return
-    doctor = other_python.command(_find_python_of(program, environ), "level_zero_sdk")
+    doctor = other_python.make_command(_find_python_of(program, environ), "level_zero_sdk")
     report = process.run([*doctor, "doctor", "--quick"], environ, _DOCTOR_SECONDS)
     if report.code == 1 and report.stdout:
         console.print_message("The output does not show the cause, but a quick check has failed:")

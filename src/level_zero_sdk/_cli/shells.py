@@ -23,7 +23,7 @@ def format_script(shell: str, changes: Changes) -> bytes:
     assign, unset = SYNTAX[shell]
     encoding = "utf-8" if shell == "github" else sys.getfilesystemencoding()
     if sys.platform == "win32" and shell == "cmd":
-        encoding = f"cp{windows.batch_code_page()}"
+        encoding = f"cp{windows.read_batch_code_page()}"
     # Only these shells pass on bytes that are not text.
     errors = "surrogateescape" if shell in ("bash", "zsh", "fish") else "strict"
     newline = b"\r\n" if shell == "cmd" else b"\n"

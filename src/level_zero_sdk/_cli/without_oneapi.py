@@ -53,7 +53,7 @@ def _find_oneapi_roots(environ: Environ) -> set[Path]:
         if which({**environ, "PATH": folder}, "icpx"):
             named.append(os.path.dirname(os.path.abspath(folder)))
     for folder in path_list(environ, "PATH" if WINDOWS else "LD_LIBRARY_PATH"):
-        library = sycl.library_in(Path(folder).parent)
+        library = sycl.find_library(Path(folder).parent)
         if library and library.parent == Path(folder):
             named.append(str(library.parents[1]))
     named = [folder for folder in named if os.path.isabs(folder)]
@@ -71,7 +71,7 @@ def _find_oneapi_roots(environ: Environ) -> set[Path]:
 
 def _belongs_to_this_python(path: Path) -> bool:
     """Return whether a path is part of this Python, or of the SYCL runtime that pip installed."""
-    runtime = sycl.from_pip()
+    runtime = sycl.find_pip_runtime()
     if runtime and path in (runtime.prefix, runtime.prefix / "lib", runtime.prefix / "bin"):
         return True
     prefix = Path(os.path.realpath(sys.prefix))

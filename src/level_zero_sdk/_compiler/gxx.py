@@ -25,7 +25,7 @@ INSTALL_GXX = advise_packages("Install a C++ compiler", "g++")
 
 def is_needed(environ: Environ) -> bool:
     """Return whether Triton has no C++ compiler, and the user has not chosen one."""
-    return _may_choose_compiler(environ) and toolchain.in_use(environ).cxx is None
+    return _may_choose_compiler(environ) and toolchain.find_compiler(environ).cxx is None
 
 
 def is_needed_by_inductor(environ: Environ) -> bool:

@@ -19,16 +19,16 @@ from .._cache.staging import locked_stage
 from .._download import resume, zips
 from .._download.downloader import Downloader, SourceFile
 from .._errors import SourceError
-from .._results import Licence
+from .._results import License
 from .._settings import Environ
 from .msvc import INSTALL_BUILD_TOOLS, MSVC, has_cmake_tools
 
-LICENCES = (
-    Licence(
+LICENSES = (
+    License(
         "Build Tools, which need a Visual Studio license such as the free Community license",
         "https://go.microsoft.com/fwlink/?LinkId=2179911",
     ),
-    Licence("the Windows SDK", "https://aka.ms/WinSDKLicenseURL"),
+    License("the Windows SDK", "https://aka.ms/WinSDKLicenseURL"),
 )
 DOWNLOAD_BYTES = 321_000_000  # Rounded to a megabyte. The sizes that Microsoft states are wrong.
 _PAYLOADS = Path(__file__).with_name("msvc_payloads.json")

@@ -21,7 +21,7 @@ class Toolchain(NamedTuple):
     needs_msvc: bool = False  # Triton or Inductor needs MSVC's environment to be loaded.
 
 
-def names_msvc(value: str) -> bool:
+def is_msvc(value: str) -> bool:
     """Return whether a program name or path is MSVC's compiler `cl`, in any spelling."""
     return os.path.basename(value).lower() in ("cl", "cl.exe")
 
@@ -31,7 +31,7 @@ def gets_msvc_flags(compiler: str) -> bool:
     return any(part in compiler for part in ("cl.EXE", "clang-cl", "icx-cl"))
 
 
-def in_use(environ: Environ) -> Toolchain:
+def find_compiler(environ: Environ) -> Toolchain:
     """Return the compiler that the installed Triton would choose with these variables."""
     return inspect(environ, packages.read_triton_version())
 
@@ -67,11 +67,11 @@ def _inspect_msvc(environ: Environ, cxx: str) -> Toolchain:
     needs MSVC's linker.
     """
     named = text(environ, "CXX")
-    if which(environ, named) and not names_msvc(named):
+    if which(environ, named) and not is_msvc(named):
         return Toolchain(cxx)
-    cl = cxx if names_msvc(cxx) else which(environ, "cl")
+    cl = cxx if is_msvc(cxx) else which(environ, "cl")
     if cl is None:
-        if names_msvc(named) or names_msvc(text(environ, "CC")):
+        if is_msvc(named) or is_msvc(text(environ, "CC")):
             return Toolchain(cxx, "CC or CXX is set to cl, which is not on PATH.", needs_msvc=True)
         return Toolchain(cxx, needs_msvc=True)
     if not _targets_x64(cl):

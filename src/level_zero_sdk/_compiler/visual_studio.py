@@ -23,7 +23,7 @@ _LOCK_SECONDS = 45.0
 
 def load_msvc(environ: Environ, cache: Cache, *, during_import: bool) -> Changes:
     """Add MSVC's folders to PATH, INCLUDE and LIB, if Triton or Inductor needs them."""
-    if not _settings.compiler(environ) or not toolchain.in_use(environ).needs_msvc:
+    if not _settings.compiler(environ) or not toolchain.find_compiler(environ).needs_msvc:
         return {}
     added: Additions | None
     try:
@@ -44,7 +44,7 @@ def respell_cl(environ: Environ) -> Changes:
     changes: Changes = {}
     for name in ("CC", "CXX"):
         value = text(environ, name)
-        if not toolchain.names_msvc(value) or not _settings.compiler(environ):
+        if not toolchain.is_msvc(value) or not _settings.compiler(environ):
             continue
         cl = which(environ, value)
         if cl:

@@ -1,1 +1,4 @@
-"""The checks, one subject a module, each beside its remedies. `checking` lists and runs them."""
+"""The checks of `lz-sdk doctor`, one module for each subject, and the steps that `fix` runs.
+
+`checking.py` lists and runs the checks. `plan.py` turns their results into the plan of `fix`.
+"""

@@ -87,7 +87,7 @@ def _find_torchs_sycl_runtime() -> str | None:
     for name in _read_dependencies(torch.glob("lib/*c10_xpu.*") if torch else ()):
         if _SYCL.fullmatch(name):
             return name
-    runtime = sycl.from_pip()
+    runtime = sycl.find_pip_runtime()
     return runtime.library.name if runtime and runtime.library else None
 
 

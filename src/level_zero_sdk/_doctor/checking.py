@@ -17,14 +17,14 @@ from .._results import Check
 from .._settings import Changes, Environ, apply_changes
 from . import (
     add_ons,
+    builds,
     compiler,
     driver,
     gpu,
     gpu_runtime,
     msvc_runtime,
     oneapi,
-    proof,
-    running,
+    restart,
     sdk,
     triton_cache,
 )
@@ -68,7 +68,7 @@ CHECKS = [
     _Check(
         "torch",
         "wheels",
-        running.check_torch,
+        restart.check_torch,
         "whether torch is an XPU build and imports; on Windows, whether it loads an old SYCL DLL",
         finds=["torch-without-xpu", "torch-dll"],
         follows=["msvc-runtime"],
@@ -76,7 +76,7 @@ CHECKS = [
     _Check(
         "triton",
         "wheels",
-        running.check_triton,
+        restart.check_triton,
         "whether Triton is Intel's build, is intact, matches torch, and imports",
         finds=["wrong-triton"],
         follows=["torch"],
@@ -261,7 +261,7 @@ CHECKS = [
     _Check(
         "probe",
         "compiler",
-        proof.check_probe,
+        builds.check_probe,
         "compiles, links and loads a small library",
         finds=["loader-link"],
         follows=["compiler", "loader", "sdk"],
@@ -270,7 +270,7 @@ CHECKS = [
     _Check(
         "spirv-utils",
         "compiler",
-        proof.check_spirv_utils,
+        builds.check_spirv_utils,
         "builds Triton's helper in an empty cache",
         finds=["helper-load"],
         follows=_NEEDED_BY_A_BUILD,
@@ -279,7 +279,7 @@ CHECKS = [
     _Check(
         "kernel",
         "gpu",
-        proof.check_kernel,
+        builds.check_kernel,
         "runs a Triton kernel and `torch.compile`, also with a part on the CPU",
         finds=["driver-kernel"],
         slow=True,

@@ -162,7 +162,7 @@ def _list_helper_labels() -> dict[str, Any]:
     """List the cache label of each variant of each helper that Triton may need."""
     from .._triton import helper_calls
 
-    return {"labels": helper_calls.labels()}
+    return {"labels": helper_calls.list_labels()}
 
 
 def _prebuild_helpers() -> dict[str, Any]:

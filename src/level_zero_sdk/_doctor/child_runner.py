@@ -89,7 +89,7 @@ class Children:
             raise CannotCheck("This check needs Python, which a frozen application cannot start.")
         request = (task, *args, str(changes or {}))
         if request not in self._outcomes:
-            child = other_python.command(sys.executable, f"{__package__}.child")
+            child = other_python.make_command(sys.executable, f"{__package__}.child")
             environ = _settings.apply_changes(self._environ, changes or {})
             seconds = _SECONDS.get(task, _BUILD_SECONDS)
             command = [*child, self._hook, task, *args]

@@ -40,10 +40,10 @@ _THEN_DOWNLOAD_MSVC = advise("Download MSVC, which needs no administrator rights
 
 def check_compiler(facts: Facts) -> Result:
     """Check the compiler that Triton would choose, and that Inductor also has a compiler."""
-    compiler = toolchain.in_use(facts.activated)
+    compiler = toolchain.find_compiler(facts.activated)
     cxx = compiler.cxx
     activation_error = facts.unrepaired.get(NO_COMPILER.id)
-    is_msvc = toolchain.names_msvc(cxx or "")
+    is_msvc = toolchain.is_msvc(cxx or "")
     if WINDOWS and activation_error:
         return _report_no_msvc(facts, activation_error.problem, for_triton=bool(compiler.problem))
     if compiler.problem and is_msvc:
@@ -74,7 +74,7 @@ def check_compiler(facts: Facts) -> Result:
         return Result("warning", detail, advise("Set CXX to a C++ compiler, or unset it"))
     if gxx.is_needed_by_inductor(facts.activated):
         return _report_no_gxx_for_inductor(facts, cxx)
-    if toolchain.in_use(facts.environ).needs_msvc:
+    if toolchain.find_compiler(facts.environ).needs_msvc:
         return ok(f"Triton uses {cxx}, after loading MSVC's environment.")
     return ok(f"Triton uses {cxx}.")
 
@@ -113,7 +113,7 @@ def _report_no_msvc(facts: Facts, detail: str, *, for_triton: bool) -> Result:
             summary,
             action=partial(msvc_download.ensure, facts.environ, facts.cache),
             download_bytes=msvc_download.DOWNLOAD_BYTES,
-            licenses=msvc_download.LICENCES,
+            licenses=msvc_download.LICENSES,
             instead=INSTALL_BUILD_TOOLS,
         )
     return result.with_step(step)
@@ -205,7 +205,7 @@ def check_prebuilt(facts: Facts) -> Result:
     error = _explain_missing_helpers(facts)
     if error and known_helpers.list_names():
         detail = f"Triton has to compile its own helpers. {error.problem}"
-        if toolchain.in_use(facts.activated).problem:
+        if toolchain.find_compiler(facts.activated).problem:
             return Result("warning", detail, error.advice)
         return ok(detail)
     if entries and facts.repairs:
@@ -215,7 +215,7 @@ def check_prebuilt(facts: Facts) -> Result:
 
 def check_dev_files(facts: Facts) -> Result:
     """Check that a compiler can find Python.h and, on Windows, Python's import library."""
-    missing = interpreter.lacking(facts.activated)
+    missing = interpreter.list_missing_files(facts.activated)
     if not missing:
         library = f" and {interpreter.IMPORT_LIBRARY}" if WINDOWS else ""
         return ok(f"The compiler can find {interpreter.HEADER}{library}.")

@@ -29,7 +29,7 @@ from .driver_advice import (
     USE_INTEL_GPU,
     advise_gpu_access,
 )
-from .driver_remedies import add_driver_fix, add_install_fix, add_loader_fix
+from .driver_fixes import add_driver_fix, add_install_fix, add_loader_fix
 from .facts import AN_EARLIER_CHECK, Facts, Result, ok, report_only_for, report_problem
 
 # Windows drivers with a known bug, worst first. An entry lists `versions`, or says that some
@@ -91,7 +91,7 @@ def check_loader(facts: Facts) -> Result:
     found = f"The Level Zero loader is {facts.loader}."
     if not _is_too_old(facts.loader):
         return ok(found)
-    pip_sycl = sycl.from_pip()
+    pip_sycl = sycl.find_pip_runtime()
     sycl_version = parse_version(pip_sycl.version) if pip_sycl else ()
     if sycl_version and sycl_version < _FIRST_SYCL_THAT_NEEDS_NEW_LOADER:
         return ok(found)
@@ -230,11 +230,11 @@ def check_ocloc(facts: Facts) -> Result:
     """Check that Inductor has a working ocloc (Intel's offline compiler), or does not need it."""
     if WINDOWS:
         return report_only_for("Linux")
-    program = ocloc.program(facts.environ)
+    program = ocloc.find_program(facts.environ)
     detail = "ocloc is not installed, or is not on PATH."
     fix: Advice = ()
     if program:
-        fault = ocloc.find_fault(program, facts.environ)
+        fault = ocloc.find_problem(program, facts.environ)
         if fault is None:
             return ok(f"Inductor can use {program}.")
         detail = f"Inductor cannot use this ocloc. {fault}"

@@ -15,12 +15,12 @@ from .._errors import SdkError
 from .._explain.signs import Problem
 from .._gpu_runtime import find_loader, state
 from .._prebuilt.cached import Built
-from .._results import Licence, Status
+from .._results import License, Status
 from .._sdk import Sdk, search
 from .._settings import Changes, Environ
 from .._system import FROZEN, hardware, packages
 from .._torch_install.project_file import ProjectEdit
-from . import cover
+from . import prebuilt_coverage
 from .child_runner import Children
 
 # The advice of a result that an earlier check has caused. The report names that check instead.
@@ -57,7 +57,7 @@ class Step(NamedTuple):
     notes: Sequence[str] = ()  # Sentences to read before agreeing.
     download_bytes: int | None = None  # None if the size is not known before the step runs.
     by_hand: Advice = ()  # How to do the same without `fix`.
-    licenses: Sequence[Licence] = ()  # The user must accept these separately from the plan.
+    licenses: Sequence[License] = ()  # The user must accept these separately from the plan.
     instead: Advice = ()  # What a user can do who cannot or will not run this step.
 
     # `fix` skips a step that has a skip reason or skip advice.
@@ -195,9 +195,9 @@ class Facts:
         self.run = Children(self.activated, scratch).run  # A build tool has no hook of its own.
 
     @cached_property
-    def coverage(self) -> cover.Coverage:
+    def coverage(self) -> prebuilt_coverage.Coverage:
         """Which of the installed Triton's helpers are prebuilt."""
-        return cover.measure_coverage(
+        return prebuilt_coverage.measure_coverage(
             self._offline, self.scratch_cache, None if self.quick else self.ask
         )
 
@@ -238,4 +238,6 @@ class Facts:
 
 def _without_bad_settings(shell: Environ) -> Environ:
     """Leave out each setting that cannot be read, so that it fails one check and not all."""
-    return {name: value for name, value in shell.items() if not _settings.errors({name: value})}
+    return {
+        name: value for name, value in shell.items() if not _settings.list_errors({name: value})
+    }

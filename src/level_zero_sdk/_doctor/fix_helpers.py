@@ -38,14 +38,14 @@ def prebuild(facts: Facts) -> None:
         facts.helpers[:] = map(cached.read_built, _build_missing_helpers(facts))
 
 
-def store_helpers(environ: Environ, results: Mapping[str, Result]) -> str:
+def cache_helpers(environ: Environ, results: Mapping[str, Result]) -> str:
     """Add Triton's helpers to the cache. Return a message for the user, or "" if there is none.
 
     `results` are from the checks that ran before `fix` changed anything. The helpers that those
     checks built are reused. An SdkError or OSError is reported in the message, and not raised.
     """
     is_selected = any(results[check].applies for check in _CHECKS_THAT_BUILD)
-    would_be_used = hook.armed and not _settings.errors(environ) and _settings.repair(environ)
+    would_be_used = hook.armed and not _settings.list_errors(environ) and _settings.repair(environ)
     if not is_selected or not would_be_used or packages.find_intel_backend() is None:
         return ""
     built = {helper for result in results.values() for helper in result.helpers}
@@ -62,7 +62,7 @@ def store_helpers(environ: Environ, results: Mapping[str, Result]) -> str:
                 return ""
             # A cached helper that does not load would slow down every run. That cannot be tested
             # without a loader, for example while a container image is built.
-            libraries = [str(cached.library_of(entry)) for entry in entries]
+            libraries = [str(cached.locate_library(entry)) for entry in entries]
             if find_loader(environ) and children.ask("load", *libraries)["errors"]:
                 return ""
             for entry in entries:

@@ -25,7 +25,7 @@ from . import gpu_runtime, selection
 from .child_runner import ChildFailed
 from .driver import NO_LOADER, describe_gpus
 from .driver_advice import LOADER_RELEASES, OPENCL_PACKAGE, advise_newer_driver
-from .driver_remedies import add_driver_fix, add_install_fix, try_newer_runtime
+from .driver_fixes import add_driver_fix, add_install_fix, try_newer_runtime
 from .facts import AN_EARLIER_CHECK, Facts, Result, ok
 from .selection import GpuTest
 
@@ -48,9 +48,6 @@ def run_gpu_test(facts: Facts, test: GpuTest, crash_message: str = "") -> Result
         return result
     gpu_count = max(len(facts.intel_gpus or ()), _count_loader_gpus(facts, {}))
     return selection.diagnose_failure(result, test, facts, gpu_count)
-
-
-run_link = run_gpu_test
 
 
 def check_devices(facts: Facts) -> Result:

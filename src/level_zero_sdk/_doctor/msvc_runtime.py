@@ -29,13 +29,13 @@ def check_msvc_runtime(facts: Facts) -> Result:
     folders = [Path(getattr(sys, "_base_executable", sys.executable)).parent]
     folders += [torch_folder / "lib"] if torch_folder else []
     folders += [Path(prefix, "Library/bin") for prefix in (sys.prefix, sys.base_prefix)]
-    folders.append(windows.system32(facts.environ))
+    folders.append(windows.find_system32(facts.environ))
     on_search_path = [folder / _DLL for folder in folders if (folder / _DLL).is_file()]
     first = on_search_path[0] if on_search_path else None
     owners = _find_copies_in_packages()
-    versions = {path: windows.file_version(path) for path in [*on_search_path, *owners]}
+    versions = {path: windows.read_file_version(path) for path in [*on_search_path, *owners]}
     too_old = [path for path, version in versions.items() if version and version < _OLDEST]
-    install = system_packages.redistributable(facts, MSVC_RUNTIME.id)
+    install = system_packages.plan_redistributable(facts, MSVC_RUNTIME.id)
 
     # Without torch, check for the newest torch, because `fix` would install that version.
     torch = installed_torch.read_version()

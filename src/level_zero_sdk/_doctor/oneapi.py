@@ -16,7 +16,7 @@ _HEADER = f"include/{sycl.HEADER}"
 
 def check_clash(facts: Facts) -> Result:
     """Check that no system oneAPI conflicts with the SYCL runtime that pip installed for torch."""
-    runtime = sycl.from_pip()
+    runtime = sycl.find_pip_runtime()
     if runtime is None:
         return ok("There is no conflict, because pip has not installed a SYCL runtime.")
     pips_runtime = f"intel-sycl-rt {runtime.version} from pip"
@@ -35,7 +35,7 @@ def check_clash(facts: Facts) -> Result:
     root = _find_tritons_oneapi(facts)
     if root is None or root.resolve() == runtime.prefix:
         return ok(f"The only SYCL runtime in use is {pips_runtime}.")
-    clash = oneapi.certain_clash(root, facts.environ)
+    clash = oneapi.find_certain_clash(root, facts.environ)
     if clash:
         repair = "Triton's helpers will be built with torch's own SYCL runtime."
         return facts.report_repairable(CLASH, clash, repair)
@@ -50,7 +50,7 @@ def check_headers(facts: Facts) -> Result:
     chosen = text(facts.environ, "TRITON_INTEL_SYCL_COMPILER")
     if chosen.startswith("dpclang") and packages.read_triton_version() >= (3, 8):
         return Result("skipped", f"Triton finds the SYCL headers of {chosen} with pkg-config.")
-    runtime = sycl.from_pip()
+    runtime = sycl.find_pip_runtime()
     if runtime and runtime.version.startswith("2024"):  # Triton rejects these versions.
         runtime = None
 
@@ -82,7 +82,7 @@ def check_headers(facts: Facts) -> Result:
 
 def _find_tritons_oneapi(facts: Facts) -> Path | None:
     """Return the folder of the system oneAPI that the installed Triton takes SYCL from, if any."""
-    root = sycl.named_oneapi(facts.environ)
+    root = sycl.find_named_oneapi(facts.environ)
     if root is None or which(facts.environ, "icpx"):
         return root
     # After 3.8.0, Triton ignores a ONEAPI_ROOT that has no SYCL headers.

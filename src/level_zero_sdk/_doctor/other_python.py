@@ -26,7 +26,7 @@ _GIVE_A_PYTHON = advise(
 )
 
 
-def command(python: str, module: str) -> list[str]:
+def make_command(python: str, module: str) -> list[str]:
     """Return the command that runs one of our modules in `python`, even if we are not installed."""
     caller = {
         "ours": _find_import_folders(_OURS),

@@ -35,7 +35,7 @@ _WORK_WITHOUT_HOOK = _CALL_ARM + advise(
 def check_settings(facts: Facts) -> Result:
     """Check that each `LZ_SDK_` variable is valid, and that the mirror can be read."""
     _settings.require_supported_platform()
-    errors = _settings.errors(facts.shell)
+    errors = _settings.list_errors(facts.shell)
     if errors:
         detail = " ".join(error.problem for error in errors)
         return Result("failure", detail, join_in_order(*(error.advice for error in errors)))

@@ -49,13 +49,13 @@ def find_older_copy(facts: Facts) -> SdkError | None:
     if sys.exec_prefix != sys.base_exec_prefix:
         prefixes.append(sys.base_exec_prefix)
     folders = [Path(prefix, "Library", "bin") for prefix in prefixes if prefix]
-    if not any(map(sycl.library_in, (folder.parent for folder in folders))):
+    if not any(map(sycl.find_library, (folder.parent for folder in folders))):
         return None
-    runtime = sycl.from_pip()
-    own = runtime.library if runtime else sycl.library_in(Path(sys.exec_prefix, "Library"))
+    runtime = sycl.find_pip_runtime()
+    own = runtime.library if runtime else sycl.find_library(Path(sys.exec_prefix, "Library"))
     if installed_torch.has_xpu() and own:
         name = own.name
-        version = windows.file_version(own)
+        version = windows.read_file_version(own)
         needed = version[:2] if version else None
         folders.insert(0, Path(str(packages.find_folder("torch")), "lib"))  # Searched first.
     else:
@@ -67,7 +67,7 @@ def find_older_copy(facts: Facts) -> SdkError | None:
         return None
     if own and sys.prefix == sys.base_prefix and loaded.samefile(own):
         return None  # It is this Python's own `--user` package, which is replaced with torch.
-    found = windows.file_version(loaded)
+    found = windows.read_file_version(loaded)
     if found is None or found[:2] >= needed:
         return None
     problem = (

@@ -20,7 +20,6 @@ from .driver_advice import (
     advise_intel_downloads,
     read_distribution,
 )
-from .driver_advice import advise_newer_driver as advise_newer_driver
 from .facts import Command, Facts, Step
 
 # The names of each package in older distributions and in Intel's repositories.
@@ -83,7 +82,7 @@ class AptPlan(NamedTuple):
     skip_reason: str = ""  # Why `fix` cannot use apt, if it cannot.
 
 
-def redistributable(facts: Facts, problem: str) -> Step:
+def plan_redistributable(facts: Facts, problem: str) -> Step:
     """Return the step that installs Microsoft's C++ runtime with winget."""
     step = Step(problem, "Install the Visual C++ Redistributable")
     if not which(facts.environ, "winget"):

@@ -92,7 +92,7 @@ def check_long_paths(facts: Facts) -> Result:
         return report_only_for("Windows")
     from .._system import windows
 
-    if windows.registry(rf"{windows.CONTROL}\FileSystem", "LongPathsEnabled") == "1":
+    if windows.read_registry(rf"{windows.CONTROL}\FileSystem", "LongPathsEnabled") == "1":
         return ok("Long paths are enabled.")
     folders = [_find_triton_cache(facts.environ), _find_inductor_cache(facts.environ)]
     longest = max((os.path.abspath(folder) for folder in folders if folder), key=len)

@@ -41,7 +41,7 @@ class Apt:
         return process.run([*command, *args], self._environ, seconds, self._folder, meanwhile)
 
     def fetch_new_lists(self) -> list[str]:
-        """Fetch package lists into this folder, and return the options that make apt read them."""
+        """Download package lists into this folder. Return the options that make apt read them."""
         options = ["-o", f"Dir::State::lists={self._folder / 'lists'}"]
         self.get(*options, "update")  # A repository that fails may not be the one that is needed.
         return options

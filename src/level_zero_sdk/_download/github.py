@@ -11,7 +11,7 @@ HOST = "github.com"
 _MAX_REPLY = 16 << 20
 
 
-def releases_url(repository: str) -> str:
+def make_releases_url(repository: str) -> str:
     """Return the API's URL for a repository's releases."""
     return f"https://api.{HOST}/repos/{repository}/releases"
 

@@ -16,7 +16,7 @@ MAX_SIZE = 512 << 20
 PARTIAL = ".part"
 
 
-def file_name(url: str) -> str:
+def read_file_name(url: str) -> str:
     """Return the name of the file at this URL."""
     return unquote(urlsplit(url).path).rpartition("/")[2]
 
@@ -27,7 +27,7 @@ def download(downloader: Downloader, source: SourceFile, folder: Path) -> Path:
     The caller must not move the file, so that it is still there after a later failure.
     """
     folder.mkdir(exist_ok=True)
-    file = folder / file_name(str(source.location))
+    file = folder / read_file_name(str(source.location))
     if file.is_file() and files.hash_file(file) == source.sha256:
         return file
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from .._system.text import encoding_of
+from .._system.text import guess_encoding
 from . import tracebacks
 
 SIZE = 1 << 18
@@ -60,7 +60,7 @@ def read(log: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
     """
     chunk = log.read(SIZE)
     sample = _COMPLETE_CHARACTERS.match(chunk[:OVERLAP])
-    encoding = encoding_of(sample[0] if sample else b"")
+    encoding = guess_encoding(sample[0] if sample else b"")
     overlap = b""
     while chunk:
         raw = overlap + chunk

@@ -32,7 +32,7 @@ def find_driver(environ: "Mapping[str, str]") -> "Driver | None":
     """Return the Linux driver that torch gets: the GPU runtime's driver, or else the system's."""
     from .._system import hardware
 
-    return hardware.linux_driver(environ, find_private_driver(environ))
+    return hardware.find_linux_driver(environ, find_private_driver(environ))
 
 
 def find_private_driver(environ: "Mapping[str, str]") -> str | None:

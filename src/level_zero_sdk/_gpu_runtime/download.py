@@ -58,7 +58,7 @@ class Payload(NamedTuple):
 
     @property
     def name(self) -> str:
-        return resume.file_name(self.url)
+        return resume.read_file_name(self.url)
 
 
 class Build(NamedTuple):

@@ -166,9 +166,6 @@ def disable_if_damaged(environ: "Mapping[str, str]") -> "Mapping[str, str]":
     return environ
 
 
-without_damaged_runtime = disable_if_damaged
-
-
 def allows_repairs(environ: "Mapping[str, str]") -> bool:
     """Return whether LZ_SDK_REPAIR is on, which is the default."""
     return hook.unquote(environ.get("LZ_SDK_REPAIR", "")).lower() in ("", *hook.ON)

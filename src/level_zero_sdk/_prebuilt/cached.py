@@ -24,14 +24,14 @@ class Built(NamedTuple):
     notices: str  # The license notices of the code in the library.
 
 
-def name_in(label: str | None) -> str:
+def read_name(label: str | None) -> str:
     """Return the helper's name, such as `spirv_utils`, from its label."""
     return str(label).partition("-")[0]
 
 
-def library_of(entry: Entry) -> Path:
+def locate_library(entry: Entry) -> Path:
     """Return the path of the library in an entry."""
-    return entry.root / (name_in(entry.label) + SUFFIX)
+    return entry.root / (read_name(entry.label) + SUFFIX)
 
 
 def list_entries(cache: Cache) -> list[Entry]:
@@ -41,7 +41,7 @@ def list_entries(cache: Cache) -> list[Entry]:
 
 def read(entry: Entry) -> bytes:
     """Return an entry's library. Raise SourceError if it does not match the manifest."""
-    path = library_of(entry)
+    path = locate_library(entry)
     try:
         library = path.read_bytes()
     except OSError as error:
@@ -56,7 +56,7 @@ def read(entry: Entry) -> bytes:
 
 def publish(cache: Cache, stage: Path, label: str, library: bytes, source: str) -> Entry:
     """Add a library and the other files in `stage` to the cache. The caller holds the lock."""
-    (stage / (name_in(label) + SUFFIX)).write_bytes(library)
+    (stage / (read_name(label) + SUFFIX)).write_bytes(library)
     return cache.publish(stage, HELPER, label, source, hash_bytes(library))
 
 

@@ -54,10 +54,10 @@ def _make_label_prefix(name: str, source: bytes) -> str:
 
 def _read_sycl_version() -> str | bytes:
     """Return the version of pip's SYCL runtime, or else a system oneAPI's version header."""
-    runtime = sycl.used_by_torch()
+    runtime = sycl.find_torch_runtime()
     if runtime:
         return runtime.version
-    oneapi = sycl.named_oneapi(os.environ)
+    oneapi = sycl.find_named_oneapi(os.environ)
     if oneapi and (oneapi / "include/sycl/version.hpp").is_file():
         return _use_lf((oneapi / "include/sycl/version.hpp").read_bytes())
     fix = advise("Install the XPU build of torch, which brings intel-sycl-rt", audience="python")

@@ -37,7 +37,7 @@ class MirroredHelper(NamedTuple):
     is_bundled: bool
 
 
-def path_in_mirror(label: str) -> str:
+def make_mirror_path(label: str) -> str:
     """Return the relative path of a helper in a mirror."""
     return f"{FOLDER}/{label}{SUFFIX}"
 
@@ -62,7 +62,7 @@ def _list_indexed(source: Mirror, *, is_bundled: bool) -> Iterator[MirroredHelpe
     """Yield the helpers for this operating system that a mirror's index lists."""
     for path, sha256 in source.index.items():
         label = path.removeprefix(f"{FOLDER}/").removesuffix(SUFFIX)
-        if path == path_in_mirror(label) and HELPER.is_label(label):
+        if path == make_mirror_path(label) and HELPER.is_label(label):
             yield MirroredHelper(label, source.locate(path, sha256), is_bundled)
 
 

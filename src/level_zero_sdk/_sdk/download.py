@@ -27,7 +27,7 @@ _IMPORT_SECONDS = 28.0
 _IMPORT_SECONDS_WITH_FALLBACK = 4.5
 
 
-def fetch(
+def download_and_choose(
     environ: Environ,
     cache: Cache,
     pin: Release | None,
@@ -153,8 +153,8 @@ def _unpack_apt_packages(packages: AptPackages, tree: Path) -> None:
     (root / "usr/include").rename(tree / "include")
     # Keep only the name that the linker uses, so this copy never replaces the driver's loader.
     loaders[0].rename(tree / "lib/libze_loader.so")
-    for licence in filter(Path.is_file, root.glob("usr/share/doc/*-dev*/copyright")):
-        shutil.copyfile(licence, tree / "LICENSE")
+    for license_file in filter(Path.is_file, root.glob("usr/share/doc/*-dev*/copyright")):
+        shutil.copyfile(license_file, tree / "LICENSE")
 
 
 def _log_if_not_first_choice(

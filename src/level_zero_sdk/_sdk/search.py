@@ -54,7 +54,9 @@ def ensure(
     if entry is None:
         from . import download  # Imported here, because most runs download nothing.
 
-        entry = download.fetch(environ, cache, pin, loader_release, during_import=during_import)
+        entry = download.download_and_choose(
+            environ, cache, pin, loader_release, during_import=during_import
+        )
 
     cache.remove_leftovers()
     if pin is None:

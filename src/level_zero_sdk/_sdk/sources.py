@@ -174,7 +174,7 @@ def locate_on_github(release: Release, sha256: str) -> ReleaseZip:
 
 def _ask_github_for_sha256(downloader: Downloader, release: Release) -> str:
     try:
-        reply = github.ask(downloader, f"{github.releases_url(REPOSITORY)}/tags/v{release}")
+        reply = github.ask(downloader, f"{github.make_releases_url(REPOSITORY)}/tags/v{release}")
     except NotFoundError:
         problem = f"GitHub has no Level Zero release {release}."
         raise NotFoundError(problem, _OTHER_RELEASE) from None

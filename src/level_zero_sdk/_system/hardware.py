@@ -129,15 +129,15 @@ def list_intel_adapters() -> list[tuple[str, str]]:
     """List the name and driver version of each Intel display adapter. Empty except on Windows."""
     adapters: list[tuple[str, str]] = []
     if sys.platform == "win32":
-        for number in filter(str.isdigit, windows.subkeys(_ADAPTERS_KEY)):
+        for number in filter(str.isdigit, windows.list_subkeys(_ADAPTERS_KEY)):
             key = rf"{_ADAPTERS_KEY}\{number}"
-            if "VEN_8086" in windows.registry(key, "MatchingDeviceId").upper():
-                name = windows.registry(key, "DriverDesc") or "Intel adapter"
-                adapters.append((name, windows.registry(key, "DriverVersion")))
+            if "VEN_8086" in windows.read_registry(key, "MatchingDeviceId").upper():
+                name = windows.read_registry(key, "DriverDesc") or "Intel adapter"
+                adapters.append((name, windows.read_registry(key, "DriverVersion")))
     return adapters
 
 
-def linux_driver(environ: Environ, private: str | None) -> Driver | None:
+def find_linux_driver(environ: Environ, private: str | None) -> Driver | None:
     """Return the driver in the file `private`, or else the first on the library search path."""
     if WINDOWS:
         return None
@@ -220,13 +220,10 @@ def _read_gpus_from_registry() -> list[Gpu] | None:
     """List the GPUs among the PCI devices in the Windows registry. Return None if it has none."""
     gpus: list[Gpu] = []
     if sys.platform == "win32":
-        for model in windows.subkeys(_PCI_KEY):
-            for instance in windows.subkeys(rf"{_PCI_KEY}\{model}"):
-                ids = windows.registry(rf"{_PCI_KEY}\{model}\{instance}", "HardwareID").upper()
+        for model in windows.list_subkeys(_PCI_KEY):
+            for instance in windows.list_subkeys(rf"{_PCI_KEY}\{model}"):
+                ids = windows.read_registry(rf"{_PCI_KEY}\{model}\{instance}", "HardwareID").upper()
                 match = re.search("VEN_([0-9A-F]{4})&DEV_([0-9A-F]{4})&CC_03", ids)
                 if match:
                     gpus.append(Gpu(int(match[1], 16), int(match[2], 16)))
     return gpus or None
-
-
-gpus, intel_gpus, intel_adapters = list_gpus, list_intel_gpus, list_intel_adapters

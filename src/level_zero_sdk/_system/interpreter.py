@@ -34,7 +34,7 @@ def find_own_folders() -> tuple[Path, Path]:
     return Path(paths["include"]), Path(paths["stdlib"]).parent / "libs"
 
 
-def lacking(
+def list_missing_files(
     environ: Environ, include_dirs: Iterable[str] = (), library_dirs: Iterable[str] = ()
 ) -> list[Path]:
     """List which of Python.h and (on Windows) Python's import library a compiler would not find.

@@ -46,7 +46,7 @@ def has_known_patch(loader_release: Release) -> bool:
 def read_loader(path: str | Path) -> Loader:
     """Read a loader's release: from the DLL on Windows, and from the real file name on Linux."""
     if sys.platform == "win32":
-        release = windows.file_version(Path(path))
+        release = windows.read_file_version(Path(path))
     else:
         name = os.path.basename(os.path.realpath(path))
         release = Release.read(name.removeprefix(f"{libraries.LINK_NAME}."))
@@ -56,7 +56,7 @@ def read_loader(path: str | Path) -> Loader:
 def find_system_loader(environ: Environ) -> Loader | None:
     """Return the loader that came with the system's GPU driver, if there is one."""
     if sys.platform == "win32":
-        path = windows.system32(environ) / "ze_loader.dll"
+        path = windows.find_system32(environ) / "ze_loader.dll"
         return read_loader(path) if os.path.isfile(path) else None
     return next(list_loaders(environ), None)
 
@@ -65,7 +65,7 @@ def list_loaders(environ: Environ) -> Iterator[Loader]:
     """Yield every loader that a program could find, in the operating system's search order."""
     if sys.platform == "win32":
         folders = [Path(sys.executable).parent, sys.base_prefix, Path(sys.prefix, "Library/bin")]
-        folders += [windows.system32(environ), *path_list(environ, "PATH")]
+        folders += [windows.find_system32(environ), *path_list(environ, "PATH")]
         paths = [Path(str(folder), "ze_loader.dll") for folder in folders]
         yield from map(read_loader, filter(os.path.isfile, paths))
     else:

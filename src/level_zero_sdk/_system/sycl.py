@@ -31,11 +31,11 @@ class Runtime(NamedTuple):
 
     @property
     def library(self) -> Path | None:
-        return library_in(self.prefix)
+        return find_library(self.prefix)
 
 
 @cache
-def from_pip() -> Runtime | None:
+def find_pip_runtime() -> Runtime | None:
     """Return the SYCL runtime that pip installed, or None. It is located by its RECORD file."""
     for package in distributions.find_all("intel-sycl-rt"):
         files = [file for file in distributions.list_files(package) if file.endswith("sycl.hpp")]
@@ -47,7 +47,7 @@ def from_pip() -> Runtime | None:
     return None
 
 
-def library_in(prefix: Path) -> Path | None:
+def find_library(prefix: Path) -> Path | None:
     """Return the SYCL library of the runtime in `prefix`, such as `lib/libsycl.so.8`, or None."""
     folder = prefix / ("bin" if WINDOWS else "lib")
     names = [name for name in list_folder(folder) if re.fullmatch(_LIBRARY, name)]
@@ -65,9 +65,9 @@ def list_loaded_runtimes() -> list[str]:
     return list(filter(libraries.find_handle, (f"libsycl.so.{major}" for major in MAJORS)))
 
 
-def used_by_torch() -> Runtime | None:
+def find_torch_runtime() -> Runtime | None:
     """Return pip's SYCL runtime, unless this process has loaded only another major version."""
-    runtime = from_pip()
+    runtime = find_pip_runtime()
     loaded = list_loaded_runtimes()
     if runtime and runtime.library and loaded and runtime.library.name not in loaded:
         return None
@@ -76,7 +76,7 @@ def used_by_torch() -> Runtime | None:
 
 def needs_other_runtime(helper: str) -> bool:
     """Return whether this library file needs another major version of SYCL than torch uses."""
-    runtime = used_by_torch()
+    runtime = find_torch_runtime()
     if runtime is None or runtime.library is None:
         return False
     needed = re.search(_LIBRARY.encode(), Path(helper).read_bytes())
@@ -85,7 +85,7 @@ def needs_other_runtime(helper: str) -> bool:
 
 def load_runtime() -> None:
     """Make pip's SYCL runtime available to libraries that have no path to it, as torch does."""
-    runtime = used_by_torch()
+    runtime = find_torch_runtime()
     if runtime is None or runtime.library is None:
         return
     with suppress(OSError):
@@ -95,7 +95,7 @@ def load_runtime() -> None:
             ctypes.CDLL(str(runtime.library))
 
 
-def named_oneapi(environ: Environ) -> Path | None:
+def find_named_oneapi(environ: Environ) -> Path | None:
     """Return the oneAPI compiler folder that icpx or ONEAPI_ROOT points to. It may not exist.
 
     Triton takes SYCL from that folder instead of from pip's runtime.

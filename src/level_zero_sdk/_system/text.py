@@ -1,7 +1,7 @@
 """Decodes text whose encoding is unknown, such as a log or a compiler's output."""
 
 
-def encoding_of(content: bytes) -> str:
+def guess_encoding(content: bytes) -> str:
     """Guess the encoding of these bytes. Return UTF-8 if no encoding fits."""
     import charset_normalizer  # Slow to import, and rarely needed.
 
@@ -12,4 +12,4 @@ def encoding_of(content: bytes) -> str:
 
 def decode(content: bytes) -> str:
     """Decode bytes with the guessed encoding, replacing any that are invalid."""
-    return content.decode(encoding_of(content), "replace")
+    return content.decode(guess_encoding(content), "replace")

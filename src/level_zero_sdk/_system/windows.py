@@ -18,7 +18,7 @@ _FIXED_FILE_INFO = struct.pack("<II", 0xFEEF04BD, 0x10000)  # Its signature, and
 
 def read_machine_variable(name: str) -> str:
     """Read a system-wide environment variable from the registry. Empty if it is not set."""
-    value = registry(rf"{CONTROL}\Session Manager\Environment", name).strip('" ')
+    value = read_registry(rf"{CONTROL}\Session Manager\Environment", name).strip('" ')
     return winreg.ExpandEnvironmentStrings(value) if value else ""
 
 
@@ -29,12 +29,12 @@ def is_dll_loaded(name: str) -> bool:
     return bool(get_handle(name))
 
 
-def system32(environ: Environ) -> Path:
+def find_system32(environ: Environ) -> Path:
     """Return the path of Windows' System32 folder."""
     return Path(environ.get("SYSTEMROOT", r"C:\Windows"), "System32")
 
 
-def registry(key: str, name: str) -> str:
+def read_registry(key: str, name: str) -> str:
     """Read a value under HKEY_LOCAL_MACHINE. Return an empty string if it cannot be read."""
     try:
         with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as handle:
@@ -44,7 +44,7 @@ def registry(key: str, name: str) -> str:
     return str(value)
 
 
-def subkeys(key: str) -> list[str]:
+def list_subkeys(key: str) -> list[str]:
     """List the subkeys of a key under HKEY_LOCAL_MACHINE. An unreadable key has none."""
     try:
         with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as handle:
@@ -54,13 +54,13 @@ def subkeys(key: str) -> list[str]:
         return []
 
 
-def batch_code_page() -> int:
+def read_batch_code_page() -> int:
     """Return the code page in which cmd reads a batch file."""
     kernel32 = ctypes.WinDLL("kernel32")
     return int(kernel32.GetConsoleOutputCP() or kernel32.GetOEMCP())
 
 
-def file_version(path: Path) -> Release | None:
+def read_file_version(path: Path) -> Release | None:
     """Read a DLL's version from the file. Under Wine, the Windows API would read Wine's own DLL."""
     try:
         content = path.read_bytes()

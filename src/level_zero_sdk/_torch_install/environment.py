@@ -137,7 +137,7 @@ def clear_caches() -> None:
     """Make this process forget what it has read about the installed packages."""
     importlib.invalidate_caches()
     MetadataPathFinder().invalidate_caches()
-    sycl.from_pip.cache_clear()
+    sycl.find_pip_runtime.cache_clear()
 
 
 def describe_builds() -> str:

@@ -52,7 +52,7 @@ def collect_calls() -> Iterator[dict[str, Call]]:
         yield calls
 
 
-def labels() -> list[str]:
+def list_labels() -> list[str]:
     """List the label of each variant of each helper that the installed Triton builds."""
     with collect_calls() as calls:
         return list(calls)

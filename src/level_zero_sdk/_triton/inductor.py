@@ -152,7 +152,7 @@ def _provide_python_files(cache: Cache) -> tuple[list[str], list[str]]:
     """Download the files that this Python lacks. Return their include and library folders."""
     # Only Triton uses the folders in this variable.
     environ = _settings.apply_changes(os.environ, {"TRITON_CUDACRT_PATH": None})
-    missing = interpreter.lacking(environ)
+    missing = interpreter.list_missing_files(environ)
     if not missing:
         return [], []
 

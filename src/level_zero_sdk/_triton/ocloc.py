@@ -19,14 +19,14 @@ _TEST_SECONDS = 20
 _USING_SPIRV = f"Setting {KERNEL_FORMAT}=spv, so that Inductor does not need it."
 
 
-def program(environ: Environ) -> str | None:
+def find_program(environ: Environ) -> str | None:
     """Return the ocloc on PATH, unless the private GPU driver is in use, which it may not match."""
     if sys.platform != "win32" and find_private_driver(environ):
         return None
     return which(environ, "ocloc")
 
 
-def find_fault(path: str, environ: Environ) -> str | None:
+def find_problem(path: str, environ: Environ) -> str | None:
     """Run this ocloc with Inductor's options. Return why it failed, or None if it accepts them."""
     from .._system import process  # A warm import of Triton starts no program.
 
@@ -43,10 +43,10 @@ def choose_kernel_format(environ: Environ, *, during_import: bool) -> Changes:
     """
     if not _may_choose_format(environ):
         return {}
-    path = program(environ)
+    path = find_program(environ)
     if path and during_import:
         return {}
-    fault = find_fault(path, environ) if path else "ocloc is not installed."
+    fault = find_problem(path, environ) if path else "ocloc is not installed."
     if not fault:
         return {}
     log = _log.info if during_import else _log.debug  # `env` and `run` are called often.
@@ -59,8 +59,8 @@ def check_for_inductor() -> None:
 
     This runs when Inductor is imported, which is before it starts its compile workers.
     """
-    path = program(os.environ) if _may_choose_format(os.environ) else None
-    fault = find_fault(path, os.environ) if path else None
+    path = find_program(os.environ) if _may_choose_format(os.environ) else None
+    fault = find_problem(path, os.environ) if path else None
     if fault:
         _log.info(f"{fault} {_USING_SPIRV}")
         os.environ[KERNEL_FORMAT] = "spv"

@@ -18,7 +18,7 @@ from .calls import Build
 def hash_environment(*more: str) -> str:
     """Return a short checksum of this Python, its torch, its SYCL runtime and any `more` values."""
     torch = getattr(sys.modules.get("torch"), "__version__", "")
-    identity = [sys.prefix, sysconfig.get_config_var("EXT_SUFFIX"), torch, sycl.from_pip()]
+    identity = [sys.prefix, sysconfig.get_config_var("EXT_SUFFIX"), torch, sycl.find_pip_runtime()]
     return hash_values([*identity, *more])[:16]
 
 
@@ -31,10 +31,10 @@ def list_installations() -> list[str]:
 
 def find_system_oneapi(build: Build) -> Path | None:
     """Return the oneAPI folder from which a build takes SYCL, if torch uses pip's SYCL instead."""
-    runtime = sycl.used_by_torch()
+    runtime = sycl.find_torch_runtime()
     if runtime is None:
         return None
-    named = sycl.named_oneapi(os.environ)
+    named = sycl.find_named_oneapi(os.environ)
     for folder in map(Path, build.include_dirs):
         if folder.parts[-2:] == ("include", "sycl"):
             root = folder.parents[1]
@@ -46,11 +46,11 @@ def find_system_oneapi(build: Build) -> Path | None:
     return None
 
 
-def certain_clash(root: Path, environ: Environ) -> str | None:
+def find_certain_clash(root: Path, environ: Environ) -> str | None:
     """Return why helpers built with the oneAPI in `root` cannot work, if that is known."""
-    runtime = sycl.used_by_torch()
+    runtime = sycl.find_torch_runtime()
     own = runtime.library if runtime else None
-    other = sycl.library_in(root)
+    other = sycl.find_library(root)
     if own and other and own.name != other.name:
         return f"{root} has {other.name}, but torch uses {own.name}."
     folders = [str(root / "include"), "/usr/local/include", "/usr/include"]
@@ -63,7 +63,7 @@ def certain_clash(root: Path, environ: Environ) -> str | None:
 def use_torch_runtime(build: Build) -> Build:
     """Return the build with a system oneAPI's folders replaced by those of torch's SYCL runtime."""
     root = find_system_oneapi(build)
-    runtime = sycl.used_by_torch()
+    runtime = sycl.find_torch_runtime()
     if root is None or runtime is None:
         return build
     if WINDOWS:

@@ -77,7 +77,7 @@ def list_alternatives(
         root = oneapi.find_system_oneapi(build)
         if root:
             was_repaired = _ONEAPI_MESSAGE in _reported  # For another helper.
-            is_clash_certain = was_repaired or bool(oneapi.certain_clash(root, os.environ))
+            is_clash_certain = was_repaired or bool(oneapi.find_certain_clash(root, os.environ))
         is_sycl_error = "oneapi-clash" in causes or "sycl-headers" in causes
         if root and (is_clash_certain or is_sycl_error or failure in ("load", "cached")):
             key = f"oneapi-clash {oneapi.hash_environment()}"
@@ -112,8 +112,10 @@ def complete_build(build: Build, cache: Cache, errors: RepairErrors) -> Build:
 
     with _save_error("python-dev-files", errors):
         missing = []
-        if interpreter.HEADER.encode() in build.source and toolchain.in_use(os.environ).cxx:
-            missing = interpreter.lacking(os.environ, build.include_dirs, build.library_dirs)
+        if interpreter.HEADER.encode() in build.source and toolchain.find_compiler(os.environ).cxx:
+            missing = interpreter.list_missing_files(
+                os.environ, build.include_dirs, build.library_dirs
+            )
         if missing:
             entry = python_headers.ensure(os.environ, cache)
             include_dirs, library_dirs = python_headers.list_folders(entry, missing)

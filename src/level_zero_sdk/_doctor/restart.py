@@ -7,7 +7,7 @@ but this process still uses the old package that it imported.
 import sys
 
 from .._system import packages
-from . import wheels
+from . import torch_and_triton
 from .facts import Facts, Result
 from .sdk import RESTART
 
@@ -16,12 +16,12 @@ def check_torch(facts: Facts) -> Result:
     """Check the installed torch, and that this process has not imported a different version."""
     installed = packages.read_constant("torch", "version.py", "__version__")
     imported = _read_imported_version("torch.version") or _read_imported_version("torch")
-    return _fail_if_replaced(wheels.check_torch(facts), "torch", imported, installed)
+    return _fail_if_replaced(torch_and_triton.check_torch(facts), "torch", imported, installed)
 
 
 def check_triton(facts: Facts) -> Result:
     """Check the installed Triton, and that this process has not imported a different Triton."""
-    result = wheels.check_triton(facts)
+    result = torch_and_triton.check_triton(facts)
     # NVIDIA's Triton and Intel's Triton have the same version numbers, but different backends.
     backends = getattr(sys.modules.get("triton.backends"), "backends", None)
     imported_nvidias = isinstance(backends, dict) and backends.keys() == {"amd", "nvidia"}

@@ -11,7 +11,7 @@ from .._explain.known.loading import HELPER_LOAD, LOADER_MISSING, RUN_WITHOUT_ON
 from .._settings import Changes
 from .._system import WINDOWS, interpreter, packages
 from .._system.paths import which
-from . import driver_remedies, fix_helpers, gpu
+from . import driver_fixes, fix_helpers, gpu
 from .child_runner import ChildFailed
 from .driver_advice import advise_newer_driver
 from .facts import AN_EARLIER_CHECK, Facts, Result, ok
@@ -28,7 +28,7 @@ def check_probe(facts: Facts) -> Result:
     """Compile a small test library against the SDK, link it with the loader, and load it."""
     if facts.sdk is None:
         return NO_SDK
-    cxx = toolchain.in_use(facts.activated).cxx
+    cxx = toolchain.find_compiler(facts.activated).cxx
     if cxx is None:
         return _NO_COMPILER
 
@@ -104,7 +104,7 @@ def check_kernel(facts: Facts) -> Result:
     has_wrong_values = not result.cause and result.fix == advise_newer_driver(facts)
     if has_wrong_values:  # The kernels compiled, so Inductor's C++ build can still be tested.
         result = _run_graph_with_cpu_part(facts, result)
-    return driver_remedies.try_newer_runtime(result, facts, "kernel", DRIVER_KERNEL.id)
+    return driver_fixes.try_newer_runtime(result, facts, "kernel", DRIVER_KERNEL.id)
 
 
 def _run_kernels(facts: Facts, device: str, changes: Changes) -> Result:
@@ -212,7 +212,7 @@ def _skip_if_triton_needs_downloads(facts: Facts) -> Result | None:
 def _skip_if_inductor_cannot_build(facts: Facts) -> Result | None:
     """Return a skipped result if Inductor lacks a C++ compiler or Python's headers, else None."""
     if WINDOWS:
-        has_compiler = not toolchain.in_use(facts.activated).needs_msvc
+        has_compiler = not toolchain.find_compiler(facts.activated).needs_msvc
     else:
         has_cached_gxx = facts.repairs and gxx.find_cached(facts.cache) is not None
         has_compiler = has_cached_gxx or not gxx.is_needed_by_inductor(facts.activated)
@@ -223,5 +223,5 @@ def _skip_if_inductor_cannot_build(facts: Facts) -> Result | None:
 
 def _lacks_python_headers(facts: Facts) -> bool:
     """Return whether Python's headers are neither installed nor in the cache."""
-    is_incomplete = bool(interpreter.lacking(facts.activated))
+    is_incomplete = bool(interpreter.list_missing_files(facts.activated))
     return is_incomplete and not python_headers.find_cached(facts.cache)

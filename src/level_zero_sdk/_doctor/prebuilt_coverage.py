@@ -11,7 +11,7 @@ from .. import _settings
 from .._cache import Cache
 from .._errors import SdkError
 from .._prebuilt import known_helpers, lookup
-from .._prebuilt.cached import name_in
+from .._prebuilt.cached import read_name
 from .._settings import Environ
 from .._system import FROZEN
 
@@ -58,7 +58,7 @@ def measure_coverage(
             except SdkError:
                 library = None
             if library is None:
-                missing.add(name_in(label))
+                missing.add(read_name(label))
 
     return Coverage(
         prebuilt=[helper.name for helper in helpers if helper.name not in missing],
