@@ -67,6 +67,13 @@ def test_activate_with_a_version_survives_the_import_of_triton(machine):
     assert machine.import_triton(**parent, LZ_SDK_VERSION="1.22.1").path == new
 
 
+def test_activate_with_a_version_overrides_the_variable_at_the_import_of_triton(machine):
+    machine.add_triton()
+    old, _ = machine.install("1.21.1"), machine.install("1.22.1")
+    before = "import level_zero_sdk as lz; lz.activate('1.21.1')"
+    assert machine.import_triton(before, LZ_SDK_VERSION="1.22.1").path == old
+
+
 @pytest.mark.portable
 def test_activating_again_or_in_a_child_changes_nothing(machine):
     machine.env["LZ_SDK_CACHE"] = machine.folder / ("a" if "PATHEXT" in machine.env else "a*?s")

@@ -28,12 +28,12 @@ class Release(NamedTuple):
         return cls(*map(int, parts))
 
     @classmethod
-    def parse(cls, text: object, label: str = "The version") -> "Release":
-        """Parse a version that the user typed, or raise an error that starts with `label`."""
+    def parse(cls, text: object) -> "Release":
+        """Parse a version that the user typed, or raise SdkError."""
         release = cls.read(str(text).strip())
         if release is None:
             raise SdkError(
-                f"{label} {text!r} is not a Level Zero release number.",
+                f"The version {text!r} is not a Level Zero release number.",
                 "Use three numbers, such as 1.28.2",
             )
         return release

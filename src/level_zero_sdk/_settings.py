@@ -21,9 +21,13 @@ _OFF = ("0", "false", "no", "off")
 def version(environ: Environ) -> Release | None:
     """Return the release that LZ_SDK_VERSION pins, if it is set."""
     value = text(environ, "LZ_SDK_VERSION")
-    if not value:
-        return None
-    return Release.parse(value, "LZ_SDK_VERSION")
+    release = Release.read(value)
+    if value and release is None:
+        raise SdkError(
+            f"LZ_SDK_VERSION {value!r} is not a Level Zero release number.",
+            "Set this environment variable to three numbers, such as 1.28.2, or remove it",
+        )
+    return release
 
 
 def mirror(environ: Environ) -> str | Path | None:

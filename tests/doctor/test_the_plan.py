@@ -47,6 +47,10 @@ class TestAGpuOlderThanArc:
         assert f"{UNSUPPORTED}, 8086:{device}" in step["summary"]
         assert UNSUPPORTED in " ".join(done.err.split())
 
+    def test_doctor_says_so_before_it_advises_fix(self, machine):
+        with_gpus(machine, "8086", device="9a49")
+        assert f"note     {UNSUPPORTED}, 8086:9a49" in machine.cli("doctor", "--quick").out
+
     def test_the_step_for_torch_says_so_unless_it_is_for_another_machine(self, machine, mirror):
         environment = Environment(machine, mirror, "uv")
         index.fill(mirror)
@@ -145,3 +149,10 @@ class TestTorchForAnotherGpu:
         add_torch(machine, "2.12.0+cu128")
         with_gpus(machine, "8086", *vendors)
         assert ("sdk-missing" in statuses(plan(machine, *flags))) == is_planned
+
+
+def test_a_container_without_the_gpu_device_is_the_next_step(machine):
+    add_torch(machine, "2.13.0+cpu")
+    with_gpus(machine, "8086", device="56a0")
+    next_step = machine.cli("doctor", "--quick").out.partition("\nnext ")[2]
+    assert "--device /dev/dri" in " ".join(next_step.split())

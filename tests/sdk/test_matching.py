@@ -4,8 +4,9 @@ import pytest
 from packaging.version import Version
 
 from level_zero_sdk import SdkError
+from level_zero_sdk._errors import BadFileError, SourceError
 from level_zero_sdk._release import Release
-from level_zero_sdk._sdk import release_zip
+from level_zero_sdk._sdk import release_zip, sources
 from level_zero_sdk._sdk.cached import Request
 
 
@@ -68,3 +69,11 @@ def test_ordering_agrees_with_packaging():
         older = [text for text in ordered if Version(text) < Version(loader)]
         assert ranked("nearest", loader, *offers) == older[::-1] + ordered[len(older) :]
         assert ranked("nearest", None, *offers) == ordered[::-1]
+
+
+def test_a_bad_file_is_reported_even_after_many_other_errors():
+    errors = [BadFileError("The zip is bad.", "Replace it")]
+    errors += [SourceError(f"Source {number} failed.", "Try again") for number in range(6)]
+    combined = sources.combine_errors(Request("nearest", None), errors, ())
+    assert combined.problem.endswith("The zip is bad.")
+    assert combined.fix == "Replace it."

@@ -137,7 +137,9 @@ def test_what_cannot_be_repaired_is_named_in_the_traceback(machine):
     assert note.startswith(
         "level-zero-sdk: The compiler cannot find the Level Zero SDK. (sdk-missing)"
     )
-    assert "turned off by LZ_SDK_OFFLINE.\nfix: Unset LZ_SDK_OFFLINE" in note
+    assert (
+        "turned off by LZ_SDK_OFFLINE.\nfix: Remove the environment variable LZ_SDK_OFFLINE" in note
+    )
 
 
 def test_a_link_error_without_the_sdk_is_blamed_on_the_sdk(machine):
@@ -146,6 +148,8 @@ def test_a_link_error_without_the_sdk_is_blamed_on_the_sdk(machine):
     assert "cannot find -lze_loader" in without_sdk.err
     note = without_sdk.err.split("level-zero-sdk: ")[-1]
     assert note.startswith("The compiler cannot find the Level Zero SDK. (sdk-missing)")
-    assert "turned off by LZ_SDK_OFFLINE.\nfix: Unset LZ_SDK_OFFLINE" in note
+    assert (
+        "turned off by LZ_SDK_OFFLINE.\nfix: Remove the environment variable LZ_SDK_OFFLINE" in note
+    )
     without_loader = machine.py(REAL_SMALL, LD_LIBRARY_PATH=None)
     assert "(loader-link)" in without_loader.err

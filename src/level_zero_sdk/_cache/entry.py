@@ -119,8 +119,11 @@ class Entry(NamedTuple):
 
 
 def write_manifest(tree: Path, label: str | None, source: str, sha256: str) -> None:
-    """Write the manifest of a staged folder."""
-    files.remove(tree / _MANIFEST)  # A zipped copy of an entry brings its own.
+    """Write manifest.json into a new cache entry, with the size and checksum of each file.
+
+    `source` is where the entry was downloaded from, and `sha256` is the checksum of that download.
+    """
+    files.remove(tree / _MANIFEST)  # The user's zip may be a copy of an entry, with a manifest.
     found = filter(Path.is_file, sorted(tree.rglob("*")))
     paths = [file.relative_to(tree).as_posix() for file in found]
     listed = {}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .. import __version__
 from .._advice import FIX, advise, local
 from .._doctor.checking import CHECKS, Results, list_failures
+from .._doctor.driver_advice import explain_unsupported_gpus
 from .._doctor.facts import Result
 from .._doctor.privacy import scrub
 from .._gpu_runtime import find_driver, find_loader
@@ -42,7 +43,8 @@ def triage(results: Results) -> Triage:
             effects.append(check.id)
         else:
             causes.append(check.id)
-    causes.sort(key=lambda name: results[name].status != "failure")
+    # Without access to the GPU, no other fix makes it work.
+    causes.sort(key=lambda name: (results[name].status != "failure", name != "gpu-access"))
 
     gpu_check = "driver" if WINDOWS else "gpu-access"
     if results[gpu_check].status == "failure" and hardware.list_intel_gpus() == []:
@@ -101,6 +103,9 @@ def format_summary(results: Results) -> Iterator[str]:
         if result.status == "ok" and result.repair and not triage(results).has_no_gpu:
             text = f"Handled automatically: {result.detail}"
             yield from wrap("repair", scrub(text, os.environ))
+    gpus = hardware.list_intel_gpus()
+    if gpus and all(gpu.is_older_than_arc for gpu in gpus) and results["kernel"].status != "ok":
+        yield from wrap("note", explain_unsupported_gpus(gpus))
     yield from format_problems(results)
 
 
@@ -131,10 +136,15 @@ def format_problems(results: Results) -> Iterator[str]:
 
 
 def format_next_step(results: Results) -> Iterator[str]:
-    """Yield the one thing to do next, or nothing if nothing needs to be done."""
+    """Yield the `next` lines of a report: the advice for the first problem.
+
+    If `lz-sdk fix` solves the first problem and others too, advise running it once for all of them.
+    """
     problems = triage(results)
     names = _list_fixed_by_next_step(results, problems)
-    if not names:  # The GPU test may be waiting for a download.
+    if not names:
+        # Nothing failed. The GPU test (the `kernel` check) has advice only if it was skipped
+        # because something must be downloaded first.
         yield from format_advice("next", results["kernel"].fix)
         return
     first = results[names[0]]

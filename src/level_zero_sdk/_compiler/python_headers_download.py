@@ -44,7 +44,10 @@ def find_skip_reason(environ: Environ) -> SdkError | None:
     if isinstance(mirror, Path):
         return SdkError(f"The mirror has no zip of Python {MINOR}.", _USE_A_MIRROR + by_hand)
     if _settings.offline(environ):
-        return SdkError(OFFLINE.problem, advise("Unset LZ_SDK_OFFLINE") + _USE_A_MIRROR + by_hand)
+        return SdkError(
+            OFFLINE.problem,
+            advise("Remove the environment variable LZ_SDK_OFFLINE") + _USE_A_MIRROR + by_hand,
+        )
     if MINOR == "3.10" and not mirror:
         return SdkError(f"python.org has no zip of Python {MINOR} with a checksum.", by_hand)
     return None

@@ -105,7 +105,9 @@ def _report_no_msvc(facts: Facts, detail: str, *, for_triton: bool) -> Result:
             NO_COMPILER.id,
             summary,
             skip_reason="MSVC cannot be downloaded, because LZ_SDK_OFFLINE is set.",
-            skip_advice=advise("Unset LZ_SDK_OFFLINE") + _THEN_DOWNLOAD_MSVC + INSTALL_BUILD_TOOLS,
+            skip_advice=advise("Remove the environment variable LZ_SDK_OFFLINE")
+            + _THEN_DOWNLOAD_MSVC
+            + INSTALL_BUILD_TOOLS,
         )
     else:
         step = Step(

@@ -22,11 +22,12 @@ LOADER_RELEASES = "https://github.com/oneapi-src/level-zero/releases"
 _DRIVER_RELEASES = "https://github.com/intel/compute-runtime/releases"
 
 USE_INTEL_GPU = advise("Use a machine with an Intel GPU") + advise(
-    "Turn on the processor's built-in graphics in the firmware settings"
+    "If this machine has one, check that it is connected and turned on in the BIOS"
 )
 PROVIDE_DEVICE_FILE = advise(
-    "In a container, add `--device /dev/dri` (in WSL, `--device /dev/dxg`) to the Docker command"
-) + advise("Load the GPU's kernel module, i915 or xe")
+    "If this is a container, start it again with `docker run --device /dev/dri` "
+    "(in WSL: `--device /dev/dxg`)"
+) + advise("If it is not, load the GPU's kernel module, i915 or xe")
 
 _DEBIAN_12_DRIVER = "22.43.24595"
 _UBUNTU_22_GLIBC = (2, 35)

@@ -57,8 +57,8 @@ def add_loader_fix(result: Result, facts: Facts) -> Result:
         # A container image is often built on one machine and run on another.
         names = ", ".join([LOADER_PACKAGE, *_DRIVER_PACKAGES])
         install = (
-            "If this is a container image for a machine with an Intel GPU, install your "
-            f"distribution's equivalent of Debian's {names}"
+            "If this is a container image for a machine with an Intel GPU, install Intel's GPU "
+            f"packages. On Debian, they are {names}"
         )
         return result._replace(fix=advise(install))
 

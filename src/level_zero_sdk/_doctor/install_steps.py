@@ -1,5 +1,6 @@
 """Plans the steps of `fix` that install packages: the XPU build of torch, its Triton, and numpy."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from functools import partial
@@ -168,7 +169,9 @@ def _ask_index(index: TorchIndex, goal: Releases) -> tuple[Releases, list[Requir
                 )
     except SourceError as error:
         if not goal:
-            advice = advise("Check the connection and LZ_SDK_TORCH_INDEX")
+            advice = advise("Check your internet connection, and your proxy in HTTPS_PROXY if any")
+            if _settings.text(os.environ, "LZ_SDK_TORCH_INDEX"):
+                advice += advise("Correct the address in LZ_SDK_TORCH_INDEX")
             raise CannotChange(error.problem, advice) from None
         return goal, None  # The installer may have a proxy or a login that this process lacks.
     return goal, index.read_requirements("torch", goal["torch"])
@@ -282,5 +285,5 @@ def _check_installer(facts: Facts) -> None:
     """Raise CannotChange if pip or uv cannot download and install packages here now."""
     installer.check_usable(facts.environ, read_pip_config=not facts.quick)
     if _is_index_offline(facts):
-        advice = advise("Unset LZ_SDK_OFFLINE") + THEN_RETRY
+        advice = advise("Remove the environment variable LZ_SDK_OFFLINE") + THEN_RETRY
         raise CannotChange("LZ_SDK_OFFLINE forbids the download.", advice)

@@ -39,7 +39,8 @@ def set_up_runtime(
     """Download and test these builds, and then make this environment's torch use them.
 
     The check with the id `check` must pass with them. If the test fails, raise SdkError with the
-    advice `by_hand`. With `loader_first`, the driver is used only if the loader alone fails.
+    advice `by_hand`. With `loader_first`, first test the new Level Zero loader alone, and
+    download the much larger GPU driver only if that test fails.
     """
     if loader_first:
         with suppress(SdkError):

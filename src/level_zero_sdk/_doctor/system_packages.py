@@ -105,7 +105,7 @@ def plan_redistributable(facts: Facts, problem: str) -> Step:
 def plan_apt_install(facts: Facts, packages: Sequence[str]) -> AptPlan:
     """Plan to install these packages with apt, if apt has versions that work with this GPU."""
     if not which(facts.environ, "apt-get"):
-        manual = f"Install your distribution's equivalent of Debian's {', '.join(packages)}"
+        manual = f"Install Intel's GPU packages. On Debian, they are {', '.join(packages)}"
         return AptPlan(
             advise(manual),
             skip_reason="The system's own packages are installed automatically only with apt.",

@@ -9,6 +9,7 @@ from typing import IO, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from .. import _log, _settings
+from .._advice import advise
 from .._cache import files
 from .._errors import BadFileError, SourceError, describe_error, redact_url
 from .._progress import Bar
@@ -19,7 +20,8 @@ from . import BUNDLE, TOO_LARGE
 MAX_DOWNLOAD = 64 << 20
 OFFLINE = SourceError(
     "Downloads are turned off by LZ_SDK_OFFLINE.",
-    "Unset LZ_SDK_OFFLINE, or set LZ_SDK_MIRROR to a folder",
+    advise("Remove the environment variable LZ_SDK_OFFLINE")
+    + advise("Set LZ_SDK_MIRROR to a folder that has the files"),
 )
 _SILENT_SECONDS = 2.0
 # A change in one of these variables could make a failed download succeed.

@@ -65,7 +65,7 @@ class TransferError(Exception):
     """Why an attempt failed, and whether another attempt could succeed."""
 
     problem: str
-    fix: Advice | str = "Check your internet connection and the HTTPS_PROXY variable"
+    fix: Advice | str = "Check your internet connection, and your proxy in HTTPS_PROXY if any"
     kind: type[SourceError] = SourceError
     retry: bool = False
     affects_host: bool = False  # Asking this host for another file would fail the same way.

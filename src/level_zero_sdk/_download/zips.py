@@ -13,7 +13,10 @@ from .._errors import BadFileError, SourceError, describe_error
 
 MAX_UNPACKED = 256 << 20
 MAX_ENTRIES = 10_000
-_FIX = "Download the released zip again. The SDK's zip is named level-zero-win-sdk-X.Y.Z.zip"
+_FIX = (
+    "Download the zip again. The SDK is the file level-zero-win-sdk-VERSION.zip (also for Linux) "
+    "at https://github.com/oneapi-src/level-zero/releases"
+)
 _MAX_NAME = 240
 # A path component that Windows forbids, trims (this covers `..`), or treats as a device.
 _UNSAFE_PART = (

@@ -57,6 +57,7 @@ def export(
         return {}
 
     tools = _ensure_tools_folder(sdk, library, cache)
+    # `include/level_zero/..` is the include folder, under a name that does not end in `include`.
     folder_by_file = {
         _HEADER: tools / "headers"
         if _needs_header_link(sdk)

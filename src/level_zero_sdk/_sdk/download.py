@@ -37,10 +37,11 @@ def download_and_choose(
 ) -> Entry:
     """Download the best SDK for this pin or loader release, and remember it as the choice."""
     requests = cached.list_requests(pin, loader)
-    # If the chosen entry is damaged, ask for the same release first. The user may have chosen it.
-    damaged = cached.read_choice(cache, loader)
-    if pin is None and damaged and damaged.release:
-        requests.insert(0, Request("pinned", damaged.release))
+    # If an earlier choice exists at this point, its entry is damaged or deleted. Ask for exactly
+    # that release first, because the user may have chosen it with `lz-sdk install`.
+    earlier_choice = cached.read_choice(cache, loader)
+    if pin is None and earlier_choice and earlier_choice.release:
+        requests.insert(0, Request("pinned", earlier_choice.release))
 
     # An import must not wait long, especially if another usable release is already on disk.
     if not during_import:
@@ -52,6 +53,8 @@ def download_and_choose(
         seconds = _IMPORT_SECONDS_WITH_FALLBACK if requests[-1].rank(bundled) else _IMPORT_SECONDS
         lock_seconds = _IMPORT_SECONDS + 1  # Longer than another import can hold the lock.
 
+    # `seconds` counts from here, so it includes the wait for the lock. Only an import gets a retry
+    # key, which makes it skip a download that failed in the last ten minutes.
     downloader = Downloader(environ, seconds, "the Level Zero SDK" if during_import else "")
     retry_key = downloader.make_retry_key([each for each in requests if each.kind == "pinned"])
     try:
@@ -64,7 +67,8 @@ def download_and_choose(
                         cached.write_choice(cache, loader, entry)
             return entry
     except (CacheError, RecentFailureError) as error:
-        # No source was tried, but the cache may have another usable release.
+        # The lock timed out, the disk failed, or the download was skipped. The cache may still have
+        # another usable release.
         fallback = cached.find_best(cache, requests)
         if fallback:
             _log.info(f"{error.problem} Using {fallback.root} instead.")
@@ -103,11 +107,9 @@ def add_best_candidate(
             return entry
 
     errors = [*filter(None, [cache.find_read_error(SDK)]), *available.list_errors()]
-    by_hand = advise("Download the zip on another machine, and run", ["lz-sdk", "install", "FILE"])
-    by_hand += advise(
-        "Download the zip on another machine, and set LZ_SDK_MIRROR to its folder",
-        audience="application",
-    )
+    get_zip = sources.describe_manual_download(requests[-1])
+    by_hand = advise(f"{get_zip} and install that file", ["lz-sdk", "install", "FILE"])
+    by_hand += advise(f"{get_zip} and set LZ_SDK_MIRROR to its folder", audience="application")
     raise sources.combine_errors(requests[-1], errors, by_hand)
 
 

@@ -73,7 +73,9 @@ def add_sdk(environ: Environ, folder: Path, requests: list[Request], by_hand: Ad
             except SourceError as error:
                 available.add_error(error)
     add_file = ["lz-sdk", "mirror", str(folder), "FILE"]
-    by_hand = by_hand or advise("Download the zip on another machine, and run", add_file)
+    by_hand = by_hand or advise(
+        f"{sources.describe_manual_download(requests[-1])} and add it", add_file
+    )
     raise sources.combine_errors(requests[-1], available.list_errors(), by_hand)
 
 

@@ -1,4 +1,7 @@
-"""The zip of an SDK release: its file names, its known checksums, and what it must contain."""
+"""The zip of an SDK release: its file names, its known checksums, and what it must contain.
+
+Intel publishes this zip only for Windows. Linux uses it too, because the headers are the same.
+"""
 
 import json
 import re

@@ -57,13 +57,14 @@ class Sources:
         self._sha256 = sha256
         self._errors: list[SdkError] = []
         self._listed: set[str] = set()
+        self._apt_folder = apt_folder
         self._from_apt: list[AptPackages] | None = None
 
         environ = downloader.environ
         self._mirrors = mirror.list_mirrors(downloader)
-        self._sources: list[Mirror | Path | Literal["github"]] = [*self._mirrors]
+        self._sources: list[Mirror | Literal["apt", "github"]] = [*self._mirrors]
         if apt_folder and not sha256 and not apt.find_skip_reason(environ):
-            self._sources.append(apt_folder)
+            self._sources.append("apt")
         if mirror.allows_public_source(environ):
             self._sources.append("github")
 
@@ -79,8 +80,8 @@ class Sources:
                     candidates = list_zips_in_folder(source, self._sha256)
                 elif isinstance(source, WebMirror):
                     candidates = _list_zips_in_web_mirror(source, request, self._sha256)
-                elif isinstance(source, Path):
-                    candidates = self._download_from_apt(source)
+                elif source == "apt" and self._apt_folder:
+                    candidates = self._download_from_apt(self._apt_folder)
                 else:
                     candidates = _list_zips_on_github(self._downloader, request, self._sha256)
             except SourceError as error:
@@ -197,6 +198,13 @@ def read_github_sha256(reply: object, release: Release) -> str:
     return sha256
 
 
+def describe_manual_download(request: Request) -> str:
+    """Return the start of a sentence that says which zip to download by hand, and from where."""
+    release = request.target if request.kind == "pinned" else release_zip.find_newest()
+    name = release_zip.make_name(release)
+    return f"Download {name} (also for Linux) from https://{github.HOST}/{REPOSITORY}/releases"
+
+
 def combine_errors(last_request: Request, errors: list[SdkError], by_hand: Advice) -> SourceError:
     """Return one error for a search that found nothing.
 
@@ -211,7 +219,8 @@ def combine_errors(last_request: Request, errors: list[SdkError], by_hand: Advic
     # The last error supplies the advice. A bad file goes last, because it needs its own advice.
     causes = sorted(serious or errors, key=lambda error: isinstance(error, BadFileError))
     advice_by_problem = {error.problem: error.advice for error in causes}
-    problems = list(advice_by_problem)[:_MAX_ERRORS_SHOWN]
+    problems = list(advice_by_problem)
+    del problems[_MAX_ERRORS_SHOWN - 1 : -1]  # Keep the first few, and the last.
     advice = advice_by_problem[problems[-1]]
     if not isinstance(causes[-1], BadFileError):  # A manual download of that file would fail too.
         advice += by_hand

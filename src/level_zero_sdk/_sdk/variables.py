@@ -49,6 +49,8 @@ def export(environ: Environ, sdk: Sdk, version: str | None = None) -> Changes:
             changes[name] = value
         else:
             changes[name] = ours[name] = str(sdk.root)
+    if version and _settings.text(environ, "LZ_SDK_VERSION"):
+        changes["LZ_SDK_VERSION"] = str(pin)  # Its old value would win at the import of Triton.
     if ours or MARKER in environ:
         changes[MARKER] = write_marker(users_choice, ours)
     return changes

@@ -5,7 +5,13 @@ from importlib.metadata import Distribution
 from . import distributions, packages
 
 INTEL_NAMES = ("triton-xpu", "pytorch-triton-xpu")
-OTHER_NAMES = ("triton", "triton-windows", "triton-rocm", "pytorch-triton", "pytorch-triton-rocm")
+NON_INTEL_NAMES = (
+    "triton",
+    "triton-windows",
+    "triton-rocm",
+    "pytorch-triton",
+    "pytorch-triton-rocm",
+)
 _OTHER_BACKENDS = ("triton/backends/nvidia/", "triton/backends/amd/")
 
 
@@ -13,7 +19,7 @@ def list_distributions() -> list[Distribution]:
     """List the distributions that wrote files into the `triton` folder that this Python imports."""
     imported = packages.find_folder("triton")
     found = []
-    for name in (*INTEL_NAMES, *OTHER_NAMES):
+    for name in (*INTEL_NAMES, *NON_INTEL_NAMES):
         triton = distributions.find(name)
         if triton is None or is_stub(triton):
             continue

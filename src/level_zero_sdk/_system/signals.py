@@ -45,7 +45,7 @@ def raise_on_stop() -> Iterator[None]:
 
 @contextmanager
 def delay_stop() -> Iterator[None]:
-    """Delay any stop signal until the block has finished."""
+    """Delay Ctrl-C, SIGTERM and similar signals until the block ends. An error takes priority."""
     received: list[int] = []
     with _handle_stop_signals(lambda number, _frame: received.append(number)):
         yield

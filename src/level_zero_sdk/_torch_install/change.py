@@ -132,7 +132,7 @@ def plan_stub(
     That Triton would overwrite Intel's. Intel's stub package named `triton` prevents that. Return
     the stub's pin if it satisfies such a package, and a warning for each package that it does not.
     """
-    dependents = list(requirements.find_dependents(installed_triton.OTHER_NAMES))
+    dependents = list(requirements.find_dependents(installed_triton.NON_INTEL_NAMES))
     version = None
     if dependents and index and triton.specifier:
         with suppress(SourceError):

@@ -27,7 +27,7 @@ from .environment import PLATLIB, TRITON, Installed, identify
 _GOAL_FILE = f"fix-{path_key(sys.prefix)}"
 _FOLDER = PLATLIB / ".lz-sdk-fix"
 JOURNAL = _FOLDER / "record.json"
-_SET_ASIDE = (*installed_torch.FAMILY, TRITON)
+_REPLACED_PACKAGES = (*installed_torch.FAMILY, TRITON)
 
 
 class OldJournal(NamedTuple):
@@ -102,12 +102,12 @@ def restore(torch_imports: Callable[[], bool]) -> None:
         _uninstall(each)
     usable = {each.package for each in environment.list_installed()}
     # A package that is simply gone may have been uninstalled by the user.
-    wanted_back = {*_SET_ASIDE, *needed, *(each.package for each in unusable)} - usable
+    wanted_back = {*_REPLACED_PACKAGES, *needed, *(each.package for each in unusable)} - usable
     for package, own in kept.items():
-        if package in wanted_back or (package in _SET_ASIDE and package not in old):
+        if package in wanted_back or (package in _REPLACED_PACKAGES and package not in old):
             for file in own:
                 _move_back(file)
-        elif package in _SET_ASIDE:
+        elif package in _REPLACED_PACKAGES:
             _restore_user_files(own)
 
 
@@ -124,15 +124,18 @@ def _list_kept_files(journal: OldJournal) -> dict[str, list[_Kept]]:
 
 
 def _list_unusable(journal: OldJournal, torch_imports: Callable[[], bool]) -> list[Installed]:
-    """List the new packages that are half-written.
+    """List the packages to remove after release 0.4 was killed while it replaced torch.
 
-    If the new torch is complete but does not import, also list its family and its Triton.
+    These are the half-written new packages. If the new torch is complete but does not import, the
+    new torch, torchvision, torchaudio and Triton are listed too.
     """
     there_before = {os.path.basename(path) for path in journal.names}
     unusable = []
     for each in environment.list_installed():
-        is_new = each.info.name not in there_before or each.package in _SET_ASIDE
-        # Sizes are not compared, because the user may have edited the files since.
+        # Release 0.4 moved the old torch packages away first, so any that is here now is new.
+        is_new = each.info.name not in there_before or each.package in _REPLACED_PACKAGES
+        # An .egg-info has no list of files to check. Sizes are not compared, because the user may
+        # have edited the files since.
         is_finished = each.info.suffix == ".egg-info" or distributions.is_intact(
             each.distribution, sizes=False
         )
@@ -140,12 +143,12 @@ def _list_unusable(journal: OldJournal, torch_imports: Callable[[], bool]) -> li
             unusable.append(each)
 
     finished = [each for each in environment.list_installed() if each not in unusable]
-    new_torches = [each for each in finished if each.info.name not in there_before]
+    new_packages = [each for each in finished if each.info.name not in there_before]
     is_our_torch = any(
-        each.name == "torch" and each.version in journal.torches for each in new_torches
+        each.name == "torch" and each.version in journal.torches for each in new_packages
     )
     if is_our_torch and not torch_imports():
-        unusable += [each for each in new_torches if each.package in _SET_ASIDE]
+        unusable += [each for each in new_packages if each.package in _REPLACED_PACKAGES]
     return unusable
 
 

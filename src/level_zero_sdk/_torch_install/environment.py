@@ -53,7 +53,7 @@ class Installed(NamedTuple):
     @property
     def package(self) -> str:
         """The distribution's name, except that all Tritons count as one: they share their files."""
-        if self.name not in (*installed_triton.INTEL_NAMES, *installed_triton.OTHER_NAMES):
+        if self.name not in (*installed_triton.INTEL_NAMES, *installed_triton.NON_INTEL_NAMES):
             return self.name
         if installed_triton.is_stub(self.distribution):
             return "empty-triton"  # Journals store this name.

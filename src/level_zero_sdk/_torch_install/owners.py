@@ -92,14 +92,17 @@ def _check_installer(distribution: Distribution) -> None:
 
 
 def _check_site(distribution: Distribution) -> None:
-    """Raise CannotChange if a package is in a site-packages folder of another environment."""
+    """Raise CannotChange if a package is in a site-packages folder of another environment.
+
+    Another vendor's Triton there is harmless if this environment's own folder is searched first.
+    """
     site = distributions.find_site(distribution)
     if site in SITES:
         return
     search_path = [Path(folder).resolve() for folder in sys.path]
     is_searched_later = site in search_path and SITES[0] in search_path[: search_path.index(site)]
-    if is_searched_later and distribution.name in installed_triton.OTHER_NAMES:
-        return  # The Triton that `fix` installs will hide that Triton.
+    if is_searched_later and distribution.name in installed_triton.NON_INTEL_NAMES:
+        return  # Python will import the Triton that `fix` installs instead.
     raise CannotChange(
         f"The installed {distribution.name} {distribution.version} is in {site}, "
         f"outside this environment's own {SITES[0]}.",

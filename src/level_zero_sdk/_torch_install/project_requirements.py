@@ -168,7 +168,7 @@ def _resolve_line(line: Any, needs: Needs) -> Any:
     allows_ours = not version or requirement.specifier.contains(version, prereleases=True)
     if wanted and allows_ours and not requirement.url:
         return line
-    if wanted or name in installed_triton.OTHER_NAMES:
+    if wanted or name in installed_triton.NON_INTEL_NAMES:
         return limit_requirement(requirement)
     return line
 

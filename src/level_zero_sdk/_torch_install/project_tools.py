@@ -139,7 +139,7 @@ def _limit_poetry_entries(table: Table, needs: Needs, xpu_source: str) -> None:
     builds = [build.name for build in needs.builds]
     for key, entry in table.items():
         name = canonicalize_name(key)
-        if name not in (*builds, *installed_triton.OTHER_NAMES):
+        if name not in (*builds, *installed_triton.NON_INTEL_NAMES):
             continue
         choices = project_requirements.list_choices(entry)
         limited = []

@@ -243,7 +243,7 @@ def _list_other_tritons(needs: Needs) -> list[OtherTriton]:
                     markers[str(canonicalize_name(requirement.name))].append(requirement.marker)
 
     others = []
-    for name in installed_triton.OTHER_NAMES:
+    for name in installed_triton.NON_INTEL_NAMES:
         if name == "triton" and needs.stub:
             continue
         own = markers[name]

@@ -167,7 +167,7 @@ class Staging:
             elif need.name in self.staged:
                 provider = self.staged[need.name].unpacked.distribution
             for further in requirements.read(provider, need.extras) if provider else ():
-                if further.name not in installed_triton.OTHER_NAMES:
+                if further.name not in installed_triton.NON_INTEL_NAMES:
                     waiting.append(further)
 
 

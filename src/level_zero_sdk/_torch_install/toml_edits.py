@@ -67,7 +67,11 @@ def rewrite(content: bytes, wanted: Table) -> bytes:
 
 
 def _split_sections(text: str) -> list[_Section]:
-    """Split TOML text at its table headers, and parse each section on its own."""
+    """Split TOML text at its table headers, and parse each section on its own.
+
+    One table can then be edited without changing the others. The text must be valid TOML that ends
+    with a newline.
+    """
     sections: list[_Section] = []
     keys: Keys = ()
     start = 0

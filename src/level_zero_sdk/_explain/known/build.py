@@ -171,7 +171,9 @@ _CMAKE = ("lz-sdk", "run", "--", "cmake", "-B", "build")
 _BUILD_WITH_SDK = advise("Run your build through level-zero-sdk, for example", _CMAKE)
 _ANY_BUILD = ("lz-sdk", "run", "--", "YOUR_BUILD_COMMAND")
 _FOR_OTHER_BUILDS = advise("Start any other build through level-zero-sdk", _ANY_BUILD)
-_INSTALL_AND_FIX = advise("Install level-zero-sdk in the Python that runs Triton, and run", FIX)
+_INSTALL_AND_FIX = advise(
+    "Make sure that the Python that runs Triton has level-zero-sdk, and run", FIX
+)
 _RESTART = advise("Start your program again", then=True)
 
 SDK_MISSING = Problem(

@@ -89,8 +89,12 @@ TORCH_DLL = Problem(
 )
 
 
-def match_no_wheel(keywords: str, requirement: str) -> Sign:
-    """Create a sign that matches an installer's error that no wheel fits this Python or system."""
+def _make_no_wheel_sign(keywords: str, requirement: str) -> Sign:
+    """Return a log pattern for the errors in which pip or uv finds no compatible wheel.
+
+    `requirement` is a regular expression for the package's name. The log is searched only near the
+    `keywords`, which are separated by `|`. Spaces in a pattern are ignored.
+    """
     version = r"[\d.*]{1,12}((a|b|rc|post|dev)\d{1,8})?(\+(xpu|cpu|git[\da-f]{1,40}))?"
     versions = rf"(\{{[^}}]{{0,99}}\}})?([=<>~!,]{{1,3}}{version}){{0,2}}"
     forms = (
@@ -283,10 +287,10 @@ IPEX_RETIRED = Problem(
         ),
         Sign("403 forbidden", rf"{_IPEX_INDEX}[^()]{{0,80}}\) could not be queried.{{0,80}}?403"),
         match_not_found(_IPEX_KEYWORDS, _IPEX),
-        match_no_wheel(_IPEX_KEYWORDS, _IPEX),
+        _make_no_wheel_sign(_IPEX_KEYWORDS, _IPEX),
         # Only the extension's own index had these packages.
         match_not_found("oneccl-bind|oneccl_bind", "oneccl[-_]bind[-_]pt"),
-        match_no_wheel("oneccl-bind|oneccl_bind", "oneccl[-_]bind[-_]pt"),
+        _make_no_wheel_sign("oneccl-bind|oneccl_bind", "oneccl[-_]bind[-_]pt"),
         match_not_found("+cxx11.abi", r"torch(vision|audio)?(==|\()[\w.]{3,20}\+cxx11\.abi"),
     ],
 )
