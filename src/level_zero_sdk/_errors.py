@@ -13,7 +13,7 @@ _QUERY = r"(://[^\s?]*)\?\S+?(?=(?:[`'\")]+[,;:.]?)?(?:\s|$))"
 class SdkError(Exception):
     """Something failed. `problem` says what failed, and `fix` says what to do next."""
 
-    def __init__(self, problem: str, fix: Advice | str = ()) -> None:
+    def __init__(self, problem: str, fix: Advice | str = "") -> None:
         super().__init__(problem, fix)
         self.problem = problem
         # A string is short for advice that has no commands.

@@ -144,7 +144,7 @@ class TestAtImport:
         assert first.code == 0, first.err
         assert first.out == "/usr/local\n"
         assert first.err.count("Cannot get") == 1
-        assert "the time allowed ran out" in first.err
+        assert "timed out" in first.err
         assert first.err.startswith("level-zero-sdk: Downloading the Level Zero SDK (waiting for")
         mirror.requests.clear()
         second = machine.import_triton()

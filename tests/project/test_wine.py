@@ -225,7 +225,7 @@ def test_the_recipe_for_comfyui_portable_works(wine, machine, mirror, variables,
     edit(embedded / "python311._pth", "import site", "")
     doctor = [python, "-m", "level_zero_sdk", "doctor", "--only=hook", "--json"]
     checks = {check["id"]: check for check in wine.run(*doctor, **variables).json["checks"]}
-    assert checks["hook"]["fix"] == "add `import site` to that file"
+    assert checks["hook"]["fix"] == "Add the line `import site` to that file."
 
 
 def test_the_recipes_for_a_lab_and_a_portable_application_work(

@@ -106,7 +106,7 @@ def add_best_candidate(
             _log_if_not_first_choice(entry.release, requests, available.list_errors())
             return entry
 
-    errors = [*filter(None, [cache.find_read_error(SDK)]), *available.list_errors()]
+    errors = [*available.list_errors(), *filter(None, [cache.find_read_error(SDK)])]
     get_zip = sources.describe_manual_download(requests[-1])
     by_hand = advise(f"{get_zip} and install that file", ["lz-sdk", "install", "FILE"])
     by_hand += advise(f"{get_zip} and set LZ_SDK_MIRROR to its folder", audience="application")
