@@ -304,7 +304,7 @@ def timed(what: str, times: tuple[float, float, float], limit: float | None) -> 
 
 def main() -> None:
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
-    print("| path | ours | peer | result | target |\n|---|---|---|---|---|")
+    print("| case | ours | baseline | result | target |\n|---|---|---|---|---|")
     missed = []
     with tempfile.TemporaryDirectory() as folder:
         setup = Setup(Path(folder))

@@ -197,7 +197,7 @@ class TestBundle:
         variables = {"LZ_SDK_BUNDLE": "auto", "LZ_SDK_MIRROR": mirror.url}
         done = rigs.uv(python, "install", "-e", checkout, env=variables, check=False)
         assert done.returncode > 0
-        assert "editable install" in done.stderr
+        assert "editable install cannot contain a bundle" in " ".join(done.stderr.split())
 
 
 def test_the_workflows_pass_actionlint():
