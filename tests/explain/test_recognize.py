@@ -214,11 +214,11 @@ def test_shell_syntax_in_a_command_is_not_quoted():
 def test_own_helper_error_does_not_advise_installing_this_package(monkeypatch):
     log = FAILURES["sdk-missing"][0].encode()
     [own] = diagnosis.diagnose_helper(log, is_new=True)
-    assert "Install level-zero-sdk" not in own.to_finding().fix
-    assert "Install level-zero-sdk" in explain(log)[0].fix
+    assert "has level-zero-sdk" not in own.to_finding().fix
+    assert "has level-zero-sdk" in explain(log)[0].fix
     monkeypatch.setattr(local, "callers_command", ["lz-sdk"])  # As with `--python`.
     [other_python] = diagnosis.diagnose_child(log)
-    assert "Install level-zero-sdk" in other_python.to_finding().fix
+    assert "has level-zero-sdk" in other_python.to_finding().fix
 
 
 def test_diagnosing_a_helper_loads_only_the_problems_of_a_helper(machine):

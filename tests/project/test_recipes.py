@@ -150,7 +150,7 @@ def test_a_lab_works_without_github_and_names_an_unreachable_share(machine, plac
     administrator = User(machine, "administrator", compiler=True)
     rigs.uv(administrator.python, "install", places["WHEEL"])
     done = administrator.paste(first, check=False, LZ_SDK_OFFLINE="1", LZ_SDK_CACHE=machine.cache)
-    [advice] = re.findall(r"and install that file:\n +(.*)", done.err)
+    [advice] = re.findall(r"and add it:\n +(.*)", done.err)
     assert advice.replace("FILE", str(zipped)) == carried.strip()
     assert administrator.paste(carried).path == share / zipped.name
 

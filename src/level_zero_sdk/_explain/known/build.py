@@ -170,7 +170,9 @@ _SHOWN_BY_COMPILER = ("python-dev-files", "sycl-headers")
 _CMAKE = ("lz-sdk", "run", "--", "cmake", "-B", "build")
 _BUILD_WITH_SDK = advise("Run your build through level-zero-sdk, for example", _CMAKE)
 _ANY_BUILD = ("lz-sdk", "run", "--", "YOUR_BUILD_COMMAND")
-_FOR_OTHER_BUILDS = advise("Start any other build through level-zero-sdk", _ANY_BUILD)
+_FOR_OTHER_BUILDS = advise(
+    "If the build is not Triton's, start it through level-zero-sdk", _ANY_BUILD
+)
 _INSTALL_AND_FIX = advise(
     "Make sure that the Python that runs Triton has level-zero-sdk, and run", FIX
 )
