@@ -28,6 +28,21 @@ def assert_whole(root, version="1.21.1"):
     assert files == sdk_files(version)
 
 
+def test_a_folder_that_another_process_has_just_created_is_not_read_only(tmp_path, monkeypatch):
+    monkeypatch.setenv("LZ_SDK_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    cache, real_access = Cache(), os.access
+
+    def access_and_then_create(path, mode):
+        answer = real_access(path, mode)
+        if path == cache.home.staging("sdk"):
+            path.mkdir(exist_ok=True)
+        return answer
+
+    monkeypatch.setattr(os, "access", access_and_then_create)
+    assert cache.writable is cache.home
+
+
 @pytest.mark.portable
 @pytest.mark.slow
 def test_many_cold_processes_download_once(machine, mirror):

@@ -215,7 +215,7 @@ class TestApt:
         with_gpus(machine, "8086")
         report = quick(machine)
         report.expect("compiler", "failure", f"`{command}`")
-        report.expect("loader", "failure", "Install Intel's GPU packages")
+        report.expect("loader", "failure", "install Intel's GPU packages")
 
 
 @pytest.mark.linux

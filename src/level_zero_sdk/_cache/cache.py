@@ -66,9 +66,13 @@ class Folder:
     def prepare(self) -> None:
         """Create the folder, or raise the OSError that says why it cannot be written to."""
         self.state.mkdir(parents=True, exist_ok=True)
-        for path in (self.root, self.state, self.staging("sdk"), self.lock_file("sdk")):
-            if not os.access(path, os.W_OK) and os.path.exists(path):
-                raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        # Ask whether it exists first. Another process may create it between the two questions.
+        for folder in (self.root, self.state, self.staging("sdk")):
+            if os.path.exists(folder) and not os.access(folder, os.W_OK):
+                raise PermissionError(errno.EACCES, "Permission denied", str(folder))
+        if not WINDOWS and os.path.isfile(self.lock_file("sdk")):
+            with suppress(FileNotFoundError):  # Its holder has just deleted it.
+                open(self.lock_file("sdk"), "r+b").close()
         # On Windows, os.access ignores permissions, so try to write a file. A `clean --all` in
         # another process can delete the folder at any moment.
         with files.scratch(self.state) as probe, suppress(FileNotFoundError):
